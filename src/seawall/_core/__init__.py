@@ -1,0 +1,1 @@
+"""Argument checks, errors and immutable values that every other folder builds on."""

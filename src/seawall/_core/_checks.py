@@ -1,0 +1,69 @@
+"""Checks of single arguments. Each error names the argument, the rule, the value received and the way out."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import NoReturn
+
+from seawall._core._errors import InputError
+
+
+def refuse(name: str, rule: str, value: object, advice: str = "") -> NoReturn:
+    """Raise the standard error for an argument that breaks a rule."""
+    raise InputError(f"{name} must be {rule}, got {value!r}. {advice}".rstrip())
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+    advice: str = "",
+) -> float:
+    """Return ``value`` as a float if it is a finite number within the bounds."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        refuse(name, "a finite number", value, advice)
+    number = float(value)
+    if (
+        (above is not None and number <= above)
+        or (at_least is not None and number < at_least)
+        or (below is not None and number >= below)
+        or (at_most is not None and number > at_most)
+    ):
+        refuse(name, _range_in_words(above, at_least, below, at_most), value, advice)
+    return number
+
+
+def _range_in_words(above: float | None, at_least: float | None, below: float | None, at_most: float | None) -> str:
+    low, high = (at_least if above is None else above), (at_most if below is None else below)
+    if high is None:
+        return f"at least {low:g}" if above is None else f"above {low:g}"
+    if low is None:
+        return f"at most {high:g}" if below is None else f"below {high:g}"
+    return f"in {'[' if above is None else '('}{low:g}, {high:g}{']' if below is None else ')'}"
+
+
+def check_integer(name: str, value: object, *, at_least: int, advice: str = "") -> int:
+    """Return ``value`` as an int if it is a whole number of at least ``at_least``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < at_least:
+        refuse(name, f"a whole number of at least {at_least}", value, advice)
+    return int(value)
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
+    """Return ``value`` if it is one of ``choices``."""
+    options = list(choices)
+    if not isinstance(value, str) or value not in options:
+        refuse(name, "one of " + ", ".join(map(repr, options)), value, suggestion(str(value), options))
+    return value
+
+
+def suggestion(word: str, options: Iterable[str]) -> str:
+    """A sentence that names the option nearest to a mistyped word, or nothing if none is near."""
+    by_folded = {option.casefold(): option for option in options}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

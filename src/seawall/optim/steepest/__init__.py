@@ -1,0 +1,3 @@
+"""Steepest descent that is robust to noise in the gradient."""
+
+__all__: list[str] = []
