@@ -1,1 +1,44 @@
 """Distributionally robust training: replace an average by its worst case over nearby distributions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seawall import optim as optim
+    from seawall._core._errors import CollapseWarning as CollapseWarning
+    from seawall._core._errors import InputError as InputError
+    from seawall._core._errors import SkippedStepWarning as SkippedStepWarning
+    from seawall.risks import KL as KL
+    from seawall.risks import Chi2 as Chi2
+    from seawall.risks import CressieRead as CressieRead
+    from seawall.risks import CVaR as CVaR
+    from seawall.risks import Divergence as Divergence
+    from seawall.risks import Mean as Mean
+    from seawall.risks import Risk as Risk
+    from seawall.risks import WorstCase as WorstCase
+    from seawall.risks import WorstSubgroup as WorstSubgroup
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
+_NAMES_BY_MODULE = {
+    "_core._errors": ("CollapseWarning", "InputError", "SkippedStepWarning"),
+    "risks": ("CVaR", "Chi2", "CressieRead", "Divergence", "KL", "Mean", "Risk", "WorstCase", "WorstSubgroup"),
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = ["optim"]
+__all__ += sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "optim":
+        return import_module("seawall.optim")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'seawall' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"seawall.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

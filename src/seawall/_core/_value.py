@@ -1,39 +1,51 @@
 """The base of small immutable objects, such as risks."""
 
+import functools
 import inspect
 from typing import Any, Self
 
 from seawall._core._checks import check_choice
+from seawall._core._errors import InputError
+
+
+@functools.cache
+def _argument_names(kind: type[Any]) -> tuple[str, ...]:
+    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    return tuple(each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
+
+
+@functools.cache
+def _settable_names(kind: type[Any]) -> frozenset[str]:
+    return frozenset(name for ancestor in kind.__mro__ for name in _argument_names(ancestor))
 
 
 class Value:
     """Comparable, hashable and picklable, with a repr that rebuilds it.
 
-    A subclass stores each argument of its ``__init__`` under the same name. An attribute can be set only once.
+    A subclass stores each argument of its ``__init__`` under the same name, and anything else under a name
+    that starts with an underscore. An attribute can be set only once.
     """
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__:
-            raise AttributeError(f"{type(self).__name__} is immutable. Use .replace({name}=...) to get a changed copy.")
+        if name in self.__dict__ or not (name.startswith("_") or name in _settable_names(type(self))):
+            raise AttributeError(
+                f"{type(self).__name__} is immutable, so {name} cannot be set. Use .replace() for a changed copy. "
+                "In __init__, start a name that is not an argument with an underscore."
+            )
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable.")
 
     def _arguments(self) -> dict[str, Any]:
-        parameters = list(inspect.signature(type(self).__init__).parameters.values())[1:]
-        return {
-            parameter.name: getattr(self, parameter.name)
-            for parameter in parameters
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        }
+        return {name: getattr(self, name) for name in _argument_names(type(self))}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""
         arguments = self._arguments()
         for name in changes:
             if not arguments:
-                raise TypeError(f"{self!r} has no arguments, so {name} cannot be set.")
+                raise InputError(f"{self!r} has no arguments, so {name} cannot be set.")
             check_choice(f"An argument of {type(self).__name__}", name, arguments)
         return type(self)(**(arguments | changes))
 

@@ -1,0 +1,154 @@
+"""From the losses, weights and labels that a user passes to flat tensors without masked rows."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall._core._errors import InputError
+
+# Below this ratio of weights, squared likelihood ratios leave float32's range.
+_SMALLEST_SINGLE_WEIGHT = 1e-12
+
+
+class Batch(NamedTuple):
+    """The rows that count. ``losses`` keeps its autograd graph, and is float32 or float64."""
+
+    losses: Tensor
+    base: Tensor | None  # positive and summing to 1; None when all rows weigh the same
+    labels: Tensor | None
+    kept: Tensor | None  # positions in the flattened input; None when no row is masked
+    shape: torch.Size
+
+    def restore(self, values: Tensor) -> Tensor:
+        """Put one value for each kept row back into the input's shape, with 0 for masked rows."""
+        if self.kept is not None:
+            values = values.new_zeros(self.shape.numel()).index_copy_(0, self.kept, values)
+        return values.view(self.shape)
+
+
+def expect(values: Tensor, base: Tensor | None) -> Tensor:
+    """The mean of ``values`` under the base probabilities."""
+    return values.mean() if base is None else (values * base).sum()
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    """float64, where the device has it."""
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) -> Batch:
+    """Check and flatten a risk's arguments."""
+    losses = read_losses(losses)
+    flat, base, kept, labels = losses.reshape(-1), None, None, None
+    if sample_weight is not None:
+        base, kept = _base_probabilities(read_weights(sample_weight, losses), flat.dtype)
+    if subgroups is not None:
+        labels = read_labels(subgroups, losses)
+    if kept is not None:
+        flat, labels = flat.index_select(0, kept), None if labels is None else labels[kept]
+    return Batch(flat, base, labels, kept, losses.shape)
+
+
+def read_losses(losses: Any) -> Tensor:
+    """Per-sample losses as a tensor of at least float32."""
+    tensor = _numbers("losses", losses)
+    if tensor.ndim == 0:
+        raise InputError(
+            "losses must hold one loss for each sample, got a scalar. "
+            'Compute the loss with reduction="none", and let the risk do the averaging.'
+        )
+    if tensor.numel() == 0:
+        raise InputError(f"losses must hold at least one loss, got shape {tuple(tensor.shape)}. Skip empty batches.")
+    return tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
+
+
+def read_weights(sample_weight: Any, losses: Tensor) -> Tensor:
+    """One weight for each loss, flat. Their values are not checked."""
+    return _one_per_loss("sample_weight", _numbers("sample_weight", sample_weight), losses)
+
+
+def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
+    """One numeric label for each loss, flat. Text is numbered in order of appearance."""
+    try:
+        labels = _as_tensor(subgroups)
+    except (TypeError, ValueError, RuntimeError):
+        labels = _number_labels(subgroups)
+    return _one_per_loss("subgroups", labels, losses)
+
+
+def _as_tensor(values: Any) -> Tensor:
+    if isinstance(values, Tensor):
+        return values
+    if hasattr(values, "__array__"):
+        return torch.from_numpy(values.__array__().copy())
+    tensor = torch.tensor(values)
+    # Python's floats are doubles, whatever torch's default dtype is.
+    return torch.tensor(values, dtype=torch.float64) if tensor.is_floating_point() else tensor
+
+
+def _numbers(name: str, values: Any) -> Tensor:
+    if isinstance(values, list | tuple) and any(isinstance(item, Tensor) and item.requires_grad for item in values):
+        raise InputError(f"{name} is a list of tensors, which would lose their gradients. Join them with torch.stack.")
+    try:
+        tensor = _as_tensor(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} must be a tensor or an array of numbers, got {type(values).__name__}.") from error
+    if tensor.is_complex():
+        raise InputError(f"{name} must be real, got {tensor.dtype}.")
+    return tensor
+
+
+def _number_labels(subgroups: Any) -> Tensor:
+    if hasattr(subgroups, "__array__"):
+        array = subgroups.__array__()
+        shape, labels = array.shape, array.ravel().tolist()
+    elif isinstance(subgroups, list | tuple):
+        shape, labels = (len(subgroups),), subgroups
+    else:
+        raise InputError(f"subgroups must be a tensor, array or list of labels, got {type(subgroups).__name__}.")
+    try:
+        distinct = dict.fromkeys(labels)
+    except TypeError as error:
+        raise InputError("subgroups must hold one label for each sample, got nested lists. Pass an array.") from error
+    codes = {label: math.nan if _is_missing(label) else float(code) for code, label in enumerate(distinct)}
+    return torch.tensor(list(map(codes.__getitem__, labels)), dtype=torch.float64).view(shape)
+
+
+def _is_missing(label: Any) -> bool:
+    # pandas' NA compares to neither True nor False.
+    return label is None or str(label == label) != "True"
+
+
+def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:
+    if values.ndim == 0 or values.shape != losses.shape[: values.ndim]:
+        raise InputError(
+            f"{name} must be shaped like losses, {tuple(losses.shape)}, or like its leading axes, "
+            f"got {tuple(values.shape)}. Give one entry for each sample."
+        )
+    values = values.detach().to(losses.device)
+    return values[(..., *[None] * (losses.ndim - values.ndim))].expand(losses.shape).reshape(-1)
+
+
+def _base_probabilities(weights: Tensor, dtype: torch.dtype) -> tuple[Tensor | None, Tensor | None]:
+    """The normalised positive weights, and where they are."""
+    weights = weights.to(widest_float(weights.device))
+    least, most = map(float, weights.aminmax())
+    if not (least >= 0 and most < math.inf):
+        raise InputError(
+            f"sample_weight must be finite and not negative, got {most if least >= 0 else least}. "
+            "Use a weight of 0 to leave a sample out."
+        )
+    if most == 0:
+        raise InputError("sample_weight is zero everywhere, so no sample is left. Skip batches that are fully masked.")
+    kept = None
+    if least == 0:
+        kept = weights.nonzero().squeeze(1)
+        weights = weights[kept]
+        least = float(weights.min())
+    if least == most:
+        return None, kept
+    weights = weights / most
+    base = weights / weights.sum()
+    return base if least / most < _SMALLEST_SINGLE_WEIGHT else base.to(dtype), kept

@@ -1,0 +1,46 @@
+"""The Kullback-Leibler divergence."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from seawall.risks._batch import expect
+from seawall.risks._divergence import Divergence
+from seawall.risks._tilt import Normalised
+
+
+class Entropic(Divergence):
+    """What KL shares with its capped form."""
+
+    def generator(self, ratio: Tensor) -> Tensor:
+        # Subtracting (t - 1) as one term keeps the digits near t = 1. The floor makes 0 log 0 = 0.
+        return ratio * ratio.clamp(min=torch.finfo(ratio.dtype).tiny).log() - (ratio - 1)
+
+    def _generator_derivatives(self, ratio: Tensor) -> tuple[Tensor, Tensor]:
+        return ratio.log(), ratio.reciprocal()
+
+
+class KL(Entropic):
+    """The worst case under the Kullback-Leibler divergence, psi(t) = t log t - t + 1.
+
+    Weights grow exponentially with the loss. With ``penalty`` the risk is ``penalty * log mean exp(loss / penalty)``.
+
+    Example:
+        >>> round(KL(penalty=0.01)([1.0, 2.0, 3.0, 4.0]).item(), 4)
+        3.9861
+    """
+
+    def conjugate(self, score: Tensor) -> Tensor:
+        return score.expm1()
+
+    def ratio(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+    def ratio_slope(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+    def _normalise(self, scores: Tensor, base: Tensor | None, start: float | None) -> Normalised:
+        ratios = scores.exp()  # the largest score is 0
+        mean = float(expect(ratios, base))
+        return Normalised(ratios.div_(mean), math.log(mean))

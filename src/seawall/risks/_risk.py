@@ -1,0 +1,134 @@
+"""The base of all risks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seawall._core._errors import InputError
+from seawall._core._value import Value
+from seawall.risks._ambiguity import Ambiguity
+from seawall.risks._batch import Batch, read_batch
+from seawall.risks._subgroups import Subgroups
+from seawall.risks._tilt import Tilt
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCase:
+    """A risk's value, and the distribution that attains it.
+
+    Attributes:
+        value: The risk, a scalar tensor. Its gradient in the losses is ``probabilities``.
+        probabilities: Shaped like the losses, and summing to 1.
+        threshold: Where ``risk.dual`` is least, or None for a risk that has no dual.
+    """
+
+    value: Tensor
+    probabilities: Tensor
+    threshold: float | None = None
+
+
+class Risk(Value):
+    """The worst case of a mean loss over a set of distributions. Call it in place of ``losses.mean()``.
+
+    Subclass `Divergence` for a new risk that works everywhere. A direct subclass overrides `worst_case`, and then
+    serves as a batch risk and in scorers.
+    """
+
+    def __call__(self, losses: Any, *, sample_weight: Any = None, subgroups: Any = None) -> Tensor:
+        """The risk as a scalar tensor. The arguments are those of `worst_case`."""
+        return self.worst_case(losses, sample_weight=sample_weight, subgroups=subgroups).value
+
+    def worst_case(self, losses: Any, *, sample_weight: Any = None, subgroups: Any = None) -> WorstCase:
+        """The risk with its worst-case probabilities.
+
+        Args:
+            losses: One loss for each sample, of any shape. Half precision is computed in float32. A NaN or
+                infinite loss gives a NaN risk.
+            sample_weight: Shaped like ``losses`` or its leading axes. An integer weight equals repeated samples,
+                and 0 masks a sample, even one whose loss is NaN.
+            subgroups: Labels, shaped likewise, for the risks that use them.
+        """
+        ambiguity = self._ambiguity()
+        if ambiguity is None:
+            raise NotImplementedError(f"{type(self).__name__} must override worst_case, or subclass Divergence.")
+        self._check_subgroups(given=subgroups is not None)
+        batch = read_batch(losses, sample_weight, subgroups)
+        tilt, probabilities = _tilt_rows(ambiguity, batch) if batch.labels is None else _tilt_groups(ambiguity, batch)
+        probabilities = probabilities.to(batch.losses.dtype)
+        value = (probabilities * batch.losses).sum()
+        return WorstCase(value - tilt.cost if tilt.cost else value, batch.restore(probabilities), self._threshold(tilt))
+
+    def dual(self, losses: Any, threshold: Tensor | float, *, sample_weight: Any = None) -> Tensor:
+        """An upper bound on the risk that is differentiable in both arguments, and tight at the best threshold.
+
+        CVaR, every penalised divergence, and the balls of `Chi2` and `CressieRead` have one.
+        """
+        if not self._has_dual:
+            raise InputError(
+                f"{self!r} has no dual in one threshold. Call the risk itself, "
+                "or use CVaR, a divergence with penalty=, or a Chi2 or CressieRead ball."
+            )
+        batch = read_batch(losses, sample_weight)
+        if isinstance(threshold, Tensor):
+            if threshold.numel() != 1:
+                raise InputError(f"threshold must be one number, got shape {tuple(threshold.shape)}.")
+            threshold = threshold.reshape(())
+        value = self._excess(batch.losses - threshold, batch.base) + threshold
+        # A loss of minus infinity lies below every threshold, and would otherwise pass unnoticed.
+        return (value + batch.losses.detach().min() * 0).to(batch.losses.dtype)
+
+    def _ambiguity(self) -> Ambiguity | None:
+        """The set that this risk maximises over; None if all that is known of it is `worst_case`."""
+        return None
+
+    @property
+    def _has_dual(self) -> bool:
+        return False
+
+    def _excess(self, above: Tensor, base: Tensor | None) -> Tensor:
+        """The dual less the threshold, from the losses less the threshold."""
+        raise NotImplementedError
+
+    def _threshold(self, tilt: Tilt) -> float | None:
+        return tilt.threshold if self._has_dual else None
+
+    @property
+    def _uses_subgroups(self) -> bool:
+        return False
+
+    def _check_subgroups(self, *, given: bool) -> None:
+        if given and not self._uses_subgroups:
+            raise InputError(f"{self!r} does not use subgroups. Leave them out, or use WorstSubgroup().")
+        if not given and self._uses_subgroups:
+            raise InputError(f"{self!r} needs subgroups: pass subgroups=, with one label for each sample.")
+
+    def _milder(self) -> str:
+        """What to change for a risk nearer to the mean."""
+        return "Use a milder risk"
+
+
+def check_risk(risk: object) -> Risk:
+    """Return ``risk`` if it is one."""
+    if not isinstance(risk, Risk):
+        raise InputError(f"risk must be a seawall risk, got {risk!r}. Build one, such as seawall.CVaR(tail=0.1).")
+    return risk
+
+
+def _tilt_rows(ambiguity: Ambiguity, batch: Batch) -> tuple[Tilt, Tensor]:
+    tilt = ambiguity.tilt(batch.losses.detach(), batch.base)
+    return tilt, tilt.ratios / len(tilt.ratios) if batch.base is None else tilt.ratios * batch.base
+
+
+def _tilt_groups(ambiguity: Ambiguity, batch: Batch) -> tuple[Tilt, Tensor]:
+    assert batch.labels is not None
+    groups = Subgroups.of(batch.labels, batch.base)
+    means = groups.means(batch.losses.detach())
+    if ambiguity.divergence is None:
+        # Means that differ by no more than rounding are a tie.
+        worst = means.max()
+        rounding = torch.finfo(batch.losses.dtype).eps + len(groups.codes) * torch.finfo(means.dtype).eps / 8
+        means = torch.where(worst - means <= min(rounding, 1e-6) * worst.abs(), worst, means)
+    tilt = ambiguity.tilt(means, None)
+    return tilt, groups.spread(tilt.ratios / groups.size)

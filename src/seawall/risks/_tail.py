@@ -1,0 +1,58 @@
+"""The upper tail of a weighted distribution, found by selection and not by sorting."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall.risks._batch import expect
+
+_FEW_ENOUGH_TO_COMPARE_ALL = 128
+
+
+class Tail(NamedTuple):
+    """The worst case when likelihood ratios are bounded and nothing else is: all mass on the largest losses."""
+
+    boundary: float
+    ratios: tuple[float, float, float]  # below, at and above the boundary
+    masses: tuple[float, float, float]  # of the base distribution, likewise
+
+    def ratio_of(self, losses: Tensor) -> Tensor:
+        """Each row's likelihood ratio."""
+        ratios = (losses == self.boundary).to(losses.dtype).mul_(self.ratios[1])
+        return ratios.masked_fill_(losses > self.boundary, self.ratios[2])
+
+
+def find_tail(losses: Tensor, base: Tensor | None, max_ratio: float) -> Tail:
+    """Fill the largest losses up to ``max_ratio``. Rows on the boundary share what is left."""
+    boundary = upper_quantile(losses, base, 1 / max_ratio)
+    at, above = _mass(losses == boundary, base), _mass(losses > boundary, base)
+    top_ratio = max_ratio if above else 0.0
+    boundary_ratio = min(max((1 - above * top_ratio) / at, 0.0), max_ratio)
+    return Tail(boundary, (0.0, boundary_ratio, top_ratio), (max(1 - at - above, 0.0), at, above))
+
+
+def upper_quantile(losses: Tensor, base: Tensor | None, share: float) -> float:
+    """The largest loss that has at least ``share`` of the mass at or above it."""
+    if share == 0:
+        return float(losses.max())
+    if base is None:
+        count = min(max(math.ceil(share * len(losses)), 1), len(losses))
+        return float(losses.kthvalue(len(losses) - count + 1).values)
+    while len(losses) > _FEW_ENOUGH_TO_COMPARE_ALL:
+        median = losses.median()
+        side = losses > median
+        if _mass(side, base) < share:
+            share -= _mass(losses >= median, base)
+            side = losses < median
+            if share <= 0 or not bool(side.any()):
+                return float(median)
+        rows = side.nonzero().squeeze(1)
+        losses, base = losses[rows], base[rows]
+    mass_from = ((losses[None, :] >= losses[:, None]) * base).sum(1)
+    return float(torch.where(mass_from >= share, losses, losses.min()).max())
+
+
+def _mass(rows: Tensor, base: Tensor | None) -> float:
+    return int(rows.count_nonzero()) / len(rows) if base is None else float(expect(rows, base))
