@@ -1,3 +1,26 @@
 """Steepest descent that is robust to noise in the gradient."""
 
-__all__: list[str] = []
+from seawall.optim.steepest._ascent_averse import AscentAverse
+from seawall.optim.steepest._averaged_norm import AveragedNorm
+from seawall.optim.steepest._ball import WassersteinBall
+from seawall.optim.steepest._drosd import DROSD
+from seawall.optim.steepest._fixed_length import FixedLength
+from seawall.optim.steepest._moment_set import MomentSet
+from seawall.optim.steepest._penalty import WassersteinPenalty
+from seawall.optim.steepest._polar import polar
+from seawall.optim.steepest._robust_step import RobustStep, robust_step
+from seawall.optim.steepest._rule import StepRule
+
+__all__ = [
+    "DROSD",
+    "AscentAverse",
+    "AveragedNorm",
+    "FixedLength",
+    "MomentSet",
+    "RobustStep",
+    "StepRule",
+    "WassersteinBall",
+    "WassersteinPenalty",
+    "polar",
+    "robust_step",
+]

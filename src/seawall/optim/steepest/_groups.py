@@ -1,0 +1,58 @@
+"""What a parameter group may hold: its options, and the progress that the whole model shares."""
+
+from typing import Any
+
+from torch import Tensor
+
+from seawall._core._checks import check_choice, check_number, refuse
+from seawall._core._errors import InputError
+from seawall.optim.steepest import _curvature
+from seawall.optim.steepest._rule import StepRule
+from seawall.optim.steepest._tensors import check_real_tensor
+
+Group = dict[str, Any]
+
+_FORMAT = 1
+_OPTIONS = ("lr", "norm", "momentum", "weight_decay")
+# Keys that torch and its schedulers keep in a group, and the customary label.
+_BOOKKEEPING = ("params", "param_names", "name", "progress", "differentiable")
+_SCHEDULER_KEYS = ("initial_lr", "max_lr", "min_lr", "swa_lr", "base_momentum", "max_momentum")
+
+
+def check_group(group: Group, rule: StepRule) -> None:
+    """Refuse a group that DROSD cannot train, and settle its norm."""
+    for key in group:
+        if key not in _BOOKKEEPING + _SCHEDULER_KEYS:
+            check_choice("An option of a parameter group", key, _OPTIONS)
+    lr = group["lr"].item() if isinstance(group["lr"], Tensor) else group["lr"]
+    check_number("lr", lr, at_least=0, advice="It multiplies the rule's length: leave it at 1.")
+    check_number("momentum", group["momentum"], at_least=0, below=1, advice="0.9 averages over about ten steps.")
+    check_number("weight_decay", group["weight_decay"], at_least=0)
+    group["norm"] = rule._resolve_norm(group["norm"])
+    for parameter in group["params"]:
+        if parameter.requires_grad:
+            check_real_tensor("A parameter", parameter)
+        if hasattr(parameter, "device_mesh"):
+            raise InputError("DROSD cannot train sharded (DTensor) parameters. Keep whole parameters on each rank.")
+
+
+def first_progress(rule: StepRule) -> dict[str, Any]:
+    """The shared state before any step: plain numbers and strings, which load with ``weights_only=True``."""
+    return {"format": _FORMAT, "rule": _kind(rule), "step": 0} | _curvature.first_memory() | rule._first_memory()
+
+
+def check_saved_progress(state_dict: dict[str, Any], rule: StepRule) -> None:
+    """Refuse a state dict of another optimizer, rule or format."""
+    progress = (state_dict.get("param_groups") or [{}])[0].get("progress")
+    if not isinstance(progress, dict):
+        raise InputError("This state dict was not saved by DROSD. Load only the model's weights, and start DROSD anew.")
+    if progress.get("format") != _FORMAT:
+        refuse("The state dict's format", str(_FORMAT), progress.get("format"), "Upgrade seawall to load it.")
+    if progress["rule"] != _kind(rule):
+        refuse("The state dict's rule", _kind(rule), progress["rule"], "Build DROSD with the rule that saved it.")
+
+
+def _kind(rule: StepRule) -> str:
+    """What decides the layout of the state. A rule's constants may change between runs."""
+    spread = rule._spread()
+    return type(rule).__name__ + (" with measured noise" if spread is not None and spread.signed else "")

@@ -1,0 +1,57 @@
+"""Reading and moving one parameter, whatever its dtype and layout."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seawall.optim.steepest._tensors import working_dtype
+
+State = dict[str, Any]
+
+
+def gradient_of(parameter: Tensor) -> Tensor:
+    """The parameter's gradient, dense and in the working dtype. No gradient is a zero one."""
+    dtype = working_dtype(parameter.dtype)
+    if parameter.grad is None:
+        return torch.zeros_like(parameter, dtype=dtype)
+    return parameter.grad.detach().to(dtype).to_dense()
+
+
+def first_state(parameter: Tensor, *, signed_spread: bool) -> State:
+    """The state before any step. Every key is there from the start, as distributed checkpoints require."""
+    names = ["momentum"]
+    if signed_spread:
+        names.append("difference")
+    if working_dtype(parameter.dtype) != parameter.dtype:
+        names.append("remainder")
+    tensors = {name: torch.zeros_like(parameter, dtype=working_dtype(parameter.dtype)) for name in names}
+    return {"mass": 0.0, "variance_share": 0.0, **tensors}
+
+
+def absorb(state: State, gradient: Tensor, summary: Tensor | None, beta: float) -> State:
+    """A new state whose bias-corrected averages include this step. The old one is untouched, in case the step fails.
+
+    ``variance_share`` is the sum of the average's squared weights: its variance over one gradient's.
+    """
+    mass = beta * state["mass"] + 1 - beta
+    rate = (1 - beta) / mass
+    new = state | {"mass": mass, "variance_share": (1 - rate) ** 2 * state["variance_share"] + rate**2}
+    new["momentum"] = state["momentum"].lerp(gradient, rate)
+    if "difference" in state:
+        new["difference"] = state["difference"].lerp(summary, rate)
+    return new
+
+
+def move(parameter: Tensor, direction: Tensor, distance: float, decay: float, remainder: Tensor | None) -> None:
+    """parameter <- (1 - decay) parameter - distance direction.
+
+    A half-precision parameter would round small steps away, so ``remainder`` carries what rounding drops.
+    """
+    exact = parameter if remainder is None else remainder.add_(parameter)
+    if decay:
+        exact.mul_(1 - decay)
+    exact.add_(direction, alpha=-distance)
+    if remainder is not None:
+        parameter.copy_(exact)
+        remainder.sub_(parameter)
