@@ -2,21 +2,22 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 from seawall._core._checks import check_choice
 from seawall._core._errors import InputError
 
 
+def argument_names(kind: type[Any]) -> tuple[str, ...]:
+    """The named arguments of a class."""
+    return _names_after_self(kind.__init__)
+
+
 @functools.cache
-def _argument_names(kind: type[Any]) -> tuple[str, ...]:
-    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+def _names_after_self(method: Callable[..., None]) -> tuple[str, ...]:
+    parameters = list(inspect.signature(method).parameters.values())[1:]
     return tuple(each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
-
-
-@functools.cache
-def _settable_names(kind: type[Any]) -> frozenset[str]:
-    return frozenset(name for ancestor in kind.__mro__ for name in _argument_names(ancestor))
 
 
 class Value:
@@ -27,7 +28,8 @@ class Value:
     """
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__ or not (name.startswith("_") or name in _settable_names(type(self))):
+        known = name.startswith("_") or any(name in argument_names(kind) for kind in type(self).__mro__)
+        if name in self.__dict__ or not known:
             raise AttributeError(
                 f"{type(self).__name__} is immutable, so {name} cannot be set. Use .replace() for a changed copy. "
                 "In __init__, start a name that is not an argument with an underscore."
@@ -38,7 +40,7 @@ class Value:
         raise AttributeError(f"{type(self).__name__} is immutable.")
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _argument_names(type(self))}
+        return {name: getattr(self, name) for name in argument_names(type(self))}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""

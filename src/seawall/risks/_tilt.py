@@ -91,7 +91,7 @@ def tilt_ball(divergence: "Divergence", losses: Tensor, base: Tensor | None, rad
         return Probe(math.log(distance / radius), -steepness / distance, tilt)
 
     reach = math.log(precision.max) / 3
-    tolerance = 32 * precision.eps * (1 + 1 / math.sqrt(radius))
+    tolerance = min(32 * precision.eps * (1 + 1 / math.sqrt(radius)), 1e-3)
     return find_root(evaluate, 0.0, -reach, reach, tolerance, precision.eps)[1].found
 
 

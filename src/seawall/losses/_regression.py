@@ -1,0 +1,71 @@
+"""Losses of a residual."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from seawall.losses._loss import EPS, Curvature, Loss
+
+
+class Squared(Loss):
+    """(y - prediction)^2."""
+
+    def __init__(self, targets: Tensor) -> None:
+        self.targets = targets
+
+    def values(self, predictions: Tensor) -> Tensor:
+        return (predictions[0] - self.targets).square_()
+
+    def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
+        return 2 * (predictions - self.targets), Curvature(torch.full_like(predictions, 2.0))
+
+    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
+        return slopes if probabilities is None else slopes - (slopes * probabilities).sum()
+
+    def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
+        return (predictions[0] - self.targets - slopes[0] / 2).square_()
+
+    def rounding(self, objective: float) -> float:
+        blur = 256 * EPS * float(self.targets.abs().max())  # of one residual
+        return blur * (blur + float(self._slope_at(objective))) + 64 * EPS * objective
+
+    def _slope_at(self, loss: float) -> float:
+        return 2 * math.sqrt(max(loss, 0.0))
+
+
+class Huber(Squared):
+    """The squared loss up to a residual of ``delta``, and its tangent beyond."""
+
+    def __init__(self, targets: Tensor, delta: float) -> None:
+        super().__init__(targets)
+        self.delta = delta
+
+    def values(self, predictions: Tensor) -> Tensor:
+        residuals = predictions[0] - self.targets
+        inner = residuals.clamp(-self.delta, self.delta)
+        return inner * (2 * residuals - inner)
+
+    def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
+        residuals = predictions - self.targets
+        sizes = residuals.abs()
+        # At full damping this is the parabola that touches the loss from above.
+        curvature = torch.where(sizes <= self.delta, 2.0, 2 * damping * self.delta / sizes)
+        return 2 * residuals.clamp(-self.delta, self.delta), Curvature(curvature)
+
+    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
+        steepest = 2 * self.delta
+        slopes = slopes.clamp(-steepest, steepest)
+        if probabilities is None:
+            return slopes
+        mean = float((slopes * probabilities).sum())
+        return (slopes - mean) * (steepest / (steepest + abs(mean)))
+
+    def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
+        residuals = predictions[0] - self.targets
+        inner = residuals.clamp(-self.delta, self.delta)
+        shortfall = inner - slopes[0] / 2
+        return shortfall * (shortfall + 2 * (residuals - inner))
+
+    def _slope_at(self, loss: float) -> float:
+        return min(super()._slope_at(loss), 2 * self.delta)

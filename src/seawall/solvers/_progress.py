@@ -1,0 +1,46 @@
+"""The best point and the best bound so far, which every method reports to."""
+
+from torch import Tensor
+
+from seawall.losses._loss import EPS
+from seawall.solvers._certificate import lower_bound
+from seawall.solvers._problem import Point, Problem
+
+
+class Progress:
+    def __init__(self, problem: Problem, start: Point, tol: float, max_iter: int) -> None:
+        self.problem, self.tol, self.max_iter = problem, tol, max_iter
+        self.best = start
+        self.bound = 0.0  # no loss is negative, and no risk is below the mean
+        self.iterations = 0
+
+    @property
+    def gap(self) -> float:
+        return max(self.best.objective - self.bound, 0.0) + 16 * EPS * abs(self.best.objective)
+
+    @property
+    def allowed_gap(self) -> float:
+        objective = abs(self.best.objective)
+        return max(self.tol * objective, self.problem.loss.rounding(objective))
+
+    @property
+    def converged(self) -> bool:
+        return self.gap <= self.allowed_gap
+
+    @property
+    def finished(self) -> bool:
+        return self.converged or self.iterations >= self.max_iter
+
+    def offer(self, point: Point) -> None:
+        """Keep ``point`` if it is the best so far. Among equals the later one is the more refined."""
+        if point.objective <= self.best.objective + 4 * EPS * abs(self.best.objective):
+            self.best = point
+
+    def certify(self, point: Point, ratios: Tensor | None = None, *, thorough: bool) -> None:
+        """Raise the bound with these ratios, or with the point's own worst case."""
+        # Predictions that were updated step by step have drifted, and a proof needs the real ones.
+        fresh = self.problem.point(point.parameters)
+        self.best = fresh if point is self.best else self.best
+        wanted = self.best.objective - self.allowed_gap / 2
+        ratios = fresh.tilt.ratios if ratios is None else ratios
+        self.bound = max(self.bound, lower_bound(self.problem, fresh, ratios, wanted=wanted, thorough=thorough))
