@@ -1,0 +1,78 @@
+"""Each row's loss under any fitted scikit-learn model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import column_or_1d
+
+from seawall._core._errors import InputError
+from seawall.losses import Squared
+from seawall.losses._loss import EPS
+from seawall.models._arrays import as_tensor, check_finite
+
+
+def class_codes(classes: np.ndarray, y: Any, rows: int) -> np.ndarray:
+    """Each label's position among ``classes``."""
+    labels, codes = np.unique(_one_per_row(y, rows), return_inverse=True)
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    for label in labels.tolist():
+        if label not in position:
+            raise InputError(
+                f"y holds the class {label!r}, which the model was not fitted on, so its loss is infinite. "
+                "Leave those rows out, or split the data so that every class is in the training part."
+            )
+    return np.take([position[label] for label in labels.tolist()], codes)
+
+
+def numeric_targets(y: Any, rows: int) -> np.ndarray:
+    """Finite float64 targets."""
+    y = _one_per_row(y, rows)
+    try:
+        targets = y.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold numbers ({error}). For labels, use a classifier.") from error
+    check_finite("y", targets)
+    return targets
+
+
+def _one_per_row(y: Any, rows: int) -> np.ndarray:
+    column: np.ndarray = column_or_1d(y)
+    if len(column) != rows:
+        raise InputError(f"y must hold one target for each of the {rows} rows of X, got {len(column)}.")
+    return column
+
+
+def _cross_entropy(model: Any, X: Any, y: Any) -> np.ndarray:
+    if not hasattr(model, "predict_proba"):
+        raise InputError(f'{type(model).__name__} has no predict_proba for the cross-entropy. Use loss="error".')
+    probabilities = model.predict_proba(X)
+    chosen = probabilities[np.arange(len(probabilities)), class_codes(model.classes_, y, len(probabilities))]
+    return np.asarray(-np.log(np.maximum(chosen.astype(np.float64), EPS)))  # clipped like scikit-learn's log_loss
+
+
+def _error(model: Any, X: Any, y: Any) -> np.ndarray:
+    predictions = model.predict(X)
+    return np.asarray(predictions != _one_per_row(y, len(predictions)), dtype=np.float64)
+
+
+def _squared(model: Any, X: Any, y: Any) -> np.ndarray:
+    predictions = column_or_1d(model.predict(X))
+    return Squared(as_tensor(numeric_targets(y, len(predictions)))).values(as_tensor(predictions[None])).numpy()
+
+
+def _absolute(model: Any, X: Any, y: Any) -> np.ndarray:
+    return _squared(model, X, y) ** 0.5
+
+
+ROW_LOSSES: dict[str, Callable[[Any, Any, Any], np.ndarray]] = {
+    "cross_entropy": _cross_entropy,
+    "error": _error,
+    "squared": _squared,
+    "absolute": _absolute,
+}
+
+
+def default_loss(model: Any) -> str:
+    return "cross_entropy" if is_classifier(model) else "squared"
