@@ -1,0 +1,1 @@
+"""Where a model fails, from its held-out losses."""

@@ -1,0 +1,1 @@
+"""An audit as terminal tables, JSON, plots and one HTML page."""
