@@ -8,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from seawall._core._errors import InputError
+from seawall.tables._reading import Reading
 from seawall.tables._table import Table
 
 _MISSING = ["", "NA", "NaN", "nan"]
 
 
-def read_table(source: Any, *, types: Mapping[str, str] | None = None) -> Table:
+def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[str, str] | None = None) -> Table:
     """Read a CSV file or a data frame. ``types`` fixes columns as "number" or "text"; the rest are inferred."""
     if isinstance(source, str | os.PathLike):
         name, frame = str(source), _read_csv(Path(source))

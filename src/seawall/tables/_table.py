@@ -16,6 +16,11 @@ class Table:
     name: str
     notes: tuple[str, ...] = ()
 
+    @property
+    def types(self) -> dict[str, str]:
+        """How to read a second table the same way."""
+        return {column.name: "number" if column.dtype.is_numeric() else "text" for column in self.frame}
+
     def find(self, column: str, role: str) -> str:
         """The table's own name for a column that the user named as ``role``."""
         if column in self.frame.columns:
