@@ -1,0 +1,179 @@
+"""A risk as a training criterion."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from seawall._core._checks import check_integer, check_number, refuse
+from seawall._core._errors import InputError, SkippedStepWarning
+from seawall.risks._batch import widest_float
+from seawall.risks._risk import Risk, check_risk
+from seawall.risks.online import _rows, _subgroups
+from seawall.risks.online._drift import TREND_MEMORY, Noise
+from seawall.risks.online._history import History
+from seawall.risks.online._sample import read_sample, read_subgroup_numbers
+
+_FORMAT = 1
+
+
+class OnlineRisk(nn.Module):
+    """A criterion whose mini-batch gradients follow the risk of the whole data, with any optimizer.
+
+    The risk of a small batch is biased towards the mean. This module weighs each batch by the worst case of recent
+    losses too, which it keeps in buffers of a fixed size and drops when they go stale. Like BatchNorm's statistics,
+    the buffers move in training mode only, and belong in checkpoints.
+
+    Args:
+        risk: A built-in risk, or a subclass of `Divergence`.
+        n_subgroups: For `WorstSubgroup`, whose labels must then be whole numbers from 0 to ``n_subgroups - 1``.
+        window: How many recent losses to keep, or for `WorstSubgroup` how many means of one subgroup in one batch.
+            By default it suits the risk.
+        process_group: Must be None. Each process follows its own losses.
+
+    Example:
+        >>> from seawall import CVaR
+        >>> criterion = OnlineRisk(CVaR(tail=0.5))
+        >>> criterion(torch.tensor([1.0, 2.0, 3.0, 4.0])).item()
+        3.5
+    """
+
+    format_version: Tensor
+    entries: Tensor
+    opens_batch: Tensor
+    levels: Tensor
+    counts: Tensor  # of the entries and of the levels in use
+    noise: Tensor
+    standing: Tensor
+
+    def __init__(
+        self, risk: Risk, *, n_subgroups: int | None = None, window: int | None = None, process_group: None = None
+    ) -> None:
+        super().__init__()
+        ambiguity = check_risk(risk)._ambiguity()
+        if ambiguity is None:
+            raise InputError(
+                f"OnlineRisk cannot follow {risk!r}, which defines only worst_case. "
+                "Subclass Divergence, or call the risk itself on each batch."
+            )
+        if process_group is not None:
+            refuse("process_group", "None", process_group, "Ranks cannot share state: each follows its own losses.")
+        if ambiguity.over_subgroups:
+            advice = f"{risk!r} needs the number of subgroups in the whole data, since a batch may lack some."
+            n_subgroups = check_integer("n_subgroups", n_subgroups, at_least=1, advice=advice)
+            fields, default = _subgroups.SUBGROUP_FIELDS, _subgroups.default_window(n_subgroups)
+        elif n_subgroups is None:
+            fields, default = _rows.ROW_FIELDS, _rows.default_window(ambiguity)
+        else:
+            raise InputError(f"{risk!r} does not use subgroups. Leave out n_subgroups, or use WorstSubgroup().")
+        if window is not None:
+            default = check_integer("window", window, at_least=n_subgroups or 1, advice="Leave it out for a default.")
+        self.risk, self.n_subgroups, self.window, self._ambiguity = risk, n_subgroups, default, ambiguity
+
+        self.register_buffer("format_version", torch.tensor(_FORMAT))
+        wide = widest_float(self.format_version.device)
+        self.register_buffer("entries", torch.zeros(fields, self.window, dtype=wide))
+        self.register_buffer("opens_batch", torch.zeros(self.window, dtype=torch.bool))
+        self.register_buffer("levels", torch.zeros(TREND_MEMORY, dtype=wide))
+        self.register_buffer("counts", torch.tensor([0, 0]))
+        self.register_buffer("noise", torch.tensor(Noise(), dtype=wide))
+        self.register_buffer("standing", torch.zeros(2, n_subgroups or 0, dtype=wide))
+
+    def forward(
+        self,
+        losses: Tensor,
+        *,
+        sample_weight: Any = None,
+        subgroups: Any = None,
+        total_weight: Tensor | float | None = None,
+    ) -> Tensor:
+        """An estimate of the risk, whose gradient is a weighted mean of the samples' gradients.
+
+        A NaN or infinite loss gives a NaN value and gradient, on which a loss scaler skips its step. The buffers
+        then stay as they were.
+
+        Args:
+            losses: One loss for each sample, of any shape.
+            sample_weight: Shaped like ``losses`` or its leading axes, in the same units in every batch. 0 masks a
+                sample.
+            subgroups: Each sample's subgroup, shaped likewise.
+            total_weight: The denominator of the mean, by default this batch's total weight. Under gradient
+                accumulation, give the total of all micro-batches, such as their count of unmasked tokens, and do
+                not divide again. A fully masked micro-batch then adds 0.
+        """
+        self.risk._check_subgroups(given=subgroups is not None)
+        sample = read_sample(losses, sample_weight, may_be_empty=total_weight is not None)
+        own_weight = float(sample.weights.sum())
+        denominator = own_weight if total_weight is None else _check_total_weight(total_weight)
+        if own_weight == 0:
+            return sample.losses.sum()
+        labels = None if self.n_subgroups is None else read_subgroup_numbers(subgroups, sample, self.n_subgroups)
+        rows = sample.rows(self.entries.device)
+        if not bool(rows[0].isfinite().all()):
+            if self.training:
+                message = "A loss is NaN or infinite, so OnlineRisk kept its state and returned NaN. Skip this step."
+                warnings.warn(message, SkippedStepWarning, stacklevel=4)  # past Module.__call__
+            return sample.losses.sum() * math.nan
+        with torch.inference_mode():  # these many small operations are faster without autograd's bookkeeping
+            ratios, offsets = self._weigh(rows, labels)
+        shares = rows[1] / denominator
+        value = (sample.losses * (shares * ratios).to(sample.losses)).sum()
+        return value if offsets is None else value + float((shares * offsets).sum())
+
+    def _weigh(self, rows: Tensor, labels: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if self._ambiguity.is_mean:
+            return torch.ones_like(rows[0]), None
+        size, batches = self.counts.tolist()
+        levels = tuple(self.levels[:batches].tolist())
+        history = History(self.entries[:, :size], self.opens_batch[:size], Noise(*self.noise.tolist()), levels)
+        if labels is None:
+            (ratios, offsets, _), history = _rows.track_rows(self._ambiguity, history, rows, self.window)
+            self._keep(history)
+            return ratios, offsets
+        penalty, standing = self._ambiguity.penalty or 0.0, _subgroups.Standing(*self.standing)
+        ratios, history, standing = _subgroups.track_subgroups(
+            penalty, history, standing, rows, labels.to(rows.device), self.window
+        )
+        self._keep(history, standing)
+        return ratios, None
+
+    def _keep(self, history: History, standing: _subgroups.Standing | None = None) -> None:
+        if not self.training:
+            return
+        self.entries[:, : history.size] = history.entries
+        self.opens_batch[: history.size] = history.opens_batch
+        self.levels[: len(history.levels)] = self.levels.new_tensor(history.levels)
+        self.counts.copy_(self.counts.new_tensor([history.size, len(history.levels)]))
+        self.noise.copy_(self.noise.new_tensor(history.noise))
+        if standing is not None:
+            self.standing.copy_(torch.stack(standing))
+
+    def extra_repr(self) -> str:
+        return repr(self.risk) + ("" if self.n_subgroups is None else f", n_subgroups={self.n_subgroups}")
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Follow the enclosing model to its device, but not to its dtype: ``model.half()`` would round the state."""
+
+        def move(buffer: Tensor) -> Tensor:
+            if not buffer.is_floating_point():
+                return fn(buffer)
+            device = fn(buffer.new_zeros(0, dtype=torch.float32)).device
+            return buffer.to(device, widest_float(device))
+
+        super()._apply(move, recurse)  # type: ignore[no-untyped-call]
+        return self
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        found = int(state_dict.get(prefix + "format_version", _FORMAT))
+        if found != _FORMAT:
+            refuse("The format of OnlineRisk's state", str(_FORMAT), found, "Load it with the release that saved it.")
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+
+def _check_total_weight(total_weight: Tensor | float) -> float:
+    advice = "It is the total sample weight, or count of unmasked tokens, of all the micro-batches of one step."
+    number = total_weight.item() if isinstance(total_weight, Tensor) and total_weight.numel() == 1 else total_weight
+    return check_number("total_weight", number, above=0, advice=advice)

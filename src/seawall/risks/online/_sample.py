@@ -1,0 +1,52 @@
+"""A batch as one part of a stream: its weights are not normalised, and its labels mean the same in every batch."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall._core._errors import InputError
+from seawall.risks._batch import _numbers, read_batch, read_labels, read_losses, read_weights, widest_float
+
+
+class Sample(NamedTuple):
+    """The rows that are not masked, flat. ``losses`` keeps its autograd graph."""
+
+    losses: Tensor
+    weights: Tensor
+    kept: Tensor | None  # positions in the flattened input; None when no row is masked
+    given: Tensor  # the losses in the input's shape
+
+    def rows(self, device: torch.device) -> Tensor:
+        """The detached losses above their weights, in the device's widest float."""
+        return torch.stack([part.detach().to(device).to(widest_float(device)) for part in (self.losses, self.weights)])
+
+
+def read_sample(losses: Any, sample_weight: Any, *, may_be_empty: bool) -> Sample:
+    """Check and flatten a batch. One micro-batch or chunk of several may be fully masked."""
+    given = read_losses(losses)
+    if sample_weight is None:
+        flat = given.reshape(-1)
+        return Sample(flat, torch.ones_like(flat), None, given)
+    weights = read_weights(sample_weight, given).to(widest_float(given.device))
+    if may_be_empty and not bool(weights.any()):
+        return Sample(given.reshape(-1)[:0], weights[:0], weights[:0].long(), given)
+    batch = read_batch(given.reshape(-1), weights)
+    return Sample(batch.losses, weights if batch.kept is None else weights[batch.kept], batch.kept, given)
+
+
+def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> Tensor:
+    """The label of each row of ``sample``. A masked row's label may be anything, such as -100."""
+    rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
+    try:
+        # Text would be numbered anew in each batch.
+        numbers = _numbers("subgroups", subgroups)
+    except InputError as error:
+        raise InputError(f"{rule}, the same in every batch. Number the subgroups once, for the whole data.") from error
+    labels = read_labels(numbers, sample.given)
+    labels = labels if sample.kept is None else labels[sample.kept]
+    whole = labels.long()
+    wrong = (whole < 0) | (whole >= n_subgroups) | (whole != labels)
+    if bool(wrong.any()):
+        raise InputError(f"{rule}, got {labels[wrong][0].item()}. Number them from 0, or raise n_subgroups.")
+    return whole
