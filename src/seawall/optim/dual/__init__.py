@@ -1,3 +1,7 @@
 """Optimizers that solve the dual of a risk from mini-batches."""
 
-__all__: list[str] = []
+from seawall.optim.dual._momentum import DoubleMomentum
+from seawall.optim.dual._sgd import DoubleSGD
+from seawall.optim.dual._spider import DoubleSpider
+
+__all__ = ["DoubleMomentum", "DoubleSGD", "DoubleSpider"]

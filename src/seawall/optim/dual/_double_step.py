@@ -1,0 +1,190 @@
+"""What the double-step optimizers share: move the threshold, then the parameters, or else nothing."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import Optimizer, ParamsT
+
+from seawall._core._checks import check_number
+from seawall._core._errors import InputError, SkippedStepWarning
+from seawall.optim._replay import watch
+from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossFunction, NotFinite, read_chunks
+from seawall.optim.dual._progress import Progress
+from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
+from seawall.risks._batch import widest_float
+from seawall.risks._risk import Risk, check_risk
+from seawall.risks.online._rows import default_window, track_rows
+
+# What a user might put in a parameter group and expect to have an effect.
+_OPTIONS = ("betas", "dual_lr", "max_step", "momentum", "period", "risk", "threshold", "weight_decay")
+
+
+class Proposal(NamedTuple):
+    """A step that has not been taken yet."""
+
+    value: Tensor
+    directions: Gradients
+    progress: Progress
+
+
+class DoubleStep(Optimizer):
+    """A subclass proposes directions; this class checks them, scales them and keeps the state."""
+
+    _name: ClassVar[str]
+
+    def __init__(
+        self, params: ParamsT, risk: Risk, defaults: dict[str, Any], dual_lr: float | None, threshold: float | None
+    ) -> None:
+        if not check_risk(risk)._has_dual:
+            raise InputError(
+                f"{self._name} needs a risk with a threshold, and {risk!r} has none. Use CVaR, a divergence with "
+                "penalty=, or a Chi2 or CressieRead ball; or use OnlineRisk with any torch optimizer."
+            )
+        ambiguity_of(risk)  # checks a user's divergence now
+        if dual_lr is not None:
+            dual_lr = check_number("dual_lr", dual_lr, above=0, advice="Leave it out for an automatic threshold.")
+        self._risk, self._dual_lr = risk, dual_lr
+        self._progress = Progress(None if threshold is None else check_number("threshold", threshold))
+        super().__init__(params, defaults)
+
+    @property
+    def threshold(self) -> float | None:
+        """The dual variable eta. Before the first step it is the one given, or None."""
+        return self._progress.threshold
+
+    @property
+    def gradient_count(self) -> int:
+        """How many per-sample gradients the steps so far have used. Masked samples and forward passes are free."""
+        return self._progress.gradient_count
+
+    def step(  # type: ignore[override]
+        self,
+        loss_fn: LossFunction | Sequence[LossFunction] | None = None,
+        *,
+        dual_loss_fn: LossFunction | Sequence[LossFunction] | None = None,
+    ) -> Tensor:
+        """Take one step, and return the batch's dual value, which estimates the risk before it.
+
+        If a loss or gradient is not finite, this warns and returns NaN. The parameters, the optimizer's state and
+        the model's buffers then stay as they were.
+
+        Args:
+            loss_fn: Returns per-sample losses, or ``(losses, sample_weight)``, and does not call ``backward``. It
+                may be called again, so it must repeat its batch. A list of such functions is one batch in chunks,
+                which costs a second forward pass and keeps one chunk's graph in memory.
+            dual_loss_fn: A separate batch for the threshold's step, evaluated without gradients.
+        """
+        parameters = [each for group in self.param_groups for each in group["params"] if each.requires_grad]
+        dual_chunks = None if dual_loss_fn is None else read_chunks("dual_loss_fn", dual_loss_fn)
+        batches = Batches(read_chunks("loss_fn", loss_fn), dual_chunks, parameters)
+        try:
+            with watch() as buffers, torch.enable_grad():
+                value, directions, progress = self._propose(batches)
+            norm = _joint_norm(directions.values())
+        except NotFinite as cause:
+            buffers.restore()
+            self.zero_grad()
+            warnings.warn(f"{cause}, so {self._name} skipped this step.", SkippedStepWarning, stacklevel=3)
+            return torch.tensor(math.nan, device=self.param_groups[0]["params"][0].device)
+        with torch.no_grad():
+            self._remember(directions)
+            for group in self.param_groups:
+                size = self._step_size(group, norm) if norm > 0 else 0.0
+                for parameter in group["params"]:
+                    if parameter in directions:
+                        parameter.sub_(directions[parameter], alpha=size)
+        torch.clear_autocast_cache()  # an enclosing autocast holds casts of the old parameters
+        self._progress = progress._replace(steps=progress.steps + 1)
+        return value
+
+    def _propose(self, batches: Batches) -> Proposal:
+        """The plain double step. It must change no state."""
+        evaluation = Evaluation(batches)
+        point, progress = self._track(evaluation) if self._dual_lr is None else self._descend(evaluation)
+        return self._proposal(evaluation, point, progress)
+
+    def _proposal(self, evaluation: Evaluation, point: DualPoint, progress: Progress) -> Proposal:
+        count = progress.gradient_count + len(point.coefficients)
+        progress = progress._replace(threshold=point.threshold, gradient_count=count)
+        return Proposal(evaluation.scalar(point.value), evaluation.gradients(point.coefficients), progress)
+
+    def _track(self, evaluation: Evaluation) -> tuple[DualPoint, Progress]:
+        """The automatic threshold, which is that of `OnlineRisk`."""
+        ambiguity = ambiguity_of(self._risk)
+        weighing, history = track_rows(
+            ambiguity, self._progress.history, evaluation.all_rows, default_window(ambiguity)
+        )
+        return dual_from(self._risk, evaluation.rows, weighing), self._progress._replace(history=history)
+
+    def _descend(self, evaluation: Evaluation, correction: float = 0.0) -> tuple[DualPoint, Progress]:
+        """The paper's step of the threshold, with ``correction`` added to the batch's slope."""
+        assert self._dual_lr is not None
+        start = dual_among(self._risk, evaluation.dual_rows).threshold if self.threshold is None else self.threshold
+        slope, direction = self._dual_direction(dual_at(self._risk, evaluation.dual_rows, start).slope + correction)
+        point = dual_at(self._risk, evaluation.rows, start - self._dual_lr * direction)
+        return point, self._progress._replace(previous_threshold=start, slope=slope)
+
+    def _dual_direction(self, slope: float) -> tuple[float, float]:
+        """The estimate of the slope to keep, and the direction that the threshold descends."""
+        return slope, slope
+
+    def _remember(self, directions: Gradients) -> None:
+        """Keep what the next step needs, just before the parameters move."""
+
+    def _step_size(self, group: dict[str, Any], norm: float) -> float:
+        """``min(lr, max_step / norm)``, all of it scaled by what a scheduler has made of ``lr``."""
+        lr = float(group["lr"])
+        return lr if group["max_step"] is None else lr * min(1.0, group["max_step"] / (group["base_lr"] * norm))
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        for name in _OPTIONS:
+            if name in param_group and name not in self.defaults:
+                raise InputError(
+                    f"A parameter group of {self._name} cannot set {name}; it can set {' and '.join(self.defaults)}. "
+                    "The threshold's settings serve the whole model, and a regulariser belongs in the losses."
+                )
+        super().add_param_group(param_group | self._check_options(self.defaults | param_group))
+
+    def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
+        lr, max_step = check_lr(group["lr"]), group["max_step"]
+        if max_step is not None:
+            max_step = check_number("max_step", max_step, above=0, advice="Leave it out for no clipping.")
+        return {"lr": lr, "base_lr": lr, "max_step": max_step}
+
+    def _algorithm(self) -> str:
+        """What a state dict must come from to mean the same here."""
+        return f"{self._name} with {'an automatic threshold' if self._dual_lr is None else 'a dual_lr'}"
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"dual": self._progress.to_dict(self._algorithm())}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        progress = Progress.from_dict(state_dict.get("dual", {}), self._algorithm())
+        super().load_state_dict(state_dict)
+        self._progress = progress
+        # torch has cast the state to each parameter's dtype, which would round the estimates of a bf16 model.
+        for saved, group in zip(state_dict["param_groups"], self.param_groups, strict=True):
+            for key, parameter in zip(saved["params"], group["params"], strict=True):
+                for name, tensor in state_dict["state"].get(key, {}).items():
+                    self.state[parameter][name] = tensor.to(parameter.device, copy=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {name: vars(self)[name] for name in ("_risk", "_dual_lr", "_progress")}
+
+
+def check_lr(lr: object) -> float:
+    return check_number("lr", lr, above=0, advice="To freeze a parameter, set its requires_grad to False.")
+
+
+def _joint_norm(tensors: Iterable[Tensor]) -> float:
+    norms = [torch.linalg.vector_norm(each, dtype=widest_float(each.device)) for each in tensors]
+    if not norms:
+        raise InputError("The losses do not depend on this optimizer's parameters. Build it from the same model.")
+    norm = math.hypot(*torch.stack([each.to(norms[0]) for each in norms]).tolist())
+    if not math.isfinite(norm):
+        raise NotFinite("A gradient is NaN or infinite")
+    return norm

@@ -1,0 +1,123 @@
+"""Calling the user's loss functions, and turning their losses into weighted gradients."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall._core._checks import refuse
+from seawall._core._errors import InputError
+from seawall.optim._replay import rehearsal
+from seawall.risks.online._sample import Sample, read_sample
+
+LossFunction = Callable[[], Tensor | tuple[Tensor, Any]]
+Gradients = dict[Tensor, Tensor]
+
+_CPU = torch.device("cpu")  # the threshold takes many small steps on the host, each of which would wait for a device
+_REPEAT_TOLERANCE = 0.05  # wide enough for half precision and for kernels that are not deterministic
+
+
+class NotFinite(Exception):
+    """The step cannot be taken. The message says what was not finite."""
+
+
+def read_chunks(name: str, functions: object) -> list[LossFunction]:
+    """One batch as a list of its chunks."""
+    chunks: list[Any] = list(functions) if isinstance(functions, Sequence) else [functions]
+    if not chunks or not all(map(callable, chunks)):
+        advice = "The optimizer calls backward itself: use optimizer.step(lambda: per_sample_losses)."
+        refuse(name, "a function that returns per-sample losses, or a list of them", type(functions).__name__, advice)
+    return chunks
+
+
+class Batches(NamedTuple):
+    """What one step is given."""
+
+    chunks: list[LossFunction]
+    dual_chunks: list[LossFunction] | None
+    parameters: list[Tensor]
+
+
+class Evaluation:
+    """A step's batches at the present parameters.
+
+    Attributes:
+        rows: The losses of the unmasked samples above their weights.
+        dual_rows: Likewise, for the threshold's step.
+        all_rows: Both, the parameters' batch first.
+    """
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+        separate = None
+        if batches.dual_chunks is not None:
+            with torch.no_grad():
+                separate = _join([_call(chunk) for chunk in batches.dual_chunks])
+            torch.clear_autocast_cache()  # or an enclosing autocast would reuse casts that have no graph
+        if len(batches.chunks) == 1:
+            self._samples = [_call(batches.chunks[0])]
+        else:
+            # A sample's weight depends on all chunks, and only one chunk's graph may be alive at a time.
+            with rehearsal(batches.parameters), torch.no_grad():
+                self._samples = [_call(chunk) for chunk in batches.chunks]
+        self.rows = _join(self._samples)
+        self.dual_rows = self.rows if separate is None else separate
+        self.all_rows = self.rows if separate is None else torch.cat([self.rows, separate], 1)
+
+    def scalar(self, value: float) -> Tensor:
+        """A number in the losses' dtype and on their device."""
+        return self._samples[0].losses.new_tensor(value)
+
+    def gradients(self, coefficients: Tensor) -> Gradients:
+        """The gradient of the losses' sum with these coefficients, for each parameter that it depends on."""
+        for parameter in self._batches.parameters:
+            parameter.grad = None
+        parts = coefficients.split([len(sample.losses) for sample in self._samples])
+        for chunk, sample, part in zip(self._batches.chunks, self._samples, parts, strict=True):
+            losses = sample.losses if len(parts) == 1 else _call_again(chunk, sample)
+            if not losses.requires_grad:
+                raise InputError("The losses do not depend on any parameter. Do not detach them in loss_fn.")
+            losses.backward(part.to(losses))
+        return {each: _dense(each.grad) for each in self._batches.parameters if each.grad is not None}
+
+
+def check_repeated(same: bool) -> None:
+    if not same:
+        raise InputError(
+            "loss_fn gave another batch when it was called again. Draw the batch outside it, and take any "
+            "randomness within it from torch's default generator, which is replayed."
+        )
+
+
+def at_least_single(dtype: torch.dtype) -> torch.dtype:
+    return torch.promote_types(dtype, torch.float32)
+
+
+def _dense(gradient: Tensor) -> Tensor:
+    return gradient.detach().to_dense().to(at_least_single(gradient.dtype))
+
+
+def _call(function: LossFunction) -> Sample:
+    result = function()
+    if result is None or (isinstance(result, tuple) and len(result) != 2):
+        got = "None" if result is None else f"a tuple of {len(result)}"
+        raise InputError(f"loss_fn must return per-sample losses or (losses, sample_weight), got {got}.")
+    losses, weights = result if isinstance(result, tuple) else (result, None)
+    return read_sample(losses, weights, may_be_empty=True)
+
+
+def _call_again(function: LossFunction, first: Sample) -> Tensor:
+    losses = _call(function).losses
+    check_repeated(losses.shape == first.losses.shape)
+    check_repeated(not (losses.detach() - first.losses).norm() > _REPEAT_TOLERANCE * first.losses.norm())
+    return losses
+
+
+def _join(samples: list[Sample]) -> Tensor:
+    rows = torch.cat([sample.rows(_CPU) for sample in samples], 1)
+    if rows.shape[1] == 0:
+        raise InputError("sample_weight is zero in the whole batch. Skip batches that are fully masked.")
+    if not bool(rows[0].isfinite().all()):
+        raise NotFinite("A loss is NaN or infinite")
+    return rows

@@ -1,0 +1,79 @@
+"""D-SGD-M."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.optim.optimizer import ParamsT
+
+from seawall._core._checks import check_number, refuse
+from seawall.optim.dual._double_step import DoubleStep, Proposal, check_lr
+from seawall.optim.dual._evaluation import Batches, Gradients
+from seawall.risks._risk import Risk
+
+# The slope is 1 less a sum, so at the best threshold it is rounding, whose sign means nothing.
+_ROUNDING = 1e-12
+
+
+class DoubleMomentum(DoubleStep):
+    """The double step with normalised momentum: D-SGD-M of Zhang et al. (2025). It needs no large batches.
+
+    With g and v as in `DoubleSGD`, and averages that start at the first gradients::
+
+        m' = betas[0] * m + (1 - betas[0]) * g(x, eta)      eta' = eta - dual_lr * sign(m')
+        w' = betas[1] * w + (1 - betas[1]) * v(x, eta')     x'   = x - lr * w' / |w'|
+
+    Args:
+        params: Parameters, or groups that may set ``lr`` and ``betas``. The threshold takes the first group's.
+        risk: As for `DoubleSGD`.
+        lr: The length of every step, so let a scheduler lower it.
+        dual_lr: The length of every step of the threshold. None is automatic, as in `DoubleSGD`, and keeps no m.
+        betas: The momentum of the threshold and of the parameters.
+        threshold: As for `DoubleSGD`.
+    """
+
+    _name = "DoubleMomentum"
+
+    def __init__(
+        self,
+        params: ParamsT,
+        risk: Risk,
+        *,
+        lr: float,
+        dual_lr: float | None = None,
+        betas: tuple[float, float] = (0.9, 0.9),
+        threshold: float | None = None,
+    ) -> None:
+        super().__init__(params, risk, {"lr": lr, "betas": betas}, dual_lr, threshold)
+
+    def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
+        betas, advice = group["betas"], "They are the momentum of the threshold and the parameters: try (0.9, 0.9)."
+        if not isinstance(betas, Sequence) or len(betas) != 2:
+            refuse("betas", "two numbers", betas, advice)
+        betas = tuple(check_number("betas", beta, at_least=0, below=1, advice=advice) for beta in betas)
+        return {"lr": check_lr(group["lr"]), "betas": betas}
+
+    def _dual_direction(self, slope: float) -> tuple[float, float]:
+        beta = self.param_groups[0]["betas"][0] if self._progress.steps else 0.0
+        average = beta * self._progress.slope + (1 - beta) * slope
+        return average, (average > _ROUNDING) - (average < -_ROUNDING)
+
+    def _propose(self, batches: Batches) -> Proposal:
+        proposal, averages = super()._propose(batches), {}
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                gradient, average = proposal.directions.get(parameter), self.state.get(parameter, {}).get("average")
+                if average is not None and parameter.requires_grad:
+                    gradient = torch.zeros_like(average) if gradient is None else gradient
+                    averages[parameter] = gradient.lerp(average, group["betas"][1])
+                elif gradient is not None:
+                    averages[parameter] = gradient.clone()
+        return proposal._replace(directions=averages)
+
+    def _remember(self, directions: Gradients) -> None:
+        for parameter, average in directions.items():
+            self.state[parameter]["average"] = average
+
+    def _step_size(self, group: dict[str, Any], norm: float) -> float:
+        # An average that has decayed through many zero gradients must not overflow single precision.
+        return min(float(group["lr"]) / norm, torch.finfo(torch.float32).max)

@@ -1,0 +1,129 @@
+"""D-Spider-C."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import ParamsT
+
+from seawall._core._checks import check_integer
+from seawall.optim._replay import rehearsal
+from seawall.optim.dual._double_step import DoubleStep, Proposal
+from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, check_repeated
+from seawall.optim.dual._progress import Progress
+from seawall.optim.dual._threshold import DualPoint, dual_among, dual_at
+from seawall.risks._risk import Risk
+from seawall.risks.online._history import History
+from seawall.risks.online._rows import ROW_FIELDS
+
+
+class DoubleSpider(DoubleStep):
+    """The double step with variance reduction: D-Spider-C of Zhang et al. (2025).
+
+    Every ``period`` steps, when `needs_large_batch` is true, it takes g and v of `DoubleSGD` from a large batch. In
+    between it corrects them by their change on a small batch, which it evaluates at the last parameters too::
+
+        g[t] = g[t-1] + g(x[t], eta[t])   - g(x[t-1], eta[t-1])
+        v[t] = v[t-1] + v(x[t], eta[t+1]) - v(x[t-1], eta[t])
+
+    Both evaluations see the same dropout masks, and only the one at x[t] moves BatchNorm's statistics.
+
+    Args:
+        params: As for `DoubleSGD`, as are ``risk``, ``lr``, ``max_step`` and ``threshold``.
+        period: The number of steps from one large batch to the next.
+        dual_lr: The threshold's step size. None departs from the paper: the threshold is exact on each large batch,
+            and in between follows the change of the small batch's own.
+    """
+
+    _name = "DoubleSpider"
+
+    def __init__(
+        self,
+        params: ParamsT,
+        risk: Risk,
+        *,
+        lr: float,
+        period: int,
+        max_step: float | None = None,
+        dual_lr: float | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        self._period = check_integer("period", period, at_least=1, advice="It is the steps between large batches.")
+        super().__init__(params, risk, {"lr": lr, "max_step": max_step}, dual_lr, threshold)
+
+    @property
+    def needs_large_batch(self) -> bool:
+        """Whether the next step takes its estimates afresh."""
+        return self._progress.steps % self._period == 0
+
+    def _propose(self, batches: Batches) -> Proposal:
+        if self.needs_large_batch:
+            return super()._propose(batches)
+        with rehearsal(batches.parameters), self._at_previous(batches.parameters):
+            before = Evaluation(batches)
+            old_gradients = before.gradients(self._previous_point(before).coefficients)
+        now = Evaluation(batches)
+        check_repeated(torch.equal(before.all_rows[1], now.all_rows[1]))
+        if self._dual_lr is None:
+            point, progress = self._follow(before, now)
+        else:
+            old_slope = dual_at(self._risk, before.dual_rows, self._progress.previous_threshold).slope
+            point, progress = self._descend(now, self._progress.slope - old_slope)
+        progress = progress._replace(gradient_count=progress.gradient_count + before.rows.shape[1])
+        proposal = self._proposal(now, point, progress)
+        return proposal._replace(directions=self._corrected(batches.parameters, proposal.directions, old_gradients))
+
+    def _previous_point(self, before: Evaluation) -> DualPoint:
+        if self._dual_lr is None:
+            return self._among_large_batch(before, self._progress.history)
+        assert self.threshold is not None
+        return dual_at(self._risk, before.rows, self.threshold)
+
+    def _track(self, evaluation: Evaluation) -> tuple[DualPoint, Progress]:
+        """The exact threshold of a large batch, whose losses stand for the data until the next."""
+        rows = evaluation.all_rows
+        point = dual_among(self._risk, evaluation.rows, rows[:, evaluation.rows.shape[1] :])
+        return point, self._progress._replace(history=History.empty(ROW_FIELDS).extended(rows, rows.shape[1]))
+
+    def _follow(self, before: Evaluation, now: Evaluation) -> tuple[DualPoint, Progress]:
+        """Shift the large batch's losses as far as the small batch's threshold has moved."""
+        shift = dual_among(self._risk, now.all_rows).threshold - dual_among(self._risk, before.all_rows).threshold
+        history = self._progress.history
+        history = history._replace(entries=history.entries + history.entries.new_tensor([[shift], [0.0]]))
+        return self._among_large_batch(now, history), self._progress._replace(history=history)
+
+    def _among_large_batch(self, evaluation: Evaluation, large: History) -> DualPoint:
+        """The small batch takes the place of as many rows, so full batches are weighed exactly."""
+        return dual_among(self._risk, evaluation.rows, large.entries[:, evaluation.rows.shape[1] :])
+
+    def _corrected(self, parameters: list[Tensor], new: Gradients, old: Gradients) -> Gradients:
+        estimates = {}
+        for parameter in parameters:
+            estimate = self.state.get(parameter, {}).get("estimate")
+            if estimate is not None:
+                estimates[parameter] = estimate + (new.get(parameter, 0.0) - old.get(parameter, 0.0))
+            elif parameter in new:  # it was frozen, or the large batch did not reach it
+                estimates[parameter] = new[parameter]
+        return estimates
+
+    @contextmanager
+    def _at_previous(self, parameters: list[Tensor]) -> Iterator[None]:
+        present = {each: each.detach().clone() for each in parameters if self.state.get(each)}
+        try:
+            for parameter in present:
+                parameter.detach().copy_(self.state[parameter]["previous"])
+            yield
+        finally:
+            for parameter, value in present.items():
+                parameter.detach().copy_(value)
+
+    def _remember(self, directions: Gradients) -> None:
+        self.state.clear()
+        for parameter, estimate in directions.items():
+            # An estimate may be the .grad itself, which the user is free to zero.
+            self.state[parameter] = {"estimate": estimate.clone(), "previous": parameter.detach().clone()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_period": self._period}
