@@ -1,7 +1,11 @@
 """Writing files so that a failure leaves the earlier ones whole."""
 
+import contextlib
 import os
 import secrets
+import shutil
+import stat
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,29 +17,62 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            if path.is_dir():
-                raise InputError(f"Cannot write {path}: it is a folder. Give the path of a file.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path] = path.with_name(f".seawall-{secrets.token_hex(8)}.tmp")
-            with drafts[path].open("xb") as file:
+            _refuse_folder(path)
+            if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+                path.write_bytes(content)
+                continue
+            place = Path(os.path.realpath(path))  # a link stays a link
+            place.parent.mkdir(parents=True, exist_ok=True)
+            drafts[place] = place.with_name(f".seawall-{secrets.token_hex(8)}.tmp")
+            with drafts[place].open("xb") as file:
+                with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions on this disk
+                    shutil.copymode(place, drafts[place])
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place, or free some space.") from error
+        raise _cannot_write(path, error) from error
     finally:
         for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Refuse, before any work is done, an output that would replace an input or that lies under a file."""
-    sources = [Path(each) for each in inputs if isinstance(each, str | os.PathLike) and os.path.exists(each)]
+    """Refuse, before any work is done, an output that would replace an input or that cannot be written."""
+    sources = [status for status in map(_regular_file, inputs) if status is not None]
     for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
-            raise InputError(f"The output {output} would overwrite an input. Choose another place with --out.")
-        folder = next(parent for parent in output.absolute().parents if parent.exists())
+        try:
+            _refuse_folder(output)
+            # Resolved first, since absent/../input.csv is the input once the folder has been made.
+            place = output if output.exists() else Path(os.path.realpath(output))
+            if place.exists() and any(os.path.samestat(place.stat(), source) for source in sources):
+                raise InputError(f"The output {output} would overwrite an input. Choose another place with --out.")
+            folder = next(parent for parent in place.absolute().parents if parent.exists())
+        except OSError as error:
+            raise _cannot_write(output, error) from error
         if not folder.is_dir():
             raise InputError(f"Cannot write {output}: {folder} is a file, not a folder. Choose another with --out.")
+        if (place.is_file() or not place.exists()) and not os.access(folder, os.W_OK):
+            raise InputError(f"Cannot write {output}: {folder} is read-only. Choose another place with --out.")
+
+
+def _regular_file(source: object) -> os.stat_result | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    try:
+        status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(os.path.expanduser(source))
+    except (AttributeError, OSError, ValueError):
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give the path of a file.")
+
+
+def _cannot_write(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write {path}: {error.strerror}. Choose another place, or free some space.")

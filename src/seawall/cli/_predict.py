@@ -2,29 +2,45 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from seawall._core._errors import InputError
 from seawall._core._files import check_outputs, write_atomically
 from seawall.cli._options import column_list
 from seawall.cli._output import note
+from seawall.cli._reading import with_reading_options
 
 
+@with_reading_options
 def predict(
     model: Annotated[Path, Argument(help="The model.seawall that fit wrote.")],
-    file: Annotated[str, Argument(help="The table to predict.")],
+    file: Annotated[str, Argument(help="The table to predict, or - for standard input.")],
     keep: Annotated[str | None, Option(metavar="COL,COL", help="Columns to copy into the output.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
+    reading: dict[str, Any] | None = None,
 ) -> None:
     """Write a CSV of predictions, one row for each input row."""
+    out = None if out == Path("-") else out
+    check_outputs([out] if out else [], [model, file])
+
     from seawall.workflow import load
     from seawall.workflow._predict import prediction_csv
 
-    check_outputs([out] if out else [], [model, file])
-    content = prediction_csv(load(model), file, column_list(keep))
+    content = prediction_csv(load(model), file, column_list(keep), reading or {}, note)
     if out is None:
-        sys.stdout.buffer.write(content)
+        _print(content)
     else:
         write_atomically({out: content})
         note(f"Wrote {out}")
+
+
+def _print(content: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise  # as under `| head`; typer ends quietly
+    except OSError as error:
+        raise InputError(f"Cannot write the predictions: {error.strerror}. Free some space, or use --out.") from error

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import safetensors
@@ -11,9 +11,11 @@ import safetensors.numpy
 
 from seawall._core._errors import InputError
 from seawall.storage._estimators import pack_estimator, unpack_estimator
-from seawall.tables import Encoder
+from seawall.tables import Encoder, Habits, expect, expect_list
 
 FORMAT = 1
+
+_MALFORMED = (IndexError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 class StoredModel(NamedTuple):
@@ -22,6 +24,7 @@ class StoredModel(NamedTuple):
     target: str
     classes: list[Any] | None  # the estimator predicts positions in this list
     summary: dict[str, Any]
+    habits: Habits = Habits()  # of the training table
 
 
 def to_bytes(model: StoredModel) -> bytes:
@@ -31,46 +34,74 @@ def to_bytes(model: StoredModel) -> bytes:
         "target": model.target,
         "classes": model.classes,
         "encoder": model.encoder.to_json(),
+        "habits": model.habits.to_json(),
         "estimator": estimator,
         "summary": model.summary,
     }
-    text = json.dumps(header, allow_nan=False)
-    return safetensors.numpy.save(arrays, {"seawall": text, "sha256": _digest(text, arrays)})
+    return sealed(json.dumps(header, allow_nan=False, default=str), arrays)
+
+
+def sealed(text: str, arrays: dict[str, np.ndarray]) -> bytes:
+    """The checksum is an array, since safetensors writes two entries of metadata in no fixed order."""
+    return safetensors.numpy.save({**arrays, "sha256": _digest(text, arrays)}, {"seawall": text})
 
 
 def from_file(path: Path) -> StoredModel:
     header, arrays = _open(path)
     try:
-        encoder, classes = Encoder.from_json(header["encoder"]), header["classes"]
-        estimator = unpack_estimator(header["estimator"], arrays, encoder, None if classes is None else len(classes))
-        return StoredModel(encoder, estimator, header["target"], classes, header["summary"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise _damaged(path, f"its contents do not fit together: {error}") from error
+        encoder, classes, summary = Encoder.from_json(header["encoder"]), _classes(header["classes"]), header["summary"]
+        entry = expect(header["estimator"], dict)
+        if expect(summary, dict)["model"] != entry["kind"]:
+            raise ValueError("the summary is of another kind of model")
+        expect(summary["risk"], str)
+        estimator = unpack_estimator(entry, arrays, encoder, None if classes is None else len(classes))
+        habits = Habits.from_json(header["habits"])
+        return StoredModel(encoder, estimator, expect(header["target"], str), classes, summary, habits)
+    except _MALFORMED as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
+        raise _damaged(path, f"its contents do not fit together ({cause[:100]})") from error
+
+
+def _classes(entry: Any) -> list[Any] | None:
+    if entry is not None and (len(expect_list(entry, str, int, float)) < 2 or len(set(map(type, entry))) > 1):
+        raise ValueError("the classes must be two or more labels of one type")
+    return None if entry is None else list(entry)
 
 
 def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    if not path.is_file():
-        raise InputError(f"There is no model file at {path}. Give the model.seawall that `seawall fit` wrote.")
+    try:
+        if not path.is_file():
+            raise InputError(f"There is no model file at {path}. Give the model.seawall that `seawall fit` wrote.")
+        path.open("rb").close()  # safetensors reports a file that may not be read as absent
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            metadata = file.metadata() or {}
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        header = json.loads(metadata["seawall"])
-        newer = header["format"] > FORMAT
-    except (safetensors.SafetensorError, KeyError, OSError, TypeError, ValueError) as error:
+            text = (file.metadata() or {})["seawall"]
+            header = json.loads(text, parse_constant=_refuse_constant)
+            version = expect(header["format"], int)
+            arrays = {name: file.get_tensor(name) for name in file.keys() if version == FORMAT}  # noqa: SIM118
+    except (safetensors.SafetensorError, AttributeError, OSError, *_MALFORMED) as error:
         raise _damaged(path, "it is cut short, or is not a seawall model") from error
-    if newer:
-        raise InputError(f"{path} has format {header['format']}, and this seawall reads up to {FORMAT}. Upgrade it.")
-    if metadata.get("sha256") != _digest(metadata["seawall"], arrays):
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this seawall reads up to format {FORMAT}. Upgrade seawall to open it."
+        )
+    checksum = arrays.pop("sha256", None)
+    if checksum is None or not np.array_equal(checksum, _digest(text, arrays)):
         raise _damaged(path, "it has changed since it was saved")
     return header, arrays
 
 
-def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+def _digest(text: str, arrays: dict[str, np.ndarray]) -> np.ndarray:
     digest = hashlib.sha256(text.encode())
-    for name in sorted(arrays):
-        digest.update(arrays[name].tobytes())
-    return digest.hexdigest()
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode() + array.tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
 
 
 def _damaged(path: Path, cause: str) -> InputError:

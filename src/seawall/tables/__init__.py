@@ -1,11 +1,27 @@
 """From files to typed columns, and from columns to the numbers that a model takes."""
 
 from seawall.tables._encoder import Encoder
+from seawall.tables._export import safe_csv
+from seawall.tables._habits import Habits
+from seawall.tables._json_checks import expect, expect_list
 from seawall.tables._leaks import leak_warnings
-from seawall.tables._like import read_like
+from seawall.tables._like import read_for_model, read_like
 from seawall.tables._read import read_table
 from seawall.tables._reading import Reading
 from seawall.tables._screen import screen_columns
 from seawall.tables._table import Table
 
-__all__ = ["Encoder", "Reading", "Table", "leak_warnings", "read_like", "read_table", "screen_columns"]
+__all__ = [
+    "Encoder",
+    "Habits",
+    "Reading",
+    "Table",
+    "expect",
+    "expect_list",
+    "leak_warnings",
+    "read_for_model",
+    "read_like",
+    "read_table",
+    "safe_csv",
+    "screen_columns",
+]

@@ -1,18 +1,73 @@
-"""Reading a second table the way a first was read."""
+"""Reading a later table the way an earlier one was read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from seawall.tables._read import read_table
+import polars as pl
+
+from seawall._core._errors import InputError
+from seawall.tables._habits import Habits
+from seawall.tables._job import Job, counted, listed, quoted
+from seawall.tables._labels import match_labels
+from seawall.tables._names import match_names
+from seawall.tables._numbers import narrowed
+from seawall.tables._read import read_cells, refuse_unused_overrides, source_name, textual_columns, typed_table
 from seawall.tables._reading import Reading
-from seawall.tables._table import Table
+from seawall.tables._table import Table, find_column, missing_column
 
 
 def read_like(
     source: Any, first: Table, reading: Reading | None = None, *, columns: Sequence[str], target: str
 ) -> Table:
-    """``columns`` and ``target`` of a second table, under the first table's names and types."""
-    second = read_table(source, reading, types=first.types)
-    found = {name: second.find(name, f"{first.name} has it") for name in [*columns, target]}
-    frame = second.frame.select(second.frame[own].alias(name) for name, own in found.items())
-    return Table(frame, second.name, second.notes)
+    """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels."""
+    known = first.types
+    types = {name: known[name] for name in [*columns, target]}
+    job = _job(source, reading, types, first.habits)
+    second = _columns(read_cells(source, job), job, types, f"{first.name} has it")
+    frame, notes = second.frame, list(second.notes)
+    for name in (name for name in types if types[name] == "text" and name not in first.habits.verbatim):
+        labels, spellings = (table.frame[name].drop_nulls().unique().sort().to_list() for table in (second, first))
+        respelled = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
+        if respelled:
+            frame = frame.with_columns(frame[name].replace(respelled))
+            old, new = next(iter(respelled.items()))
+            notes.append(
+                f"Respelled {counted(len(respelled), 'label')} of {quoted(name)} in {second.name} as in {first.name}, "
+                f"such as {quoted(old)} to {quoted(new)}; --types COL=verbatim keeps them apart."
+            )
+    return replace(second, frame=frame, notes=tuple(notes))
+
+
+def read_for_model(
+    source: Any, reading: Reading, *, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str] = ()
+) -> tuple[Table, pl.DataFrame]:
+    """A model's features, and the columns to ``keep`` as they were written. No other column is looked at."""
+    job = _job(source, reading, types, habits)
+    job.optional, job.textual = target, (*job.textual, *keep)
+    cells = read_cells(source, job)
+    refuse_unused_overrides(job)
+    for name in reading.types:
+        find_column(name, cells.columns, job.name, "--types")
+    kept = dict.fromkeys(find_column(name, cells.columns, job.name, "--keep") for name in keep)
+    features = _columns(cells, job, types, "the model was trained on it")
+    return features, pl.DataFrame([narrowed(cells[name]) for name in kept])
+
+
+def _job(source: Any, reading: Reading | None, types: Mapping[str, str], habits: Habits) -> Job:
+    reading = reading or Reading()
+    return Job(source_name(source), reading, habits, tuple(types), textual_columns(types, reading.types))
+
+
+def _columns(cells: pl.DataFrame, job: Job, types: Mapping[str, str], reason: str) -> Table:
+    found = match_names(types, cells.columns)
+    if absent := [name for name in types if name not in found]:
+        spare = [name for name in cells.columns if name not in found.values()] or cells.columns
+        reason += f"; also missing: {listed(absent[1:])}" * (len(absent) > 1)
+        raise missing_column(absent[0], cells.columns if job.by_position else spare, job.name, reason)
+    declared = {own: job.reading.types[name] for name, own in match_names(job.reading.types, list(types)).items()}
+    for name, kind in declared.items():
+        if kind.replace("verbatim", "text") != types[name]:
+            raise InputError(f"{quoted(name)} was read as {types[name]} in training, not {kind}. Drop it from --types.")
+    required = {name: "verbatim" if name in job.habits.verbatim else kind for name, kind in types.items()}
+    return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)

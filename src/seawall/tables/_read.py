@@ -1,54 +1,91 @@
 """The one reader of tables."""
 
 import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from seawall._core._errors import InputError
+from seawall.tables._bytes import as_utf8, read_bytes
+from seawall.tables._columns import ColumnReader
+from seawall.tables._delimited import read_delimited
+from seawall.tables._frames import from_pandas, from_polars, read_json, read_parquet
+from seawall.tables._habits import Habits
+from seawall.tables._job import Job
+from seawall.tables._names import match_names
 from seawall.tables._reading import Reading
-from seawall.tables._table import Table
+from seawall.tables._table import Table, find_column
+from seawall.tables._workbook import read_workbook
 
-_MISSING = ["", "NA", "NaN", "nan"]
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
 
 
 def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[str, str] | None = None) -> Table:
-    """Read a CSV file or a data frame. ``types`` fixes columns as "number" or "text"; the rest are inferred."""
+    """Read a file, standard input (``-``), or a pandas or polars frame.
+
+    ``types`` are an earlier table's. Those of its columns that this table has must have them, and the rest are
+    inferred.
+    """
+    reading, types = reading or Reading(), types or {}
+    job = Job(source_name(source), reading, textual=textual_columns(types, reading.types))
+    cells = read_cells(source, job)
+    refuse_unused_overrides(job)
+    declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in reading.types.items()}
+    required = {own: types[name] for name, own in match_names(types, cells.columns).items()}
+    return typed_table(cells, job, declared, required)
+
+
+def source_name(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
-        name, frame = str(source), _read_csv(Path(source))
-    elif isinstance(source, pl.DataFrame):
-        name, frame = "The table", source
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        columns = {str(key): source[key].astype(object).where(source[key].notna(), None).tolist() for key in source}
-        name, frame = "The table", pl.DataFrame(columns, strict=False)
-    else:
+        return "Standard input" if source == "-" else os.fspath(source)
+    return "The table"
+
+
+def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(name for each in types for name, kind in each.items() if kind in ("text", "verbatim"))
+
+
+def read_cells(source: Any, job: Job) -> pl.DataFrame:
+    """The rows under their names. Text is still as it was written. The content decides the format, not the name."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return from_polars(source.lazy().collect(), job)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return from_pandas(source, job)
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
-    return Table(pl.DataFrame([_typed(column, (types or {}).get(column.name), name) for column in frame]), name)
+    content = read_bytes(source, job.name)
+    if content.startswith(b"PAR1\x15"):
+        return read_parquet(content, job)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        job.applicable = (*_GRID_ONLY, "sheet")
+        return read_workbook(content, job)
+    content = as_utf8(content, job)
+    if job.reading.delimiter is None and _JSON.match(content):
+        job.applicable = ("encoding",)
+        return read_json(content, job)
+    job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
+    return read_delimited(content, job)
 
 
-def _read_csv(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_csv(path.read_bytes(), infer_schema=False)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"Cannot read {path} as CSV: {str(error).splitlines()[0]}. Save it as UTF-8 CSV.") from error
+def refuse_unused_overrides(job: Job) -> None:
+    for name in (*_TEXT_ONLY, *_GRID_ONLY, "sheet"):
+        if name not in job.applicable and getattr(job.reading, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to the format of {job.name}. Leave it out.")
 
 
-def _typed(column: pl.Series, kind: str | None, table: str) -> pl.Series:
-    text = column.cast(pl.String)
-    text = text.set(text.is_in(_MISSING).fill_null(False), None)
-    numbers = text.cast(pl.Float64, strict=False)
-    bad = text.is_not_null() & ~numbers.is_finite().fill_null(False)
-    if kind == "text" or (kind is None and numbers.null_count() > text.null_count()):
-        return text
-    if bad.any():
-        row = bad.arg_true()[0]
-        raise InputError(
-            f"{table}: column {column.name!r} must hold finite numbers, but row {row + 1} has {text[row]!r}. "
-            "Correct the cell, or leave it empty."
-        )
-    integers = text.cast(pl.Int64, strict=False)
-    return integers if integers.null_count() == text.null_count() else numbers
+def typed_table(cells: pl.DataFrame, job: Job, declared: Mapping[str, str], required: Mapping[str, str]) -> Table:
+    reader = ColumnReader(job, declared, required)
+    frame = reader.read(cells)
+    habits = Habits(
+        names=tuple(frame.columns) if job.by_position else None,
+        delimiter=job.delimiter,
+        decimal=reader.conventions.mark,
+        date_order=reader.conventions.order,
+        missing=job.given_markers,
+        untidy=tuple(reader.untidy),
+        verbatim=tuple(name for name, kind in declared.items() if kind == "verbatim"),
+    )
+    return Table(frame, job.name, tuple(job.notes), habits, tuple(declared))

@@ -1,24 +1,45 @@
 """Columns that a model should not learn from."""
 
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
 import polars as pl
+
+from seawall.tables._features import MAX_LEVELS, Category
+from seawall.tables._job import listed
 
 _FEWEST_ROWS = 20
 _NEARLY_ALL = 0.95
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index|row)\.?$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
 
 
-def screen_columns(frame: pl.DataFrame) -> tuple[list[str], list[str]]:
-    """The feature columns worth keeping, and a note on each of the others."""
-    reasons = {column.name: _reason_to_set_aside(column) for column in frame}
-    notes = [f"Set aside {name!r}: {reason}." for name, reason in reasons.items() if reason]
-    return [name for name, reason in reasons.items() if not reason], notes
+def screen_columns(frame: pl.DataFrame, keep: Collection[str] = ()) -> tuple[list[str], list[str]]:
+    """The feature columns worth keeping, and notes on the others. None in ``keep`` is taken for an identifier."""
+    kept, aside = [], defaultdict(list)
+    for column in frame:
+        if column.null_count() == len(column):
+            aside["empty."].append(column.name)
+        elif column.head(100).n_unique() == 1 and column.n_unique() == 1:
+            aside["the same in every row."].append(column.name)
+        elif column.name not in keep and _is_identifier(column, alone=frame.width == 1):
+            advice = "--types COL=number" if column.dtype.is_numeric() else "--types COL=text"
+            aside[f"an identifier, since nearly every row has its own value; {advice} keeps it."].append(column.name)
+        else:
+            kept.append(column.name)
+    notes = [f"Set aside {listed(names, 10)} as {reason}" for reason, names in aside.items()]
+    if pooled := [name for name in kept if frame[name].dtype == pl.String and Category.fit(frame[name]).pooled]:
+        notes.append(f"Pooled the rare labels of {listed(pooled, 10)}, keeping at most {MAX_LEVELS} in each column.")
+    return kept, notes
 
 
-def _reason_to_set_aside(column: pl.Series) -> str | None:
+def _is_identifier(column: pl.Series, alone: bool) -> bool:
     values = column.drop_nulls()
-    if values.is_empty():
-        return "it is empty"
-    if column.n_unique() == 1:
-        return "it is the same in every row"
-    if len(values) >= _FEWEST_ROWS and column.dtype == pl.String and values.n_unique() > _NEARLY_ALL * len(values):
-        return "nearly every row has its own text, as with an identifier"
-    return None
+    if len(values) < max(_FEWEST_ROWS, len(column) / 2) or not (column.dtype == pl.String or column.dtype.is_integer()):
+        return False
+    if column.dtype == pl.String or _ID_NAME.search(column.name):
+        return values.n_unique() > _NEARLY_ALL * len(values)
+    # Distinct integers can be prices, so an unnamed identifier must count the rows. Years do too, and are kept.
+    low, high = values.sort().gather([0, -1])
+    counts_rows = high - low < 1.25 * len(values) and values.n_unique() == len(values)
+    return counts_rows and not alone and not 1500 <= low <= high <= 2200

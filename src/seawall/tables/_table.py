@@ -1,29 +1,55 @@
 """A table that has been read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from seawall._core._checks import suggestion
 from seawall._core._errors import InputError
+from seawall.tables._habits import Habits
+from seawall.tables._job import listed, quoted
+from seawall.tables._names import match_names, position_name
 
 
 @dataclass(frozen=True)
 class Table:
-    """Each column of ``frame`` holds finite numbers or text, and a missing cell is null."""
+    """Each column of ``frame`` holds finite numbers, text or dates, and a missing cell is null."""
 
     frame: pl.DataFrame
     name: str
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # a sentence for each guess, with its override
+    habits: Habits = field(default_factory=Habits)
+    declared: tuple[str, ...] = ()  # the columns whose type the user gave
 
     @property
     def types(self) -> dict[str, str]:
         """How to read a second table the same way."""
-        return {column.name: "number" if column.dtype.is_numeric() else "text" for column in self.frame}
+        return {name: type_name(dtype) for name, dtype in self.frame.schema.items()}
 
     def find(self, column: str, role: str) -> str:
         """The table's own name for a column that the user named as ``role``."""
-        if column in self.frame.columns:
-            return column
-        advice = suggestion(column, self.frame.columns) or f"Its columns are {self.frame.columns[:30]}."
-        raise InputError(f"{self.name} has no column {column!r} ({role}). {advice}")
+        return find_column(column, self.frame.columns, self.name, role)
+
+
+def type_name(dtype: pl.DataType) -> str:
+    return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"
+
+
+def find_column(column: str, columns: list[str], table: str, role: str) -> str:
+    wanted = str(column)
+    found = match_names([wanted], columns).get(wanted)
+    if found is None:
+        raise missing_column(wanted, columns, table, role)
+    return found
+
+
+def missing_column(column: str, columns: list[str], table: str, role: str) -> InputError:
+    if len(columns) > 1 and columns == [position_name(index) for index in range(len(columns))]:
+        advice = (
+            f"It has no header, so its columns are {columns[0]} to {columns[-1]}. Use those names, give others with "
+            "--names, or take the first row as names with --header."
+        )
+    else:
+        advice = suggestion(column, columns) or f"Its columns are {listed(columns, 30) or 'all in use'}."
+        advice += " If that is several columns, give their separator with --delimiter." * (len(columns) == 1)
+    return InputError(f"{table} has no column {quoted(column)} ({role}). {advice}")

@@ -1,0 +1,122 @@
+"""From a path or standard input to unpacked bytes, and from those to UTF-8."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from typing import IO
+
+from seawall._core._errors import InputError
+from seawall.tables._job import Job
+from seawall.tables._limits import MAX_BYTES, unpacked_limit
+
+_CHUNK = 2**20
+_OTHER_FORMATS = {
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\x1f\x8b": "compressed twice",
+    b"%PDF-": "a PDF document",
+    b"SQLite format": "a database",
+}
+# UTF-32's mark begins with UTF-16's, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+FORMATS = "Save it as CSV (which may be gzipped), Parquet, xlsx or JSON Lines."
+
+
+def read_bytes(source: str | os.PathLike[str], name: str) -> bytes:
+    """The content of a file, or of standard input for ``-``, unpacked if it is gzipped."""
+    too_large = f"{name} is larger than the limit of {MAX_BYTES / 2**30:g} GiB. Save a part of it."
+    try:
+        if source == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("Nothing is piped to standard input. Pipe a table in, or give a file's path.")
+            content = _read_at_most(sys.stdin.buffer, MAX_BYTES, too_large)
+        else:
+            with open(os.path.expanduser(source), "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                if size > MAX_BYTES:
+                    raise InputError(too_large)
+                content = file.read() if size else _read_at_most(file, MAX_BYTES, too_large)  # a pipe has no size
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
+    return _unpacked(content, name) if content.startswith(b"\x1f\x8b") else content
+
+
+def _unpacked(content: bytes, name: str) -> bytes:
+    limit = unpacked_limit(len(content))
+    too_large = f"{name} unpacks to more than {limit / 2**20:,.0f} MiB, the limit for its size. Unpack it first."
+    try:
+        return _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(content)), limit, too_large)
+    except (EOFError, OSError, zlib.error) as error:
+        raise InputError(f"Cannot unpack {name}: it is cut short or damaged. Copy it again.") from error
+
+
+def _read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int, refusal: str) -> bytes:
+    content = io.BytesIO()
+    while chunk := file.read(_CHUNK):
+        content.write(chunk)
+        if content.tell() > limit:
+            raise InputError(refusal)
+    return content.getvalue()
+
+
+def as_utf8(content: bytes, job: Job) -> bytes:
+    """Text in UTF-8, without a byte-order mark, whose lines end in LF or CRLF."""
+    for start, what in _OTHER_FORMATS.items():
+        if content.startswith(start):
+            raise InputError(f"{job.name} is {what}. {FORMATS}")
+    is_utf8 = _is_utf8(content)
+    encoding = job.reading.encoding or _guess_encoding(content, is_utf8, job)
+    if encoding != "utf-8" or not is_utf8:
+        try:
+            content = content.decode(encoding).encode()
+        except UnicodeError as error:
+            raise InputError(
+                f"{job.name} is not text in {'UTF-8 or cp1252' if encoding == 'cp1252' else encoding} "
+                f"(at byte {getattr(error, 'start', 0):,}). Name its encoding with --encoding, or save it as UTF-8."
+            ) from error
+    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    head = content[:4096]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(2, len(head) / 16) and job.reading.delimiter is None:
+        raise InputError(f"{job.name} is not a table in a format that seawall reads. {FORMATS}")
+    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+        content = re.sub(rb"\r{0,2}\n|\r", b"\n", content)
+    return content
+
+
+def _guess_encoding(content: bytes, is_utf8: bool, job: Job) -> str:
+    """Statistical guessers misread tables that are mostly ASCII, so the order is fixed."""
+    for mark, encoding in _MARKS.items():
+        if content.startswith(mark):
+            return encoding
+    even, odd = (content[start:1000:2] for start in (0, 1))
+    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
+            job.notes.append(f"Read {job.name} as {encoding}; --encoding names another encoding.")
+            return encoding
+    if is_utf8:
+        return "utf-8"
+    job.notes.append(f"{job.name} is not UTF-8, so it was read as cp1252; --encoding names another encoding.")
+    return "cp1252"
+
+
+def _is_utf8(content: bytes) -> bool:
+    if content.isascii():
+        return True
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in range(0, len(content), _CHUNK):
+            decoder.decode(content[start : start + _CHUNK], final=start + _CHUNK >= len(content))
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,201 @@
+"""Deciding each column's type from all of its cells."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping
+
+import polars as pl
+
+from seawall._core._errors import InputError
+from seawall.tables._conventions import Conventions, Undecided
+from seawall.tables._dates import WrittenDates, dates_from_numbers, iso_dates, looks_like_date, without_midnight
+from seawall.tables._job import Job, counted, listed, quoted
+from seawall.tables._labels import read_labels, truths, without_markers
+from seawall.tables._limits import MAX_CELL_LENGTH, refuse_long_cell
+from seawall.tables._numbers import WrittenNumbers, looks_like_number, narrowed, plain_numbers
+
+_STRAY_SHARE = 0.05
+_FEW_VALUES = 10
+_PROBES = 100
+
+
+class ColumnReader:
+    """``declared`` types come from the user. ``required`` ones come from an earlier table, and forgive no stray."""
+
+    def __init__(self, job: Job, declared: Mapping[str, str], required: Mapping[str, str]) -> None:
+        self.job, self.declared, self.types = job, declared, {**required, **declared}
+        self.conventions = Conventions(job)
+        self.untidy: list[str] = []
+        self._guesses: dict[str, list[str]] = defaultdict(list)
+
+    def read(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A column that is ambiguous by itself waits for what the others show."""
+        columns = {}
+        for column in frame:
+            try:
+                columns[column.name] = self._column(column)
+            except Undecided:
+                continue
+        self.conventions.close()
+        columns = {each.name: columns[each.name] if each.name in columns else self._column(each) for each in frame}
+        self.job.notes += [guess.replace("{}", listed(names), 1) for guess, names in self._guesses.items()]
+        if markers := sorted(self.job.markers_seen - {""}) if self.job.given_markers is None else None:
+            self.job.notes.append(f"Read {listed(markers)} as missing; --missing gives another list of markers.")
+        return pl.DataFrame(columns)
+
+    def _column(self, column: pl.Series) -> pl.Series:
+        kind = self.types.get(column.name)
+        if column.dtype != pl.String:
+            column = self._stored(column, kind)
+            if column.dtype != pl.String:
+                return column
+        if kind == "verbatim":
+            self._check_length(column)
+            return column.replace("", None)
+        if kind != "text":
+            quantity = self._quantity(column, kind)
+            if quantity is not None:
+                return quantity
+        self._check_length(column)
+        labels, merged = read_labels(column, self.job)
+        if merged:
+            old, new = next(iter(merged.items()))
+            self.job.notes.append(
+                f"Merged {counted(len(merged), 'spelling')} in {quoted(column.name)}, such as {quoted(old)} into "
+                f"{quoted(new)}; {_flag(column.name, 'verbatim')} keeps them apart."
+            )
+        return labels
+
+    def _check_length(self, column: pl.Series) -> None:
+        if (column.str.len_bytes() > MAX_CELL_LENGTH).any() and (column.str.len_chars() > MAX_CELL_LENGTH).any():
+            refuse_long_cell(self.job.name, f"column {quoted(column.name)}")
+
+    def _stored(self, column: pl.Series, kind: str | None) -> pl.Series:
+        """A column that came as numbers or dates. It becomes text if it is wanted as something else."""
+        if column.dtype.is_temporal():
+            column = without_midnight(column)
+            return column if kind in (None, "date") else column.cast(pl.String)
+        if markers := self.job.given_markers:
+            numeric = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls()
+            column = column.set(column.cast(pl.Float64).is_in(numeric.implode()), None)
+        if kind is None and column.null_count() == len(column):
+            return column.cast(pl.String)
+        if column.dtype == pl.Float64 and self.job.delimiter is not None:
+            self.conventions.marks.add(".")
+        elif column.dtype == pl.Float64 and kind in (None, "number") and not column.is_finite().all():
+            finite = self._accept(column.cast(pl.String), column, "number")
+            column = column if finite is None else finite
+        return narrowed(column) if kind in (None, "number") else narrowed(column).cast(pl.String)
+
+    def _quantity(self, column: pl.Series, kind: str | None) -> pl.Series | None:
+        """Numbers or dates, or None for a column of text."""
+        kind = kind or self._likely_kind(column)
+        if kind is None:
+            return None
+        if kind == "date" and self.job.given_markers is None and (dates := iso_dates(column)) is not None:
+            return without_midnight(dates)
+        seen = set(self.job.markers_seen)
+        cells = without_markers(column, self.job.quantity_markers, self.job)
+        values = self._numbers(cells) if kind == "number" else self._dates(cells)
+        if values is None:
+            self.job.markers_seen = seen
+        return values
+
+    def _likely_kind(self, column: pl.Series) -> str | None:
+        filled = column.drop_nulls()
+        for step in (max(1, len(filled) // _PROBES), 1):
+            probes = filled.gather_every(step).str.strip_chars()
+            probes = probes.filter(~probes.str.to_lowercase().is_in(list(self.job.quantity_markers))).head(2 * _PROBES)
+            for kind, fits in (("date", looks_like_date), ("number", looks_like_number)):
+                if sum(map(fits, probes)) > len(probes) / 2:
+                    return kind
+            if len(probes):
+                break
+        return None
+
+    def _numbers(self, cells: pl.Series) -> pl.Series | None:
+        name, guesses = cells.name, []
+        if name not in self.types and cells.str.contains(r"^[0-9]{16,}$").any():
+            too_long = cells.cast(pl.Int64, strict=False).null_count() > cells.null_count()
+            if too_long and cells.str.contains("^[0-9]+$").all():
+                self._guesses["Read the very long integers in {} as text; --types COL=number rounds them."].append(name)
+                return None
+        written = WrittenNumbers.of(cells)
+        mark = self.conventions.decimal_mark(name, written)
+        values = written.values(mark)
+        unread = values.is_null() & cells.is_not_null()
+        if unread.any():  # infinities, and for a column known to be numeric, booleans
+            rest = cells.set(~unread, None)
+            extra = plain_numbers(rest.set(~rest.str.contains("(?i)^[-+]?inf"), None))
+            extra = (truths(rest) == "true").cast(pl.Int64) if name in self.types and extra.count() == 0 else extra
+            values = pl.select(pl.coalesce(values, extra)).to_series() if extra.count() else values
+        if mark == "," and written.first_with("[.,]"):
+            guesses.append("Read {} with a decimal comma; --decimal point says otherwise.")
+        elif written.first_with("[, ']"):
+            guesses.append("Read {} with thousands separators; --decimal comma or --types COL=text says otherwise.")
+        if unit := written.unit:
+            action = "Read the percentages in {} as fractions" if unit == "%" else f"Read {{}} as amounts of {unit}"
+            guesses.append(f"{action}; --types COL=text keeps the text.")
+        if name not in self.types and written.first_with("^0[0-9]+$"):
+            guesses.append("Read {} as numbers despite leading zeros; --types COL=text reads codes.")
+        accepted = self._accept(cells, values, "number")
+        if accepted is None:
+            return None
+        self.conventions.marks.update(filter(None, [written.proven_mark]))
+        for guess in guesses:
+            self._guesses[guess].append(name)
+        return narrowed(accepted)
+
+    def _dates(self, cells: pl.Series) -> pl.Series | None:
+        spellings = cells.drop_nulls().unique(maintain_order=True)
+        written, guesses = WrittenDates.of(spellings), []
+        order, values = self.conventions.date_order(cells.name, spellings, written)
+        if written.needs_order:
+            guesses.append(f"Read the dates in {{}} as {order}; --date-order gives another order.")
+        if written.has_offsets:
+            guesses.append("Converted the times in {} to UTC; --types COL=text keeps the text.")
+        if len(values) and values.count() == 0 and cells.name in self.types:
+            values = dates_from_numbers(spellings.cast(pl.Float64, strict=False))
+            guesses = ["Read the numbers in {} as spreadsheet day counts or as YYYYMMDD; write 2024-01-31 to be sure."]
+        dates = cells.replace_strict(spellings, values, default=None) if len(values) else cells.cast(pl.Date)
+        accepted = self._accept(cells, dates, "date")
+        if accepted is None:
+            return None
+        self.conventions.orders.update([order] if written.needs_order else [])
+        for guess in guesses:
+            self._guesses[guess].append(cells.name)
+        return without_midnight(accepted)
+
+    def _accept(self, cells: pl.Series, values: pl.Series, kind: str) -> pl.Series | None:
+        """The values if few enough cells failed to give one, None if the column is text after all, or an error."""
+        name = cells.name
+        infinite = values.is_infinite().fill_null(False) if values.dtype == pl.Float64 else values.is_null() & False
+        values = values.set(infinite, None) if infinite.any() else values
+        strays = (values.is_null() & cells.is_not_null()).arg_true()
+        if strays.is_empty():
+            return values
+        is_forgiven = name in self.declared or name in self.job.habits.untidy
+        is_few = len(strays) <= max(1, _STRAY_SHARE * cells.count()) and values.drop_nulls().n_unique() > _FEW_VALUES
+        row = infinite.arg_true()[0] if infinite.any() else strays[0]
+        example = f"{quoted(cells[row])} in row {row + 1:,}"
+        if name in self.declared and values.count() == 0:
+            raise InputError(
+                f"{self.job.name}: column {quoted(name)} holds no {kind}s, but text such as {example}. Correct it, "
+                "or if that text means missing, list it in --missing."
+            )
+        if not is_forgiven and (name in self.types or infinite.any()):
+            raise InputError(
+                f"{self.job.name}: column {quoted(name)} must hold {'finite ' * (kind == 'number')}{kind}s, but has "
+                f"{example}. Correct it, or read such cells as missing with {_flag(name, kind)}."
+            )
+        count = f"{quoted(name)} has {counted(len(strays), 'cell')} with no {kind}, such as {example}"
+        if not is_forgiven and not is_few:
+            self.job.notes.append(f"{count}, so it was read as text; {_flag(name, kind)} takes those as missing.")
+            return None
+        self.job.notes.append(f"{count}, taken as missing; {_flag(name, 'text')} reads the column as labels.")
+        self.untidy.append(name)
+        return values
+
+
+def _flag(column: str, kind: str) -> str:
+    return f"--types {shlex.quote(f'{column}={kind}')}"

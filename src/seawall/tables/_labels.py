@@ -1,0 +1,85 @@
+"""Text labels that are the same but for their spelling."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from seawall.tables._job import Job
+
+# Past this a column holds identifiers or prose, in which letter case can matter.
+_MOST_LABELS = 10_000
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(["false", "f", "no", "n", "0"], "false")
+
+
+def tidy_text(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFC").str.replace_all(r"[\s\x00\u{200b}\u{feff}]+", " ").str.strip_chars()
+
+
+def label_keys(labels: pl.Series) -> pl.Series:
+    """Equal for labels that differ only in spaces, letter case, a final full stop, or as 1 does from 1.0."""
+    folded = tidy_text(labels.str.normalize("NFKC")).str.to_lowercase()
+    return folded.str.replace(r"^(-?[0-9]+)\.0+$", "$1").str.replace(r"([^.])\.$", "$1")
+
+
+def truths(labels: pl.Series) -> pl.Series:
+    """The word true or false for the usual spellings of those, and null for other labels."""
+    return label_keys(labels).replace_strict(_TRUTH, default=None, return_dtype=pl.String)
+
+
+def _is_boolean(labels: pl.Series) -> bool:
+    # T and F are true and false together, but F alone, or beside N, is something else.
+    keys = set(label_keys(labels))
+    letters = keys & {"t", "f", "y", "n"}
+    return keys <= _TRUTH.keys() and (letters <= {"t", "f"} or letters <= {"y", "n"} or len(keys) > 4)
+
+
+def read_labels(column: pl.Series, job: Job) -> tuple[pl.Series, dict[str, str]]:
+    """With markers as null and each label in its commonest spelling, and the spellings that this replaced."""
+    spellings = _spellings(column)
+    if spellings is None:
+        return without_markers(column, job.label_markers, job), {}
+    table = pl.DataFrame({"written": spellings, "tidy": without_markers(tidy_text(spellings), job.label_markers, job)})
+    keys = truths(table["tidy"]) if _is_boolean(table["tidy"].drop_nulls()) else label_keys(table["tidy"])
+    label = pl.col("tidy")
+    if keys.n_unique() < table["tidy"].n_unique():
+        counts = column.rename("written").value_counts()
+        table = table.join(counts, on="written", maintain_order="left")
+        table = table.with_columns(pl.col("count").sum().over("tidy"))
+        label = label.sort_by("count", "tidy", descending=[True, False]).first().over("key")
+    table = table.with_columns(key=keys).with_columns(label=label)
+    if set(table["label"].drop_nulls().str.to_lowercase()) <= {"true", "false"}:
+        table = table.with_columns(pl.col("tidy", "label").str.to_lowercase())
+    changed = table.filter(pl.col("label").ne_missing(pl.col("written")))
+    merged = dict(table.filter(pl.col("label") != pl.col("tidy")).select("tidy", "label").sort("tidy").rows())
+    return column.replace(changed["written"], changed["label"]) if len(changed) else column, merged
+
+
+def _spellings(column: pl.Series) -> pl.Series | None:
+    early = column.head(2 * _MOST_LABELS).drop_nulls().unique()
+    if len(early) > _MOST_LABELS:
+        return None
+    # Looking cells up in a small set is quicker than collecting them.
+    spellings = early.append(column.filter(~column.is_in(early.implode())).unique())
+    return spellings if len(spellings) <= _MOST_LABELS else None
+
+
+def without_markers(column: pl.Series, markers: frozenset[str], job: Job) -> pl.Series:
+    """Stripped, and null where a cell is one of the markers in any letter case."""
+    column = column.str.strip_chars()
+    short = column.filter(column.str.len_bytes() <= max(len(marker.encode()) for marker in markers)).unique()
+    found = short.filter(short.str.to_lowercase().is_in(list(markers)))
+    job.markers_seen.update(found)
+    return column.set(column.is_in(found.implode()), None) if len(found) else column
+
+
+def match_labels(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """For each label that has one, the known label that it is or that it spells differently."""
+    exact = set(known)
+    matches = {label: label for label in labels if label in exact}
+    others = pl.Series([label for label in labels if label not in exact], dtype=pl.String)
+    if others.is_empty() or not known:
+        return matches
+    targets = pl.Series(known, dtype=pl.String)
+    key = truths if _is_boolean(targets) else label_keys
+    by_key = dict(zip(key(targets).reverse(), targets.reverse(), strict=True))
+    return matches | {label: by_key[same] for label, same in zip(others, key(others), strict=True) if same in by_key}

@@ -1,0 +1,56 @@
+"""Column names: tidying them, and matching them however they are spelled."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+_INVISIBLE = re.compile("[\0\ufeff\u200b\ud800-\udfff]")
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spaces and underscores."""
+    return tidy_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
+
+
+def position_name(index: int) -> str:
+    return f"column_{index + 1}"
+
+
+def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Tidy names, none empty or repeated, and the ones made up for repeats."""
+    tidy = [tidy_name(name) or position_name(index) for index, name in enumerate(written)]
+    taken, names, renamed = set(tidy), [], []
+    last_suffix: dict[str, int] = {}
+    for name in tidy:
+        unique = name
+        while name in last_suffix and unique in taken:
+            last_suffix[name] += 1
+            unique = f"{name}_{last_suffix[name]}"
+        if unique != name:
+            renamed.append(unique)
+        last_suffix.setdefault(name, 1)
+        taken.add(unique)
+        names.append(unique)
+    return names, renamed
+
+
+def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
+    """The column for each wanted name that has exactly one. No column serves two names."""
+    names, columns = list(wanted), set(present)
+    found = {name: name for name in names if name in columns}
+    for key in (tidy_name, name_key):
+        used, free = set(found.values()), defaultdict(list)
+        seekers = defaultdict(set)
+        for column in present:
+            if column not in used:
+                free[key(column)].append(column)
+        for name in names:
+            if name not in found:
+                seekers[key(name)].add(name)
+        found |= {min(group): free[same][0] for same, group in seekers.items() if len(group) == len(free[same]) == 1}
+    return found

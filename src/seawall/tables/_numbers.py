@@ -1,0 +1,109 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+_SIGNS = "$¢£¥₹€₩₽₺₪₫₴₦₱฿"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
+_UNIT = r" ?°[CF]| [A-Za-zµ][A-Za-z/²³]{0,5}"
+_WRITTEN = (
+    rf"^(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner>[-(])?"
+    r"(?P<digits>[0-9](?:[0-9., ']*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
+    rf"(?P<after> ?%| ?{_CURRENCY}|{_UNIT})?(?P<close>[-)])?$"
+)
+# Thousands in groups of three, or in India's groups of two.
+_DIGITS = {
+    mark: rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+|[1-9][0-9]?(?:{lakh}[0-9]{{2}})+{lakh}[0-9]{{3}})"
+    rf"(?:[{mark}][0-9]*)?$"
+    for mark, group, lakh in ((".", ",", ","), (",", ".", " "))
+}
+_LOOKALIKES = dict(zip("\u00a0\u202f\u2009\u2212\u2013\u2019", "   --'", strict=True)) | {
+    chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-%$"
+}
+AMBIGUOUS_NUMBER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+_TRANSLATION = str.maketrans(_LOOKALIKES)
+_WRITTEN_NUMBER, _AMBIGUOUS = re.compile(_WRITTEN), re.compile(AMBIGUOUS_NUMBER)
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+def looks_like_number(cell: str) -> bool:
+    match = _WRITTEN_NUMBER.match(cell.translate(_TRANSLATION)) if len(cell) < 60 else None
+    return match is not None and any(re.match(pattern, match["digits"]) for pattern in _DIGITS.values())
+
+
+def plain_type(cells: Collection[str], decimal: str | None) -> type[pl.DataType] | None:
+    """The type for cells that a CSV parser can take as they are, with no doubt about the decimal mark."""
+    if cells and all(map(_INTEGER.fullmatch, cells)):
+        return pl.Int64
+    if decimal != "," and all(map(_FLOAT.fullmatch, cells)):
+        return pl.Float64 if any("." in cell and not _AMBIGUOUS.match(cell) for cell in cells) else None
+    return None
+
+
+def narrowed(numbers: pl.Series) -> pl.Series:
+    """Whole numbers as integers, whether they were saved as 12 or 12.0."""
+    if numbers.dtype != pl.Float64:
+        return numbers
+    is_whole = all(((part == part.floor()) & (part.abs() <= 2**53)).all() for part in (numbers.head(100), numbers))
+    return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+@dataclass(frozen=True)
+class WrittenNumbers:
+    """The cells of a column, taken apart."""
+
+    parts: pl.DataFrame
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "WrittenNumbers":
+        parts = cells.str.replace_many(_LOOKALIKES).str.extract_groups(_WRITTEN).struct.unnest()
+        unit = pl.concat_str("before", pl.col("after").str.strip_chars(), ignore_nulls=True)
+        signs = pl.concat_str("open", "sign", "inner", "close", ignore_nulls=True)
+        parts = parts.select("digits", "exponent", unit=unit, signs=signs)
+        return cls(parts.with_columns(pl.when(pl.col("signs").is_in(["", "+", "-", "()"])).then("digits")))
+
+    @property
+    def proven_mark(self) -> str | None:
+        """The decimal mark under which more cells are numbers."""
+        point, comma = (self.parts["digits"].str.contains(_DIGITS[mark]).sum() for mark in ".,")
+        return None if point == comma else "." if point > comma else ","
+
+    def first_with(self, pattern: str) -> str | None:
+        """The digits of the first cell in which the pattern occurs."""
+        digits = self.parts["digits"]
+        return next(iter(digits.filter(digits.str.contains(pattern)).head(1)), None)
+
+    @property
+    def unit(self) -> str:
+        """The commonest sign or unit. A word after a few of the numbers is no unit: it may mean "thousand"."""
+        units = self.parts.drop_nulls("digits")["unit"]
+        counts = units.filter(units != "").value_counts().sort("count", "unit", descending=True)
+        if counts.is_empty():
+            return ""
+        unit, count = counts.row(0)
+        return str(unit) if count > len(units) / 2 or re.fullmatch(f"%|{_CURRENCY}", unit) else ""
+
+    def values(self, mark: str) -> pl.Series:
+        """Null where a cell is no number under this decimal mark, or is in another unit than the rest."""
+        unit, percent = self.unit, pl.col("unit") == "%"
+        digits = pl.col("digits").str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
+        valid = pl.col("digits").str.contains(_DIGITS[mark]) & pl.col("unit").is_in(["", unit])
+        sign = pl.when(pl.col("signs").is_in(["-", "()"])).then(pl.lit("-"))
+        # As an exponent, the hundredth is exact: 12.3% is the same double as 0.123.
+        power = pl.col("exponent").str.slice(1).cast(pl.Int64).fill_null(0) - 2 * percent.cast(pl.Int64)
+        exponent = pl.when(power != 0).then(pl.format("e{}", power))
+        text = self.parts.select(pl.when(valid).then(pl.concat_str(sign, digits, exponent, ignore_nulls=True)))
+        values = plain_numbers(text.to_series())
+        # Among percentages, a bare 15 could be 15% or 1500%.
+        return values.set((self.parts["unit"] == "") & (values.abs() > 1), None) if unit == "%" else values
+
+
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """Integers where that loses nothing, since doubles round long ones."""
+    numbers, integers = text.cast(pl.Float64, strict=False), text.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == numbers.null_count() else numbers
