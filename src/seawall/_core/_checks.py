@@ -47,6 +47,12 @@ def _range_in_words(above: float | None, at_least: float | None, below: float | 
     return f"in {'[' if above is None else '('}{low:g}, {high:g}{']' if below is None else ')'}"
 
 
+def check_share(name: str, value: object) -> float:
+    """Return ``value`` as a float if it is a share of the data."""
+    advice = f"It is the share of the data to protect: use {name}=0.1 for the worst 10%."
+    return check_number(name, value, above=0, at_most=1, advice=advice)
+
+
 def check_integer(name: str, value: object, *, at_least: int, advice: str = "") -> int:
     """Return ``value`` as an int if it is a whole number of at least ``at_least``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < at_least:

@@ -112,12 +112,12 @@ def _number_labels(subgroups: Any) -> Tensor:
         distinct = dict.fromkeys(labels)
     except TypeError as error:
         raise InputError("subgroups must hold one label for each sample, got nested lists. Pass an array.") from error
-    codes = {label: math.nan if _is_missing(label) else float(code) for code, label in enumerate(distinct)}
+    codes = {label: math.nan if is_missing(label) else float(code) for code, label in enumerate(distinct)}
     return torch.tensor(list(map(codes.__getitem__, labels)), dtype=torch.float64).view(shape)
 
 
-def _is_missing(label: Any) -> bool:
-    # pandas' NA compares to neither True nor False.
+def is_missing(label: Any) -> bool:
+    """None, NaN, or pandas' NA, which compares to neither True nor False."""
     return label is None or str(label == label) != "True"
 
 

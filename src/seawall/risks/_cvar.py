@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from seawall._core._checks import check_number
+from seawall._core._checks import check_share
 from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._batch import expect
 from seawall.risks._divergence import check_penalty
@@ -25,8 +25,7 @@ class CVaR(Risk):
     """
 
     def __init__(self, *, tail: float = 0.1, penalty: float | None = None) -> None:
-        advice = "It is the share of the data to protect: use tail=0.1 for the worst 10%."
-        self.tail = check_number("tail", tail, above=0, at_most=1, advice=advice)
+        self.tail = check_share("tail", tail)
         self.penalty = None if penalty is None else check_penalty(penalty)
 
     def _ambiguity(self) -> Ambiguity:

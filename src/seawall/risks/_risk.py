@@ -116,6 +116,11 @@ def check_risk(risk: object) -> Risk:
     return risk
 
 
+def known_ambiguity(risk: Risk) -> Ambiguity | None:
+    """The risk's set of distributions; None if it has a ``worst_case`` of its own, which may mean anything."""
+    return risk._ambiguity() if type(risk).worst_case is Risk.worst_case else None
+
+
 def _tilt_rows(ambiguity: Ambiguity, batch: Batch) -> tuple[Tilt, Tensor]:
     tilt = ambiguity.tilt(batch.losses.detach(), batch.base)
     return tilt, tilt.ratios / len(tilt.ratios) if batch.base is None else tilt.ratios * batch.base

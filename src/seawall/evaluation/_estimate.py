@@ -1,0 +1,180 @@
+"""A risk measured on held-out rows, with its uncertainty."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+
+from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
+from seawall.risks import Mean, Risk, WorstCase
+from seawall.risks._risk import known_ambiguity
+from seawall.risks._subgroups import Subgroups
+
+ENOUGH_ROWS = 30
+# On fewer rows than this the data say nothing of how much worse the unseen cases are.
+_ROWS_FOR_AN_UPPER_BOUND = 3
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 95% interval.
+
+    Attributes:
+        value: The figure on these rows.
+        low, high: The interval. ``high`` is infinite if the figure rests on one or two rows.
+        rows: How many equally weighted rows the figure in effect rests on.
+    """
+
+    value: float
+    low: float
+    high: float
+    rows: float
+
+    @property
+    def supported(self) -> bool:
+        """Whether it rests on at least 30 rows. On fewer, trust neither the figure nor its interval."""
+        return self.rows >= ENOUGH_ROWS - 1e-6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Finite losses of rows that were drawn independently, or of independent clusters of rows."""
+
+    losses: np.ndarray
+    weights: np.ndarray | None = None  # positive
+    subgroups: np.ndarray | None = None  # codes
+    clusters: np.ndarray | None = None  # codes
+
+    def take(self, rows: np.ndarray) -> Self:
+        fields = (self.losses, self.weights, self.subgroups, self.clusters)
+        return type(self)(self.losses[rows], *(None if each is None else each[rows] for each in fields[1:]))
+
+    def with_losses(self, losses: np.ndarray) -> Self:
+        return replace(self, losses=losses)
+
+    @cached_property
+    def base(self) -> np.ndarray:
+        weights = np.ones(len(self.losses)) if self.weights is None else self.weights
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool(((self.losses == 0) | (self.losses == 1)).all())
+
+    @cached_property
+    def _cluster_positions(self) -> np.ndarray | None:
+        return None if self.clusters is None else np.unique(self.clusters, return_inverse=True)[1]
+
+    def by_cluster(self, values: np.ndarray) -> np.ndarray:
+        return values if self._cluster_positions is None else np.bincount(self._cluster_positions, values)
+
+    def effective_rows(self, probabilities: np.ndarray) -> float:
+        return 1 / float(np.sum(self.by_cluster(probabilities) ** 2))
+
+    def split_by_subgroup(self) -> dict[int, "Sample"]:
+        assert self.subgroups is not None
+        order = np.argsort(self.subgroups, kind="stable")
+        starts = np.flatnonzero(np.diff(self.subgroups[order])) + 1
+        return {int(self.subgroups[rows[0]]): self.take(rows) for rows in np.split(order, starts)}
+
+    def worst_case(self, risk: Risk) -> WorstCase:
+        subgroups = self.subgroups if risk._uses_subgroups else None
+        return risk.worst_case(torch.tensor(self.losses), sample_weight=self.weights, subgroups=subgroups)
+
+
+class Gain(NamedTuple):
+    """How much lower one model's risk is than another's on the same rows."""
+
+    value: float
+    error: float
+
+    @property
+    def beyond_noise(self) -> bool:
+        return abs(self.value) > 2 * self.error
+
+
+def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None = None) -> Estimate:
+    """The risk with its interval. ``binary`` says that a loss can only be 0 or 1; None looks at the losses."""
+    binary = sample.is_binary if binary is None else binary
+    worst, ambiguity = sample.worst_case(risk), known_ambiguity(risk)
+    value, rows = float(worst.value), sample.effective_rows(worst.probabilities.numpy())
+    if ambiguity is None:
+        low, high = _resampled_interval(sample, risk)
+    elif ambiguity.over_subgroups and (ambiguity.penalty is None or binary):
+        low, high, rows = _subgroup_interval(sample, risk, binary)
+    elif binary:
+        # The risk of 0/1 losses is an increasing function of their rate, which all rows measure.
+        rows = sample.effective_rows(sample.base)
+        low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in _rate_interval(sample, z))
+    else:
+        low, high = hall(value, sample.by_cluster(_contributions(sample, risk, worst)), z)
+    if not binary and rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6:
+        high = math.inf
+    floor = 0.0 if sample.losses.min() >= 0 else -math.inf
+    return Estimate(value, min(max(low, floor), value), max(high, value), rows)
+
+
+def paired_gain(before: Sample, after: Sample, risk: Risk) -> Gain:
+    """The two models' errors are mostly shared, so their difference is known far better than either risk."""
+    first, second = before.worst_case(risk), after.worst_case(risk)
+    differences = _contributions(before, risk, first) - _contributions(after, risk, second)
+    return Gain(float(first.value - second.value), standard_error(before.by_cluster(differences)))
+
+
+def _contributions(sample: Sample, risk: Risk, worst: WorstCase) -> np.ndarray:
+    """Each row's share of the risk's sampling error, from the influence function."""
+    ambiguity, losses, base = known_ambiguity(risk), torch.tensor(sample.losses), torch.tensor(sample.base)
+    assert ambiguity is not None
+    if ambiguity.over_subgroups:
+        groups = Subgroups.of(torch.tensor(sample.subgroups), base)
+        return (worst.probabilities * (losses - groups.means(losses)[groups.codes])).numpy()
+    if ambiguity.divergence is None:
+        influence = (losses - (worst.threshold or 0.0)).relu() * ambiguity.max_ratio
+        influence = losses if ambiguity.is_mean else influence
+    else:
+        tilt = ambiguity.tilt(losses, base)
+        scores = torch.zeros_like(losses) if tilt.scores is None else tilt.scores
+        influence = tilt.multiplier * ambiguity.divergence.conjugate(scores)
+    return (base * (influence - (base * influence).sum())).numpy()
+
+
+def _rate_interval(sample: Sample, z: float) -> tuple[float, float]:
+    rate = min(float(np.sum(sample.base * sample.losses)), 1.0)
+    count = sample.effective_rows(sample.base)
+    if sample.weights is not None or sample.clusters is not None:
+        # As many independent trials as would give the same variance.
+        variance = float(np.sum(sample.by_cluster(sample.base * (sample.losses - rate)) ** 2))
+        count = min(rate * (1 - rate) / variance, len(sample.losses)) if variance > 0 and 0 < rate < 1 else count
+    return wilson(rate, count, z)
+
+
+def _subgroup_interval(sample: Sample, risk: Risk, binary: bool) -> tuple[float, float, float]:
+    """The risk of the subgroups' own bounds. Any contender may lie high by chance, so the lower ones are widened."""
+    parts = list(sample.split_by_subgroup().values())
+    means = [estimate(part, Mean(), binary=binary) for part in parts]
+    floor = max(mean.low for mean in means)
+    z = NormalDist().inv_cdf(1 - 0.025 / sum(mean.high >= floor for mean in means))
+    lows = [estimate(part, Mean(), z, binary=binary).low for part in parts]
+
+    def risk_of(bounds: list[float]) -> float:
+        finite = all(map(math.isfinite, bounds))
+        return float(risk(bounds, subgroups=torch.arange(len(bounds)))) if finite else max(bounds)
+
+    return risk_of(lows), risk_of([mean.high for mean in means]), max(means, key=lambda mean: mean.value).rows
+
+
+def _resampled_interval(sample: Sample, risk: Risk) -> tuple[float, float]:
+    """A percentile bootstrap, for a risk that is known only by its worst case."""
+    rng, values = np.random.default_rng(0), []
+    units = np.arange(len(sample.losses)) if sample._cluster_positions is None else sample._cluster_positions
+    count = int(units.max()) + 1
+    for _ in range(_RESAMPLES):
+        repeats = np.bincount(rng.integers(count, size=count), minlength=count)[units]
+        values.append(float(sample.take(np.repeat(np.arange(len(units)), repeats)).worst_case(risk).value))
+    low, high = np.quantile(values, [0.025, 0.975])
+    return float(low), float(high)

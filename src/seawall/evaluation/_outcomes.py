@@ -1,0 +1,39 @@
+"""From targets and predictions to each row's loss."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from seawall.losses import Squared
+from seawall.losses._loss import EPS
+
+
+class Outcomes(NamedTuple):
+    losses: np.ndarray
+    loss_name: str = "loss"
+    errors: np.ndarray | None = None
+    codes: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        return self._replace(
+            **{name: each[rows] for name, each in self._asdict().items() if isinstance(each, np.ndarray)}
+        )
+
+
+def of_numbers(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:
+    losses = Squared(torch.tensor(targets)).values(torch.tensor(predictions, dtype=torch.float64)[None])
+    return Outcomes(losses.numpy(), "squared error")
+
+
+def of_labels(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:
+    errors = np.asarray(targets != predictions, dtype=np.float64)
+    return Outcomes(errors, "error rate", errors)
+
+
+def of_probabilities(codes: np.ndarray, probabilities: np.ndarray) -> Outcomes:
+    """A probability of 0 is taken as 2e-16, as scikit-learn's log_loss takes it, and so costs 36."""
+    chosen = probabilities[np.arange(len(codes)), codes].astype(np.float64)
+    errors = of_labels(codes, probabilities.argmax(1)).losses
+    return Outcomes(0.0 - np.log(np.maximum(chosen, EPS)), "cross-entropy", errors, codes, probabilities)
