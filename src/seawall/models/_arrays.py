@@ -8,6 +8,7 @@ import torch
 
 from seawall._core._checks import refuse
 from seawall._core._errors import InputError
+from seawall.risks._batch import is_missing
 
 # Squares of larger numbers, summed over rows and multiplied by squared residuals, leave float64's range.
 _LARGEST = 1e70
@@ -34,6 +35,20 @@ def check_finite(name: str, values: Any, columns: Any = None) -> None:
         f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} at {where} (counting from 0; "
         f"{int(bad.sum())} in all). {advice}, or leave those rows out."
     )
+
+
+def check_targets(y: Any) -> None:
+    """Refuse a missing target by its row, which scikit-learn's own check does not give."""
+    values = np.asarray(y)
+    if values.ndim == 0 or values.size != len(values):
+        return  # scikit-learn names a wrong shape
+    if values.dtype.kind == "f":
+        check_finite("y", values.ravel())
+    elif values.dtype.kind == "O":
+        labels = values.ravel().tolist()
+        for label in filter(is_missing, dict.fromkeys(labels)):
+            row = next(row for row, each in enumerate(labels) if each is label)
+            raise InputError(f"y has no label at row {row} (counting from 0), only {label}. Leave such rows out.")
 
 
 def check_device(device: Any) -> torch.device:

@@ -1,7 +1,8 @@
 """What the linear classifier and regressor share."""
 
 import warnings
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,15 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from seawall._core._checks import check_integer, check_number, refuse
 from seawall._core._errors import CollapseWarning
-from seawall.losses import Loss
-from seawall.models._arrays import check_device, check_finite
-from seawall.models._risk_estimator import RiskEstimator
+from seawall.models._arrays import as_tensor, check_device, check_finite, check_targets
+from seawall.models._risk_estimator import FLAT, RiskEstimator, kept_rows, read_rows
 from seawall.risks import Mean, Risk
-from seawall.risks._batch import Batch
 from seawall.solvers import Fit, fit_linear
 
-# Predictions that span less than this, in logits or in spreads of the target, count as constant.
-_FLAT = 2e-3
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
 
@@ -29,6 +26,7 @@ class LinearEstimator(RiskEstimator):
     tol: float
     max_iter: int
     device: str
+    warm_start: bool
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -38,46 +36,53 @@ class LinearEstimator(RiskEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, subgroups: Any = None) -> Self:
+        """Fit dense or sparse ``X``. ``subgroups`` holds one label for each row, for `WorstSubgroup`."""
+        risk, device = self._chosen_risk(), self._check_options()
+        # From here the recorded columns are the new ones, so a fit that fails must not leave the old coefficients.
+        earlier = self.__dict__.pop("coef_", None)
+        check_targets(y)
+        X, y = validate_data(self, X, y, **_FEATURES)
+        check_finite("X", X, getattr(self, "feature_names_in_", None))
+        rows = read_rows(risk, X, sample_weight, subgroups)
+        X, targets = kept_rows(X, rows), self._read_targets(kept_rows(y, rows), rows)
+        loss, start = self._loss(targets.values, device), None
+        if self.warm_start and earlier is not None and np.atleast_2d(earlier).shape == (loss.outputs, X.shape[1]):
+            start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
+
+        base, labels = (None if values is None else values.to(device) for values in (rows.base, rows.labels))
+        options: dict[str, Any] = {"l2": float(self.l2), "tol": float(self.tol), "max_iter": int(self.max_iter)}
+        solve = partial(fit_linear, X, loss, base=base, intercept=bool(self.fit_intercept), device=device, **options)
+        fit = solve(risk=risk, labels=labels, start=start)
+        self._keep(fit.coefficients.numpy(), fit.intercepts.numpy() + targets.centre)
+        self.risk_, self.objective_, self.gap_, self.n_iter_ = risk, fit.objective, fit.gap, fit.iterations
+        self.converged_ = fit.converged
+        if not fit.converged:
+            warnings.warn(self._why_not_converged(fit), ConvergenceWarning, stacklevel=2)
+        elif fit.prediction_range < FLAT * targets.scale:
+            ordinary = fit if risk == Mean() else solve(risk=Mean(), labels=None)
+            ordinary_varies = ordinary.prediction_range > 10 * fit.prediction_range
+            warnings.warn(self._why_constant(risk, ordinary_varies), CollapseWarning, stacklevel=2)
+        return self
+
+    def _keep(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
+        self.coef_: Any = coefficients
+        self.intercept_: Any = intercepts
+
     def _check_options(self) -> torch.device:
         check_number("l2", self.l2, at_least=0, advice="It is the ridge strength: try l2=1e-4.")
         check_number("tol", self.tol, at_least=0, advice="It is the relative gap to prove: try tol=1e-8.")
         check_integer("max_iter", self.max_iter, at_least=1)
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            refuse("fit_intercept", "True or False", self.fit_intercept)
+        for name in ("fit_intercept", "warm_start"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                refuse(name, "True or False", getattr(self, name))
         return check_device(self.device)
 
-    def _read_training(self, X: Any, y: Any) -> tuple[Any, Any]:
-        # From here the recorded columns are the new ones, so a fit that fails must not leave the old coefficients.
-        self.__dict__.pop("coef_", None)
-        X, y = validate_data(self, X, y, **_FEATURES)
-        check_finite("X", X, getattr(self, "feature_names_in_", None))
-        return X, y
-
-    def _linear_scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_FEATURES)
         check_finite("X", X, getattr(self, "feature_names_in_", None))
-        return np.asarray(X @ self.coef_.T + self.intercept_)
-
-    def _solve(self, X: Any, loss: Loss, risk: Risk, rows: Batch, device: torch.device, scale: float) -> Fit:
-        """Fit the rows that count, record the certificate, and warn. ``scale`` is a sizeable prediction."""
-        X = X if rows.kept is None else X[rows.kept.numpy()]
-        base, labels = (None if values is None else values.to(device) for values in (rows.base, rows.labels))
-
-        def solve(risk: Risk, labels: torch.Tensor | None) -> Fit:
-            options: dict[str, Any] = {"l2": float(self.l2), "tol": float(self.tol), "max_iter": int(self.max_iter)}
-            intercept = bool(self.fit_intercept)
-            return fit_linear(X, loss, risk, base=base, labels=labels, intercept=intercept, device=device, **options)
-
-        fit = solve(risk, labels)
-        self.risk_, self.objective_, self.gap_, self.n_iter_ = risk, fit.objective, fit.gap, fit.iterations
-        self.converged_ = fit.converged
-        if not fit.converged:
-            warnings.warn(self._why_not_converged(fit), ConvergenceWarning, stacklevel=3)
-        elif fit.prediction_range < _FLAT * scale and risk != Mean():
-            ordinary_varies = solve(Mean(), None).prediction_range > 10 * fit.prediction_range
-            warnings.warn(self._why_constant(risk, ordinary_varies), CollapseWarning, stacklevel=3)
-        return fit
+        return np.asarray(X @ np.atleast_2d(self.coef_).T + self.intercept_)
 
     def _why_not_converged(self, fit: Fit) -> str:
         advice = "Raise max_iter" if fit.iterations >= self.max_iter else "Standardise the features, or raise l2 or tol"
@@ -94,6 +99,6 @@ class LinearEstimator(RiskEstimator):
                 f"though an ordinary fit uses them. {risk._milder()}."
             )
         return (
-            "The fit collapsed to a constant prediction, and an ordinary fit does too. "
+            "The fit collapsed to a constant prediction, and the risk is not the cause. "
             "Lower l2, standardise the features, or check that they say something about the target."
         )

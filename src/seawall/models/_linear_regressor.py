@@ -1,22 +1,13 @@
 """Robust linear regression."""
 
-from typing import Any, Self
-
 import numpy as np
-from sklearn.base import RegressorMixin
-from torch import Tensor
 
-from seawall._core._checks import check_choice, check_number
-from seawall._core._errors import InputError
-from seawall.losses import Huber, Loss, Squared
-from seawall.models._arrays import as_tensor
 from seawall.models._linear import LinearEstimator
-from seawall.models._risk_estimator import read_rows
-from seawall.models._row_losses import numeric_targets
-from seawall.risks import Chi2, Risk
+from seawall.models._tasks import Regressor
+from seawall.risks import Risk
 
 
-class DROLinearRegressor(RegressorMixin, LinearEstimator):
+class DROLinearRegressor(Regressor, LinearEstimator):
     """Linear regression that minimises ``risk(losses) + l2 / 2 * |coef_|^2``, and proves it.
 
     Args:
@@ -29,8 +20,6 @@ class DROLinearRegressor(RegressorMixin, LinearEstimator):
     ``intercept_`` a number.
     """
 
-    _default_risk = Chi2(radius=0.1)
-
     def __init__(
         self,
         risk: Risk | None = None,
@@ -42,6 +31,7 @@ class DROLinearRegressor(RegressorMixin, LinearEstimator):
         tol: float = 1e-8,
         max_iter: int = 200,
         device: str = "cpu",
+        warm_start: bool = False,
     ) -> None:
         self.risk = risk
         self.loss = loss
@@ -51,39 +41,7 @@ class DROLinearRegressor(RegressorMixin, LinearEstimator):
         self.tol = tol
         self.max_iter = max_iter
         self.device = device
+        self.warm_start = warm_start
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, subgroups: Any = None) -> Self:
-        """Fit dense or sparse ``X``. ``subgroups`` holds one label for each row, for `WorstSubgroup`."""
-        risk, device = self._chosen_risk(), self._check_options()
-        self._huber_delta()
-        X, y = self._read_training(X, y)
-        y = numeric_targets(y, X.shape[0])
-        rows = read_rows(risk, X, sample_weight, subgroups)
-        y = y if rows.kept is None else y[rows.kept.numpy()]
-        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
-        centre = y[0] + np.average(y - y[0], weights=rows.base) if self.fit_intercept else 0.0
-        scale = float(np.median(np.abs(y - np.median(y))))
-        fit = self._solve(X, self._loss(as_tensor(y - centre, device)), risk, rows, device, scale)
-        self.coef_, self.intercept_ = fit.coefficients[0].numpy(), float(fit.intercepts[0]) + float(centre)
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The predicted targets."""
-        return self._linear_scores(X)
-
-    def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's squared or Huber loss."""
-        predictions = self.predict(X)
-        return self._loss(as_tensor(numeric_targets(y, len(predictions)))).values(as_tensor(predictions[None])).numpy()
-
-    def _loss(self, targets: Tensor) -> Loss:
-        delta = self._huber_delta()
-        return Squared(targets) if delta is None else Huber(targets, delta)
-
-    def _huber_delta(self) -> float | None:
-        if check_choice("loss", self.loss, ("squared", "huber")) == "huber":
-            advice = "It is the residual at which the loss turns from a parabola into a line."
-            return 1.0 if self.delta is None else check_number("delta", self.delta, above=0, advice=advice)
-        if self.delta is not None:
-            raise InputError(f'delta={self.delta!r} applies only to loss="huber". Set that, or leave delta out.')
-        return None
+    def _keep(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
+        self.coef_, self.intercept_ = coefficients[0], float(intercepts[0])

@@ -1,6 +1,6 @@
 """What all estimators that hold a risk share."""
 
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,12 @@ from seawall.risks import Risk, WorstCase
 from seawall.risks._batch import Batch, read_batch
 from seawall.risks._risk import check_risk
 
+if TYPE_CHECKING:
+    from seawall.losses import Loss
+    from seawall.models._tasks import Targets
+
+# Predictions that span less than this, in logits or in spreads of the target, count as constant.
+FLAT = 2e-3
 _PREFIX = "risk__"
 
 
@@ -51,8 +57,23 @@ class RiskEstimator(BaseEstimator):
         risk = self.risk_ if risk is None else check_risk(risk)
         return risk.worst_case(losses, sample_weight=sample_weight, subgroups=subgroups)
 
+    def _scores(self, X: Any) -> np.ndarray:
+        """Raw predictions, shaped (rows, outputs)."""
+        raise NotImplementedError
+
+    def _read_targets(self, y: np.ndarray, rows: Batch) -> "Targets":
+        raise NotImplementedError
+
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> "Loss":
+        raise NotImplementedError
+
     def _chosen_risk(self) -> Risk:
         return self._default_risk if self.risk is None else check_risk(self.risk)
+
+
+def kept_rows(values: Any, rows: Batch) -> Any:
+    """``values`` without the rows of weight 0."""
+    return values if rows.kept is None else values[rows.kept.numpy()]
 
 
 def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:

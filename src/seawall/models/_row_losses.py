@@ -8,9 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import column_or_1d
 
 from seawall._core._errors import InputError
-from seawall.losses import Squared
-from seawall.losses._loss import EPS
-from seawall.models._arrays import as_tensor, check_finite
+from seawall.evaluation._outcomes import of_labels, of_numbers, of_probabilities
+from seawall.models._arrays import check_finite
 
 
 def class_codes(classes: np.ndarray, y: Any, rows: int) -> np.ndarray:
@@ -23,7 +22,8 @@ def class_codes(classes: np.ndarray, y: Any, rows: int) -> np.ndarray:
                 f"y holds the class {label!r}, which the model was not fitted on, so its loss is infinite. "
                 "Leave those rows out, or split the data so that every class is in the training part."
             )
-    return np.take([position[label] for label in labels.tolist()], codes)
+    positions = np.array([position[label] for label in labels.tolist()])
+    return np.asarray(positions[codes], dtype=np.int64)
 
 
 def numeric_targets(y: Any, rows: int) -> np.ndarray:
@@ -48,22 +48,21 @@ def _cross_entropy(model: Any, X: Any, y: Any) -> np.ndarray:
     if not hasattr(model, "predict_proba"):
         raise InputError(f'{type(model).__name__} has no predict_proba for the cross-entropy. Use loss="error".')
     probabilities = model.predict_proba(X)
-    chosen = probabilities[np.arange(len(probabilities)), class_codes(model.classes_, y, len(probabilities))]
-    return np.asarray(-np.log(np.maximum(chosen.astype(np.float64), EPS)))  # clipped like scikit-learn's log_loss
+    return of_probabilities(class_codes(model.classes_, y, len(probabilities)), probabilities).losses
 
 
 def _error(model: Any, X: Any, y: Any) -> np.ndarray:
     predictions = model.predict(X)
-    return np.asarray(predictions != _one_per_row(y, len(predictions)), dtype=np.float64)
+    return of_labels(_one_per_row(y, len(predictions)), predictions).losses
 
 
 def _squared(model: Any, X: Any, y: Any) -> np.ndarray:
     predictions = column_or_1d(model.predict(X))
-    return Squared(as_tensor(numeric_targets(y, len(predictions)))).values(as_tensor(predictions[None])).numpy()
+    return of_numbers(numeric_targets(y, len(predictions)), predictions).losses
 
 
 def _absolute(model: Any, X: Any, y: Any) -> np.ndarray:
-    return _squared(model, X, y) ** 0.5
+    return np.asarray(np.sqrt(_squared(model, X, y)))
 
 
 ROW_LOSSES: dict[str, Callable[[Any, Any, Any], np.ndarray]] = {

@@ -51,7 +51,8 @@ class Saddle:
                 self.excess_distance = (base * divergence.generator(inside)).sum() - divergence.radius
         slopes, curvature = problem.loss.derivatives(point.predictions, damping)
         if is_matrix_free(problem):
-            resistance += base * least_compliance(Hessian(problem, self.masses, slopes, curvature))
+            ample = problem.loss.derivatives(point.predictions, damping=1.0)[1]
+            resistance += base * least_compliance(Hessian(problem, self.masses, slopes, ample))
         self.response = Response.of(base / resistance, scores, slack)
         self.hessian = Hessian(problem, self.masses, slopes, curvature, self.response)
         self.solve = inverse_of(self.hessian, accuracy=1e-3)

@@ -12,6 +12,7 @@ from seawall._core._errors import InputError
 from seawall.losses import Loss
 from seawall.risks import Risk
 from seawall.risks._ambiguity import Ambiguity
+from seawall.risks._risk import known_ambiguity
 from seawall.risks._subgroups import Subgroups
 from seawall.solvers._design import DenseDesign, Design, SparseDesign
 from seawall.solvers._interior import run_interior_point
@@ -48,16 +49,21 @@ def fit_linear(
     tol: float,
     max_iter: int,
     device: torch.device,
+    start: tuple[Tensor, Tensor] | None = None,
 ) -> Fit:
     """Minimise ``risk(losses) + l2 / 2 * |coefficients|^2``.
 
     ``features`` is a float64 array or CSR matrix. ``base`` holds the rows' positive probabilities, and ``labels``
-    their subgroups.
+    their subgroups. ``start`` holds the coefficients and intercepts of an earlier fit.
     """
     ambiguity = _ambiguity_of(risk)
     design, offsets = _centred_design(features, intercept, device)
     groups = None if labels is None else Subgroups.of(labels, base)
-    progress = _minimise(Problem(design, loss, ambiguity, l2, base, groups), tol, max_iter)
+    first = None
+    if start is not None:
+        first = torch.column_stack([start[0], start[1] + start[0] @ offsets]) if intercept else start[0]
+        first = first.to(device)
+    progress = _minimise(Problem(design, loss, ambiguity, l2, base, groups), first, tol, max_iter)
     parameters, predictions = progress.best.parameters.cpu(), progress.best.predictions
     coefficients = parameters[:, : design.features].clone()
     intercepts = parameters[:, -1] - coefficients @ offsets if intercept else parameters.new_zeros(loss.outputs)
@@ -67,8 +73,8 @@ def fit_linear(
 
 
 def _ambiguity_of(risk: Risk) -> Ambiguity:
-    ambiguity = risk._ambiguity()
-    if ambiguity is None or type(risk).worst_case is not Risk.worst_case:
+    ambiguity = known_ambiguity(risk)
+    if ambiguity is None:
         raise InputError(
             f"The certified solver cannot fit {risk!r}: it needs the risk's set of distributions, and a worst_case "
             "of your own does not give that. Use a built-in risk, or subclass seawall.Divergence."
@@ -76,18 +82,20 @@ def _ambiguity_of(risk: Risk) -> Ambiguity:
     return ambiguity
 
 
-def _minimise(problem: Problem, tol: float, max_iter: int) -> Progress:
+def _minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) -> Progress:
     origin = problem.base.new_zeros(problem.loss.outputs, problem.design.width)
     silence = problem.base.new_zeros(problem.loss.outputs, problem.design.rows)
     point = problem.point(origin, silence)
     if not math.isfinite(point.objective):
         raise InputError("The loss overflows on these targets. Rescale them to a smaller unit.")
     progress = Progress(problem, point, tol, max_iter)
-    # At the origin a classifier's losses all tie, which is a kink of most risks. One ordinary step leaves it.
-    averaged = problem.averaged()
-    ordinary = newton_step(averaged, averaged.point(origin, silence), damping=1.0).point
-    point = problem.point(ordinary.parameters, ordinary.predictions)
-    progress.iterations += 1
+    point = point if first is None else problem.point(first)
+    if not point.objective < progress.best.objective:
+        # At the origin a classifier's losses all tie, which is a kink of most risks. One ordinary step leaves it.
+        averaged = problem.averaged()
+        ordinary = newton_step(averaged, averaged.point(origin, silence), damping=1.0).point
+        point = problem.point(ordinary.parameters, ordinary.predictions)
+        progress.iterations += 1
     progress.offer(point)
 
     run_newton(progress, point)
