@@ -8,9 +8,13 @@ if TYPE_CHECKING:
     from seawall._core._errors import CollapseWarning as CollapseWarning
     from seawall._core._errors import InputError as InputError
     from seawall._core._errors import SkippedStepWarning as SkippedStepWarning
+    from seawall.models import DROBoostingClassifier as DROBoostingClassifier
+    from seawall.models import DROBoostingRegressor as DROBoostingRegressor
     from seawall.models import DROLinearClassifier as DROLinearClassifier
     from seawall.models import DROLinearRegressor as DROLinearRegressor
+    from seawall.models import RobustnessSearchCV as RobustnessSearchCV
     from seawall.models import risk_scorer as risk_scorer
+    from seawall.report import write_report as write_report
     from seawall.risks import KL as KL
     from seawall.risks import Chi2 as Chi2
     from seawall.risks import CressieRead as CressieRead
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from seawall.risks import WorstSubgroup as WorstSubgroup
     from seawall.risks.online import OnlineRisk as OnlineRisk
     from seawall.workflow import TableModel as TableModel
+    from seawall.workflow import audit as audit
     from seawall.workflow import fit_table as fit_table
     from seawall.workflow import load as load
 
@@ -30,8 +35,16 @@ __version__ = "0.1.0"
 # Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
 _NAMES_BY_MODULE = {
     "_core._errors": ("CollapseWarning", "InputError", "SkippedStepWarning"),
-    "models": ("DROLinearClassifier", "DROLinearRegressor", "risk_scorer"),
-    "workflow": ("TableModel", "fit_table", "load"),
+    "models": (
+        "DROBoostingClassifier",
+        "DROBoostingRegressor",
+        "DROLinearClassifier",
+        "DROLinearRegressor",
+        "RobustnessSearchCV",
+        "risk_scorer",
+    ),
+    "workflow": ("TableModel", "audit", "fit_table", "load"),
+    "report": ("write_report",),
     "risks.online": ("OnlineRisk",),
     "risks": ("CVaR", "Chi2", "CressieRead", "Divergence", "KL", "Mean", "Risk", "WorstCase", "WorstSubgroup"),
 }

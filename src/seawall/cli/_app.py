@@ -9,12 +9,13 @@ import typer
 
 from seawall import __version__
 from seawall._core._errors import InputError
+from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
 from seawall.cli._output import note
 from seawall.cli._predict import predict
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, fit, predict):
+for command in (demo, fit, predict, audit):
     app.command()(command)
 
 

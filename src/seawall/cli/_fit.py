@@ -1,37 +1,77 @@
 """seawall fit and seawall demo"""
 
-import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from seawall.cli._options import column_list
-from seawall.cli._output import note
+from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
+from seawall.cli._output import json_result, note, progress, result
+from seawall.cli._reading import with_reading_options
+
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder for model.seawall and report.html.")]
+_RISK_HELP = "Fit this risk and search for no other: mean, cvar, chi2, kl, cressie-read or worst-subgroup."
+_BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."
 
 
+@with_reading_options
 def fit(
-    file: Annotated[str, Argument(help="The table.")],
+    file: Annotated[str, Argument(help="The table, or - for standard input.")],
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
-    subgroups: Annotated[str | None, Option(metavar="COL,COL", help="Protect the crossed levels of these.")] = None,
-    drop: Annotated[str | None, Option(metavar="COL,COL", help="Columns not to learn from.")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")] = Path("seawall-out"),
-    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    subgroups: Subgroups = None,
+    protect: Protect = 0.1,
+    risk: Annotated[str | None, Option(metavar="NAME:KEY=VALUE", help=_RISK_HELP)] = None,
+    model: Annotated[str, Option(metavar="auto|linear|trees", help="The kind of model.")] = "auto",
+    drop: Drop = None,
+    weight: Weight = None,
+    time: Annotated[str | None, Option(metavar="COL", help="Test on the rows that are latest in this.")] = None,
+    entity: Entity = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="Test on this table, and train on all rows.")] = None,
+    task: Task = "auto",
+    max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
+    seed: Seed = 0,
+    out: Folder = Path("seawall-out"),
+    as_json: AsJson = False,
+    reading: dict[str, Any] | None = None,
 ) -> None:
-    """Train an ordinary and a robust model, compare them on held-out rows, and save the robust one."""
-    from seawall.workflow import fit_table
+    """Choose a robust model, compare it with the ordinary one on held-out rows, and save it."""
+    from seawall.report._write import REPORT_NAME
+    from seawall.workflow._fit import MODEL_NAME, fit_table
 
-    model = fit_table(file, target=target, subgroups=column_list(subgroups), drop=column_list(drop), out=out, log=note)
-    print(json.dumps(model.summary, indent=None if as_json else 2))
+    fitted = fit_table(
+        file,
+        target=target,
+        subgroups=column_list(subgroups),
+        protect=protect,
+        risk=risk,
+        model=model,
+        drop=column_list(drop),
+        weight=weight,
+        time=time,
+        id=entity,
+        test=test,
+        task=task,
+        max_mean_increase=max_mean_increase,
+        seed=seed,
+        out=out,
+        log=note,
+        progress=progress,
+        **(reading or {}),
+    )
+    note(f"Wrote {out / MODEL_NAME} and {out / REPORT_NAME}")
+    if as_json:
+        json_result(fitted.summary)
+    else:
+        result(f"\n{fitted.report}")
 
 
-def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")] = Path("seawall-demo")) -> None:
+def demo(out: Folder = Path("seawall-demo")) -> None:
     """Run fit on the Adult census table, which is included."""
     from seawall.workflow._demo import CREDIT, SUBGROUPS, TARGET, write_demo_table
 
     note(CREDIT)
     file, subgroups = str(write_demo_table(out)), ",".join(SUBGROUPS)
     fit(file, target=TARGET, subgroups=subgroups, out=out)
-    print("\nThis command does the same:")
-    print(shlex.join(["seawall", "fit", file, "--target", TARGET, "--subgroups", subgroups, "--out", str(out)]))
+    result("\nThis command does the same:")
+    result(shlex.join(["seawall", "fit", file, "--target", TARGET, "--subgroups", subgroups, "--out", str(out)]))

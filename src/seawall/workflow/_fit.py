@@ -1,64 +1,156 @@
-"""From a table to a model and its held-out figures."""
+"""From a table to a model and its held-out evidence."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from seawall._core._checks import check_integer, check_number
-from seawall._core._files import check_outputs
-from seawall.models import DROLinearClassifier, DROLinearRegressor
-from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
-from seawall.storage import StoredModel
-from seawall.tables import Encoder, read_table
-from seawall.workflow._model import TableModel
+import numpy as np
+
+from seawall._core._checks import check_choice, check_integer, check_number, check_share
+from seawall._core._errors import InputError
+from seawall._core._files import check_outputs, write_atomically
+from seawall.evaluation._outcomes import of_numbers, of_probabilities
+from seawall.report import Audit, Comparison
+from seawall.report._audit import JSON_FORMAT
+from seawall.report._write import REPORT_NAME, page_of
+from seawall.risks import Risk
+from seawall.risks._risk import check_risk
+from seawall.storage import StoredModel, to_bytes
+from seawall.tables import Reading, read_table
+from seawall.workflow._audit import make_audit
+from seawall.workflow._model import TableModel, estimator_features
+from seawall.workflow._notes import Notes
+from seawall.workflow._prepare import prepare
 from seawall.workflow._risk_text import parse_risk
-from seawall.workflow._rows import Roles, select_rows
-from seawall.workflow._split import hold_out
+from seawall.workflow._rows import Log, Roles, Rows
+from seawall.workflow._select import KINDS, Selection, select
+
+MODEL_NAME = "model.seawall"
+
+
+class FittedModel(TableModel):
+    """A `TableModel` fresh from `fit_table`, which also has the evidence as ``report``."""
+
+    def __init__(self, stored: StoredModel, report: Comparison) -> None:
+        super().__init__(stored)
+        self.report = report
 
 
 def fit_table(
     table: Any,
     *,
     target: str,
-    subgroups: str | Sequence[str] = (),
+    subgroups: str | Sequence[str] | None = None,
     protect: float = 0.1,
     risk: Risk | str | None = None,
-    drop: str | Sequence[str] = (),
+    model: str = "auto",
+    drop: str | Sequence[str] | None = None,
+    weight: str | None = None,
+    time: str | None = None,
+    id: str | None = None,
+    test: Any = None,
     task: str = "auto",
+    max_mean_increase: float | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
-    log: Callable[[str], None] = lambda _: None,
-) -> TableModel:
-    """Hold rows out, train the ordinary and the robust model, and return the robust one."""
-    check_number("protect", protect, above=0, at_most=1)
-    check_integer("seed", seed, at_least=0)
-    check_outputs([] if out is None else [Path(out) / "model.seawall"], [table])
-    risk = parse_risk(risk) if isinstance(risk, str) else risk or (WorstSubgroup() if subgroups else None)
-    source = read_table(table)
-    rows = select_rows(source, Roles.of(source, target=target, subgroups=subgroups, drop=drop), task, log)
-    train, test = (rows.take(part) for part in hold_out(rows, seed))
-    encoder = Encoder.fit(train.features)
-    X, held_X = encoder.for_linear(train.features), encoder.for_linear(test.features)
-    summary: dict[str, Any] = {"format": 1, "rows": source.frame.height, "task": rows.task, "model": "linear"}
-    for name, each in (("ordinary", Mean()), ("robust", risk)):
-        estimator = DROLinearRegressor(each) if rows.classes is None else DROLinearClassifier(each)
-        estimator.fit(X, train.y, subgroups=train.subgroups if isinstance(each, WorstSubgroup) else None)
-        losses, errors = estimator.losses(held_X, test.y), 1.0 * (estimator.predict(held_X) != test.y)
-        worst = [
-            None if test.subgroups is None else float(WorstSubgroup()(v, subgroups=test.subgroups))
-            for v in (losses, errors)
-        ]
-        summary["risk"] = repr(estimator.risk_)
-        summary[name] = {
-            "mean_loss": float(losses.mean()),
-            "tail_loss": float(CVaR(tail=protect)(losses)),
-            "worst_subgroup_loss": worst[0],
-            "accuracy": None if rows.classes is None else 1 - float(errors.mean()),
-            "worst_subgroup_accuracy": None if rows.classes is None or worst[1] is None else 1 - worst[1],
-            "gap": estimator.gap_,
-        }
-    model = TableModel(StoredModel(encoder, estimator, target, rows.classes, summary))
-    if out is not None:
-        model.save(Path(out) / "model.seawall")
-    return model
+    log: Log | None = None,
+    progress: Log | None = None,
+    **reading: Any,
+) -> FittedModel:
+    """What `seawall fit` does: hold rows out, choose a model on the rest, and compare it with the ordinary one.
+
+    Args:
+        table: A path, or a pandas or polars frame.
+        target: The column to predict.
+        subgroups: Columns whose crossed levels are protected. The target may be one of them.
+        protect: The share of the rows to protect when there are no subgroups, and the tail that is reported.
+        risk: Fit this risk, such as ``CVaR(tail=0.2)`` or ``"chi2:penalty=1"``, and search for no other.
+        model: "linear", "trees", or "auto" for the better of the two.
+        drop: Columns not to learn from.
+        weight: A column of sample weights.
+        time: A column of dates or numbers. The latest rows are tested on, in the search too.
+        id: A column whose entities stay on one side of every split.
+        test: A second table to test on, in place of holding rows out.
+        task: "classification" or "regression". "auto" takes text and two-valued targets as classes.
+        max_mean_increase: As in `RobustnessSearchCV`.
+        seed: Chooses the splits.
+        out: A folder to write model.seawall and report.html into.
+        log, progress: Called with each note on the data, and with each step of the work.
+        **reading: Overrides of the reader's guesses.
+
+    Returns:
+        The chosen model, with ``summary`` (the JSON figures) and ``report``.
+    """
+    protect, seed = check_share("protect", protect), check_integer("seed", seed, at_least=0)
+    check_choice("model", model, ("auto", *KINDS))
+    chosen = _chosen_risk(risk, bool(subgroups), max_mean_increase)
+    outputs = [] if out is None else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
+    check_outputs(outputs, [table, test])
+
+    notes, options = Notes(log), Reading.of(**reading)
+    source = notes.read(read_table(table, options))
+    roles = Roles.of(source, target=target, subgroups=subgroups, drop=drop, weight=weight, time=time, id=id)
+    train, held = prepare(source, roles, test=test, reading=options, task=task, seed=seed, log=notes)
+    settings = {"protect": protect, "max_mean_increase": max_mean_increase, "random_state": seed % 2**32}
+    with notes.of_warnings():
+        selection = select(train, model=model, risk=chosen, settings=settings, progress=progress or (lambda _: None))
+    report = _compare(
+        f"{roles.target} from {Path(source.name).name}", selection, held, protect, seed, chosen is None, notes
+    )
+
+    summary = {"format": JSON_FORMAT, "rows": source.frame.height, "task": train.task, **_figures(report, len(train))}
+    stored = StoredModel(
+        selection.encoder, selection.robust, roles.target, train.classes, summary, habits=source.habits
+    )
+    if outputs:
+        write_atomically(dict(zip(outputs, (to_bytes(stored), page_of(report)), strict=True)))
+    return FittedModel(stored, report)
+
+
+def _chosen_risk(risk: Risk | str | None, has_subgroups: bool, budget: float | None) -> Risk | None:
+    if budget is not None:
+        check_number("max_mean_increase", budget, at_least=0, advice="It is a fraction: use 0.1 for 10%.")
+    if risk is None:
+        return None
+    if budget is not None:
+        raise InputError("--max-mean-increase steers the search for a risk, and --risk replaces it. Leave one out.")
+    chosen = parse_risk(risk) if isinstance(risk, str) else check_risk(risk)
+    if chosen._uses_subgroups and not has_subgroups:
+        raise InputError(f"{chosen!r} needs subgroups. Name their columns with --subgroups.")
+    return chosen
+
+
+def _compare(
+    title: str, selection: Selection, held: Rows, protect: float, seed: int, searched: bool, notes: Notes
+) -> Comparison:
+    features = estimator_features(selection.encoder, selection.kind, held.features)
+
+    def audit(estimator: Any) -> Audit:
+        if held.classes is None:
+            outcomes = of_numbers(held.y, estimator.predict(features))
+        else:
+            outcomes = of_probabilities(held.y, estimator.predict_proba(features))
+        if not np.isfinite(outcomes.losses).all():
+            raise InputError("The loss overflows on the held-out rows. Look for extreme values, or rescale the target.")
+        return make_audit(outcomes, held.weights, held.subgroups, held.ids, held.features, protect=protect, seed=seed)
+
+    ordinary, robust = selection.ordinary, selection.robust
+    gaps = (ordinary.gap_, robust.gap_) if selection.kind == "linear" else None
+    audits = audit(ordinary), audit(robust)
+    return Comparison(title, *audits, selection.kind, robust.risk_, searched, gaps, selection.candidates, notes.lines)
+
+
+def _figures(report: Comparison, training_rows: int) -> dict[str, Any]:
+    gaps = report.gaps or (None, None)
+    return {
+        "model": report.model,
+        "risk": repr(report.risk),
+        **{
+            name: audit.figures() | {"gap": gap} for (name, audit), gap in zip(report.models.items(), gaps, strict=True)
+        },
+        "verdict": report.verdict,
+        "protect": report.robust.protect,
+        "training_rows": training_rows,
+        "test_rows": report.robust.rows,
+    }

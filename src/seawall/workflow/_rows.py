@@ -15,7 +15,8 @@ Log = Callable[[str], None]
 
 MAX_CLASSES = 200
 MAX_SUBGROUPS = 10_000
-_FEW_VALUES = 12
+FEW_VALUES = 12
+TASKS = ("auto", "classification", "regression")
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,6 @@ class Rows:
         return replace(self, features=self.features[positions], **arrays)
 
 
-def select_rows(table: Table, roles: Roles, task: str, log: Log) -> Rows:
-    """The rows to learn from."""
-    frame = usable_rows(table, roles, log)
-    if not roles.features(table):
-        raise InputError(f"{table.name} has no column left to predict {roles.target!r} from. Drop fewer columns.")
-    return rows_of(frame, roles, roles.features(table), find_classes(frame[roles.target], task, log))
-
-
 def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
     """The rows that have a target and a positive weight."""
     frame = table.frame.filter(table.frame[roles.target].is_not_null())
@@ -111,7 +104,7 @@ def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes:
     target = frame[roles.target]
     y = target.cast(pl.Float64) if classes is None else target.replace_strict(classes, list(range(len(classes))))
     weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
-    times, ids = _ranks(frame, roles.time, "--time"), _ranks(frame, roles.id, "--id")
+    times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
     return Rows(
         frame.select(pl.selectors.by_name(features)),
         y.to_numpy(),
@@ -125,19 +118,21 @@ def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes:
 
 def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
     """The sorted classes, or None for regression."""
-    check_choice("task", task, ("auto", "classification", "regression"))
+    check_choice("task", task, TASKS)
     values, numeric = target.unique().sort(), target.dtype.is_numeric()
     if len(values) == 1:
         raise InputError(
             f"The target {target.name!r} is {values[0]!r} in every row, so there is nothing to learn. "
             "Choose another --target."
         )
+    if target.dtype.is_temporal():
+        raise InputError(f"The target {target.name!r} holds dates. Predict a duration as a number in its place.")
     if task == "regression" and not numeric:
         raise InputError(
             f"Regression needs numbers, but {target.name!r} holds {values[-1]!r}. Correct it, or leave --task out."
         )
     if task == "regression" or (task == "auto" and numeric and len(values) > 2):
-        if task == "auto" and len(values) <= _FEW_VALUES:
+        if task == "auto" and len(values) <= FEW_VALUES:
             log(
                 f"{target.name!r} has {len(values)} values and is taken as a quantity. "
                 "For classes, use --task classification."
@@ -155,7 +150,7 @@ def subgroup_labels(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray |
     """One readable label for each row, from the crossed columns."""
     if not columns:
         return None
-    parts = [pl.lit(f"{name}=") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
+    parts = [pl.lit(f"{name}: ") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
     labels = pl.select(pl.concat_str(parts, separator=", ")).to_series()
     if labels.n_unique() > MAX_SUBGROUPS:
         raise InputError(
@@ -165,7 +160,7 @@ def subgroup_labels(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray |
     return labels.to_numpy()
 
 
-def _ranks(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
+def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
     if name is None:
         return None
     column = frame[name]

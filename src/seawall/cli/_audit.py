@@ -1,0 +1,60 @@
+"""seawall audit"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from seawall._core._files import check_outputs
+from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
+from seawall.cli._output import json_result, note, result
+from seawall.cli._reading import with_reading_options
+
+_PREDICTION_HELP = "A column of numbers, labels or probabilities; or COL,COL,... with each class's probability."
+
+
+@with_reading_options
+def audit(
+    file: Annotated[str, Argument(help="A table of held-out rows, or - for standard input.")],
+    target: Annotated[str | None, Option(metavar="COL", help="The column of true values.")] = None,
+    prediction: Annotated[str | None, Option(metavar="COL", help=_PREDICTION_HELP)] = None,
+    loss: Annotated[str | None, Option(metavar="COL", help="A column of losses, in place of those two.")] = None,
+    positive: Annotated[str | None, Option(metavar="LABEL", help="The class that a probability is for.")] = None,
+    subgroups: Subgroups = None,
+    protect: Protect = 0.1,
+    drop: Drop = None,
+    weight: Weight = None,
+    entity: Entity = None,
+    task: Task = "auto",
+    seed: Seed = 0,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write report.html into this folder.")] = None,
+    as_json: AsJson = False,
+    reading: dict[str, Any] | None = None,
+) -> None:
+    """Show where any model fails, from its predictions on held-out rows."""
+    from seawall.report._write import REPORT_NAME, write_report
+    from seawall.workflow._audit_table import audit_table
+
+    pages = [] if out is None else [out / REPORT_NAME]
+    check_outputs(pages, [file])
+    columns = {"subgroups": column_list(subgroups), "drop": column_list(drop), "weight": weight, "id": entity}
+    report = audit_table(
+        file,
+        target=target,
+        prediction=column_list(prediction),
+        loss=loss,
+        task=task,
+        positive=positive,
+        protect=protect,
+        seed=seed,
+        log=note,
+        reading=reading or {},
+        **columns,
+    )
+    for page in pages:
+        write_report(report, page)
+        note(f"Wrote {page}")
+    if as_json:
+        json_result(report.to_dict())
+    else:
+        result(f"\n{report}")

@@ -1,0 +1,107 @@
+"""The ordinary and the robust model on the same held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from seawall.evaluation import paired_gain
+from seawall.report._audit import Audit
+from seawall.report._grids import Grid, headline_grid, subgroup_grid, tail_grid
+from seawall.report._numbers import number, percent, share
+from seawall.report._terminal import MOST_SUBGROUPS, as_text
+from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
+
+
+class Candidate(NamedTuple):
+    """One candidate of the search, with its cross-validated figures."""
+
+    model: str
+    risk: str
+    l2: float | None
+    mean_loss: float
+    protected_loss: float
+    role: str  # "ordinary", "chosen", "over budget" or ""
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The evidence of a fit. It prints as tables, displays in a notebook and goes to `write_report`."""
+
+    title: str
+    ordinary: Audit
+    robust: Audit
+    model: str
+    risk: Risk
+    searched: bool
+    gaps: tuple[float, float] | None
+    candidates: Sequence[Candidate]
+    notes: Sequence[str]
+
+    @property
+    def models(self) -> dict[str, Audit]:
+        return {"ordinary": self.ordinary, "robust": self.robust}
+
+    @property
+    def protected_name(self) -> str:
+        return "worst subgroup's loss" if self.robust.subgroups else f"loss of the worst {share(self.robust.protect)}"
+
+    @property
+    def verdict(self) -> str:
+        """Whether robust training helped, in a sentence."""
+        if self.risk == Mean() and not self.searched:
+            return "No robust model was trained: the risk that was asked for is the mean."
+        if self.risk == Mean():
+            return (
+                f"Robust training did not help here: no eligible robust candidate lowered the {self.protected_name} "
+                "by more than noise, so the ordinary model was kept."
+            )
+        protected = WorstSubgroup() if self.robust.subgroups else CVaR(tail=self.robust.protect)
+        gain = paired_gain(self.ordinary._sample, self.robust._sample, protected)
+        before, after = self.ordinary.worst_case(protected), self.robust.worst_case(protected)
+        change = f"the {self.protected_name} went from {number(before.value)} to {number(after.value)}"
+        figures = [audit.figures() for audit in self.models.values()]
+        means, accuracies = ([each[key] or 0.0 for each in figures] for key in ("mean_loss", "worst_subgroup_accuracy"))
+        cost = f"the mean loss from {number(means[0])} to {number(means[1])}"
+        few = "" if before.supported and after.supported else " Too few held-out rows stand behind this to be sure."
+        if not gain.beyond_noise:
+            return f"Robust training did not help here by more than noise: {change}, and {cost}.{few}"
+        if gain.value < 0:
+            return (
+                f"Robust training did not help here: {change}, and {cost}. Use --risk mean for the ordinary model.{few}"
+            )
+        if any(accuracies):
+            change += f", the worst subgroup's accuracy from {percent(accuracies[0])} to {percent(accuracies[1])}"
+        return f"Robust training helped: {change}, and {cost}.{few}"
+
+    def headline(self) -> Grid:
+        risk = next((each.risk for each in self.candidates if "chosen" in each.role), repr(self.risk))
+        extra = {"model": [self.model] * 2, "risk": [repr(Mean()), risk]}
+        if self.gaps is not None:
+            extra["certified gap"] = [f"{gap:.1e}" for gap in self.gaps]
+        return headline_grid(self.models, extra)
+
+    def candidate_grid(self) -> Grid | None:
+        rows = [
+            [
+                each.model,
+                each.risk,
+                "" if each.l2 is None else f"{each.l2:g}",
+                number(each.mean_loss),
+                number(each.protected_loss),
+                each.role,
+            ]
+            for each in self.candidates
+        ]
+        header = ["model", "risk", "ridge", "mean loss", self.protected_name, ""]
+        return Grid("The candidates", header, rows, "Cross-validated on the training rows.") if rows else None
+
+    def __repr__(self) -> str:
+        return as_text(
+            self.verdict,
+            [self.headline(), subgroup_grid(self.models, MOST_SUBGROUPS, brief=True), tail_grid(self.robust)],
+        )
+
+    def _repr_html_(self, page: bool = False) -> str:
+        from seawall.report._html import as_html  # plots load only when they are wanted
+
+        return as_html(self.title, self.verdict, self.models, notes=self.notes, page=page, comparison=self)

@@ -1,0 +1,128 @@
+"""The tables of a report, as text that the terminal and the page both show."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from seawall.evaluation import Estimate, Findings
+from seawall.evaluation._estimate import ENOUGH_ROWS
+from seawall.report._numbers import FEW_ROWS, accuracy, number, percent, share, with_interval
+from seawall.risks import CVaR, Mean, WorstSubgroup
+
+Models = Mapping[str, Findings]  # by name, all on the same rows; the last is the one that matters
+
+
+class Grid(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    @property
+    def footnote(self) -> str:
+        flagged = any(cell.endswith(FEW_ROWS) for row in self.rows for cell in row[1:])
+        warning = f"{FEW_ROWS} rests on fewer than {ENOUGH_ROWS} rows: too few to trust it or its interval."
+        return " ".join(filter(None, [self.note, warning * flagged]))
+
+
+def headline(findings: Findings) -> dict[str, Estimate | None]:
+    """The main figures under their JSON keys."""
+    grouped = bool(findings.subgroups)
+    return {
+        "mean_loss": findings.worst_case(Mean()),
+        "tail_loss": findings.worst_case(CVaR(tail=findings.protect)),
+        "worst_subgroup_loss": findings.worst_case(WorstSubgroup()) if grouped else None,
+        "accuracy": accuracy(findings.worst_error_rate(Mean())),
+        "worst_subgroup_accuracy": accuracy(findings.worst_error_rate(WorstSubgroup())) if grouped else None,
+    }
+
+
+def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) -> Grid:
+    last, figures = _last(models), [headline(findings) for findings in models.values()]
+    labels = {
+        "mean_loss": "mean loss",
+        "tail_loss": f"loss of the worst {share(last.protect)}",
+        "worst_subgroup_loss": "worst subgroup's loss",
+        "accuracy": "accuracy",
+        "worst_subgroup_accuracy": "worst subgroup's accuracy",
+    }
+    rows = [
+        [label, *(with_interval(each[key], percent if "accuracy" in key else number) for each in figures)]
+        for key, label in labels.items()
+        if figures[0][key] is not None
+    ]
+    calibrations = [each for findings in models.values() if (each := findings.calibration)]
+    if calibrations:
+        rows.append(["AUC", *("" if each.auc is None else f"{each.auc:.3f}" for each in calibrations)])
+        rows.append(["calibration error", *(percent(each.error) for each in calibrations)])
+    rows += [[label, *cells] for label, cells in (extra or {}).items()]
+    loss = "" if last.loss_name == "loss" else f"The loss is the {last.loss_name}. "
+    return Grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
+
+
+def curve_grid(models: Models) -> Grid:
+    last = _last(models)
+    columns = _columns(
+        models, lambda findings: [(point.loss, point.error_rate) for point in findings.curve], "error rate"
+    )
+    rows = [[share(point.share), *cells] for point, *cells in zip(last.curve, *columns.values(), strict=True)]
+    note = "No subpopulation of that share of these rows fares worse."
+    return Grid("Worst case by protected share", ["share", *columns], rows, note)
+
+
+def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | None:
+    """In the order of the first model's losses, the worst first."""
+    everyone = next(iter(models.values())).subgroups
+    if not everyone:
+        return None
+    worst = {each.name for findings in models.values() for each in findings.subgroups[:limit]}
+    shown = [each for each in everyone if each.name in worst]
+
+    def figures(findings: Findings) -> list[tuple[Estimate, Estimate | None]]:
+        by_name = {each.name: each for each in findings.subgroups}
+        return [(by_name[each.name].loss, accuracy(by_name[each.name].error_rate)) for each in shown]
+
+    columns = _columns(models, figures, "accuracy", brief)
+    rows = [[each.name, f"{each.rows:,}", *cells] for each, *cells in zip(shown, *columns.values(), strict=True)]
+    note = f"The worst {len(shown)} of {len(everyone):,}." if len(shown) < len(everyone) else ""
+    return Grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
+
+
+def tail_grid(findings: Findings) -> Grid | None:
+    if findings.tail is None:
+        return None
+    title = f"Who is in the worst {share(findings.protect)}"
+    if not findings.tail:
+        few = findings.rows * findings.protect < 2 * ENOUGH_ROWS
+        reason = (
+            "There are too few rows in the tail to describe it."
+            if few
+            else "No simple condition on the features picks out the tail."
+        )
+        return Grid(title, [], [], reason)
+    rows = [
+        [" and ".join(each.conditions), percent(each.share), percent(each.tail_share), with_interval(each.loss)]
+        for each in findings.tail
+    ]
+    note = "Found on one half of the rows and measured on the other. They may overlap, and they describe, not explain."
+    return Grid(title, ["rows with", "of all rows", "of the tail", "mean loss"], rows, note)
+
+
+def _columns(
+    models: Models,
+    figures: Callable[[Findings], list[tuple[Estimate, Estimate | None]]],
+    rate: str,
+    brief: bool = False,
+) -> dict[str, list[str]]:
+    """Each model's losses, and then each model's rates."""
+    losses, rates = {}, {}
+    for name, findings in models.items():
+        prefix, pairs = f"{name} " * (len(models) > 1), figures(findings)
+        if findings.loss_name != "error rate":
+            losses[f"{prefix}loss"] = [with_interval(loss, brief=brief) for loss, _ in pairs]
+        if pairs[0][1] is not None:
+            rates[prefix + rate] = [with_interval(each, percent, brief=brief) for _, each in pairs]
+    return losses | rates
+
+
+def _last(models: Models) -> Findings:
+    return list(models.values())[-1]

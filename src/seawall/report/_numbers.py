@@ -1,0 +1,36 @@
+"""Numbers as a reader wants them."""
+
+import math
+from collections.abc import Callable
+
+from seawall.evaluation import Estimate
+
+FEW_ROWS = "*"
+
+
+def number(value: float) -> str:
+    if math.isinf(value):
+        return "no bound"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".") if value else "0"
+
+
+def percent(value: float) -> str:
+    return f"{value:.1%}"
+
+
+def share(value: float) -> str:
+    return f"{100 * value:g}%"
+
+
+def with_interval(estimate: Estimate | None, show: Callable[[float], str] = number, *, brief: bool = False) -> str:
+    if estimate is None:
+        return ""
+    interval = "" if brief else f" ({show(estimate.low)} to {show(estimate.high)})"
+    return show(estimate.value) + interval + ("" if estimate.supported else FEW_ROWS)
+
+
+def accuracy(error_rate: Estimate | None) -> Estimate | None:
+    """The complement of an error rate."""
+    if error_rate is None:
+        return None
+    return Estimate(1 - error_rate.value, 1 - error_rate.high, 1 - error_rate.low, error_rate.rows)

@@ -1,0 +1,94 @@
+"""From one or two tables to training and test rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seawall._core._errors import InputError
+from seawall.tables import Reading, Table, leak_warnings, read_like, screen_columns
+from seawall.workflow._rows import Log, Roles, Rows, find_classes, rows_of, usable_rows
+from seawall.workflow._split import hold_out, without_leaks
+
+
+def prepare(
+    table: Table, roles: Roles, *, test: Any, reading: Reading, task: str, seed: int, log: Log
+) -> tuple[Rows, Rows]:
+    """The training rows, and the rows that the figures come from."""
+    frame = usable_rows(table, roles, log)
+    classes = find_classes(frame[roles.target], task, log)
+    features = _useful_features(frame, table, roles, log)
+    if test is None:
+        rows = rows_of(frame, roles, features, classes)
+        split = hold_out(rows, seed, log)
+    else:
+        later = _test_frame(test, table, roles, features, reading, classes, log)
+        rows = rows_of(
+            pl.concat([frame.select(later.columns), later], how="vertical_relaxed"), roles, features, classes
+        )
+        split = without_leaks(rows, (np.arange(len(frame)), np.arange(len(frame), len(rows))), log)
+    train, held = (rows.take(part) for part in split)
+    if np.ptp(train.y) == 0:
+        raise InputError(f"{roles.target!r} is the same in all training rows. Give more rows, or split another way.")
+    if train.subgroups is not None and held.subgroups is not None:
+        unmeasured = set(train.subgroups) - set(held.subgroups)
+        if unmeasured:
+            log(f"{len(unmeasured):,} subgroups, such as {min(unmeasured)}, have no held-out row and are not measured.")
+    return (train, held) if classes is None else _with_trained_classes(train, held, log)
+
+
+def _useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:
+    names = roles.features(table)
+    features, notes = (
+        screen_columns(frame.select(pl.selectors.by_name(names)), keep=table.declared) if names else ([], [])
+    )
+    for note in notes:
+        log(note)
+    if not features:
+        raise InputError(
+            f"{table.name} has no usable column left to predict {roles.target!r} from. Drop fewer, or add some."
+        )
+    for warning in leak_warnings(frame.select(pl.selectors.by_name(features)), frame[roles.target]):
+        log(warning)
+    return features
+
+
+def _test_frame(
+    source: Any, first: Table, roles: Roles, features: list[str], reading: Reading, classes: list[Any] | None, log: Log
+) -> pl.DataFrame:
+    named = [roles.target, *roles.subgroups, roles.weight, roles.time, roles.id, *features]
+    columns = [name for name in dict.fromkeys(named) if name is not None]
+    table = read_like(source, first, reading, columns=columns, target=roles.target)
+    for note in table.notes:
+        log(f"{table.name}: {note}")
+    frame = usable_rows(table, roles, log).select(pl.selectors.by_name(columns))
+    unknown = (
+        [] if classes is None else [label for label in frame[roles.target].unique().sort() if label not in classes]
+    )
+    if unknown:
+        raise InputError(
+            f"{table.name} has the class {unknown[0]!r}, which {first.name} lacks; its classes are {classes}. "
+            "Spell them alike, or remove those rows."
+        )
+    log(f"Testing on the {len(frame):,} rows of {table.name}. Nothing is fitted or chosen on them.")
+    return frame
+
+
+def _with_trained_classes(train: Rows, held: Rows, log: Log) -> tuple[Rows, Rows]:
+    """A split by time or entity can leave a rare class out of training."""
+    assert train.classes is not None
+    trained = np.unique(train.y)
+    known = np.flatnonzero(np.isin(held.y, trained))
+    if not len(known):
+        raise InputError("No held-out row has a class that occurs in training. Split another way.")
+    if len(known) < len(held):
+        log(
+            f"Warning: {len(held) - len(known):,} held-out rows have a class that training lacks, "
+            "and are left out of the figures."
+        )
+    classes = [train.classes[code] for code in trained]
+    first, second = (
+        replace(rows, y=np.searchsorted(trained, rows.y), classes=classes) for rows in (train, held.take(known))
+    )
+    return first, second
