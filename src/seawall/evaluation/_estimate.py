@@ -105,9 +105,9 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
     value, rows = float(worst.value), sample.effective_rows(worst.probabilities.numpy())
     if ambiguity is None:
         low, high = _resampled_interval(sample, risk)
-    elif ambiguity.over_subgroups and (ambiguity.penalty is None or binary):
+    elif ambiguity.over_subgroups and (ambiguity.penalty is None or np.ptp(sample.losses) == 0):
         low, high, rows = _subgroup_interval(sample, risk, binary)
-    elif binary:
+    elif binary and not ambiguity.over_subgroups:
         # The risk of 0/1 losses is an increasing function of their rate, which all rows measure.
         rows = sample.effective_rows(sample.base)
         low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in _rate_interval(sample, z))

@@ -93,7 +93,10 @@ def make_folds(estimator: Any, data: Data, cv: Any, max_rows: int | None, rng: A
         if len(train) and len(held):
             folds.append(Fold(estimator, data, train, held))
     if not folds:
-        raise InputError("No fold has rows to score and, for a classifier, two classes to learn from. Give more rows.")
+        raise InputError(
+            f"With n_samples={len(strata)}, no fold has rows to score and, for a classifier, more than one class "
+            "to learn from. Give more rows."
+        )
     return folds
 
 

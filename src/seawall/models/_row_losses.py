@@ -22,15 +22,14 @@ def class_codes(classes: np.ndarray, y: Any, rows: int) -> np.ndarray:
                 f"y holds the class {label!r}, which the model was not fitted on, so its loss is infinite. "
                 "Leave those rows out, or split the data so that every class is in the training part."
             )
-    positions = np.array([position[label] for label in labels.tolist()])
-    return np.asarray(positions[codes], dtype=np.int64)
+    return np.asarray(np.take([position[label] for label in labels.tolist()], codes))
 
 
 def numeric_targets(y: Any, rows: int) -> np.ndarray:
     """Finite float64 targets."""
     y = _one_per_row(y, rows)
     try:
-        targets = y.astype(np.float64)
+        targets: np.ndarray = y.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"y must hold numbers ({error}). For labels, use a classifier.") from error
     check_finite("y", targets)

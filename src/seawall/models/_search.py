@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from seawall._core._checks import check_integer, check_number, check_share
@@ -86,6 +87,8 @@ class RobustnessSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def _search(self, X: Any, y: Any, sample_weight: Any, subgroups: Any, groups: Any) -> Data:
         model, data = self._model(), _read_data(X, y, sample_weight, subgroups, groups)
+        if is_classifier(model):
+            check_classification_targets(data.y)
         protect, by_subgroup = check_share("protect", self.protect), subgroups is not None
         self._protected = WorstSubgroup() if by_subgroup else CVaR(tail=protect)
         self._budget = math.inf if by_subgroup else _DEFAULT_BUDGET
