@@ -1,12 +1,15 @@
 """From a path or standard input to unpacked bytes, and from those to UTF-8."""
 
 import codecs
+import contextlib
 import gzip
 import io
+import mmap
 import os
 import re
 import sys
 import zlib
+from collections.abc import Iterator
 from typing import IO
 
 from seawall._core._errors import InputError
@@ -33,23 +36,49 @@ _MARKS = {
 FORMATS = "Save it as CSV (which may be gzipped), Parquet, xlsx or JSON Lines."
 
 
-def read_bytes(source: str | os.PathLike[str], name: str) -> bytes:
+class MappedFile(mmap.mmap):
+    """Copying a large file into memory would take half as long as parsing it."""
+
+    path: str
+
+
+Content = bytes | MappedFile
+
+
+def chunks(content: Content, start: int = 0) -> Iterator[bytes]:
+    """Pieces that fit the processor's cache."""
+    for at in range(start, len(content), _CHUNK):
+        yield content[at : at + _CHUNK]
+    if isinstance(content, MappedFile) and hasattr(mmap, "MADV_DONTNEED"):
+        content.madvise(mmap.MADV_DONTNEED)  # polars maps the file again
+
+
+def read_bytes(source: str | os.PathLike[str], name: str) -> Content:
     """The content of a file, or of standard input for ``-``, unpacked if it is gzipped."""
     too_large = f"{name} is larger than the limit of {MAX_BYTES / 2**30:g} GiB. Save a part of it."
     try:
         if source == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise InputError("Nothing is piped to standard input. Pipe a table in, or give a file's path.")
-            content = _read_at_most(sys.stdin.buffer, MAX_BYTES, too_large)
+            content: Content = _read_at_most(sys.stdin.buffer, MAX_BYTES, too_large)
         else:
-            with open(os.path.expanduser(source), "rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                if size > MAX_BYTES:
-                    raise InputError(too_large)
-                content = file.read() if size else _read_at_most(file, MAX_BYTES, too_large)  # a pipe has no size
+            content = _read_file(os.path.expanduser(source), too_large)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
-    return _unpacked(content, name) if content.startswith(b"\x1f\x8b") else content
+    return _unpacked(content[:], name) if content[:2] == b"\x1f\x8b" else content
+
+
+def _read_file(path: str, too_large: str) -> Content:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > MAX_BYTES:
+            raise InputError(too_large)
+        if size > _CHUNK:  # a pipe has no size
+            with contextlib.suppress(OSError):  # not every file system can map
+                mapped = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+                mapped.path = path
+                return mapped
+        return _read_at_most(file, MAX_BYTES, too_large)
 
 
 def _unpacked(content: bytes, name: str) -> bytes:
@@ -70,37 +99,39 @@ def _read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int, refusal: str) -> 
     return content.getvalue()
 
 
-def as_utf8(content: bytes, job: Job) -> bytes:
-    """Text in UTF-8, without a byte-order mark, whose lines end in LF or CRLF."""
+def as_utf8(content: Content, job: Job) -> Content:
+    """Text in UTF-8, perhaps after a byte-order mark, whose lines end in LF or CRLF."""
     for start, what in _OTHER_FORMATS.items():
-        if content.startswith(start):
+        if content[: len(start)] == start:
             raise InputError(f"{job.name} is {what}. {FORMATS}")
-    is_utf8 = _is_utf8(content)
-    encoding = job.reading.encoding or _guess_encoding(content, is_utf8, job)
+    is_utf8, has_returns = _scan(content)
+    encoding = job.reading.encoding or _guess_encoding(content[:1000], is_utf8, job)
     if encoding != "utf-8" or not is_utf8:
         try:
-            content = content.decode(encoding).encode()
+            content = content[:].decode(encoding).encode()
         except UnicodeError as error:
+            tried = "UTF-8 or cp1252" if encoding == "cp1252" and job.reading.encoding is None else encoding
             raise InputError(
-                f"{job.name} is not text in {'UTF-8 or cp1252' if encoding == 'cp1252' else encoding} "
-                f"(at byte {getattr(error, 'start', 0):,}). Name its encoding with --encoding, or save it as UTF-8."
+                f"{job.name} is not text in {tried} (at byte {getattr(error, 'start', 0):,}). Name its encoding with "
+                f"--encoding. If it is no text at all: {FORMATS}"
             ) from error
-    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+        has_returns = b"\r" in content
     head = content[:4096]
     if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(2, len(head) / 16) and job.reading.delimiter is None:
         raise InputError(f"{job.name} is not a table in a format that seawall reads. {FORMATS}")
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+    if content[-1:] == b"\x1a":  # DOS's end of file
+        content = content[:-1]
+    if has_returns and re.search(rb"\r(?!\n)", content):
         content = re.sub(rb"\r{0,2}\n|\r", b"\n", content)
     return content
 
 
-def _guess_encoding(content: bytes, is_utf8: bool, job: Job) -> str:
+def _guess_encoding(head: bytes, is_utf8: bool, job: Job) -> str:
     """Statistical guessers misread tables that are mostly ASCII, so the order is fixed."""
     for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
+        if head.startswith(mark):
             return encoding
-    even, odd = (content[start:1000:2] for start in (0, 1))
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+    for high, low, encoding in ((head[1::2], head[::2], "utf-16-le"), (head[::2], head[1::2], "utf-16-be")):
         if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
             job.notes.append(f"Read {job.name} as {encoding}; --encoding names another encoding.")
             return encoding
@@ -110,13 +141,14 @@ def _guess_encoding(content: bytes, is_utf8: bool, job: Job) -> str:
     return "cp1252"
 
 
-def _is_utf8(content: bytes) -> bool:
-    if content.isascii():
-        return True
-    decoder = codecs.getincrementaldecoder("utf-8")()
+def _scan(content: Content) -> tuple[bool, bool]:
+    """Whether it is UTF-8, and if so whether it has carriage returns."""
+    decoder, has_returns = codecs.getincrementaldecoder("utf-8")(), False
     try:
-        for start in range(0, len(content), _CHUNK):
-            decoder.decode(content[start : start + _CHUNK], final=start + _CHUNK >= len(content))
+        for chunk in chunks(content):
+            decoder.decode(chunk[:4] if chunk.isascii() else chunk)
+            has_returns = has_returns or b"\r" in chunk
+        decoder.decode(b"", final=True)
     except UnicodeDecodeError:
-        return False
-    return True
+        return False, has_returns
+    return True, has_returns

@@ -12,11 +12,19 @@ from seawall.tables._dates import WrittenDates, dates_from_numbers, iso_dates, l
 from seawall.tables._job import Job, counted, listed, quoted
 from seawall.tables._labels import read_labels, truths, without_markers
 from seawall.tables._limits import MAX_CELL_LENGTH, refuse_long_cell
-from seawall.tables._numbers import WrittenNumbers, looks_like_number, narrowed, plain_numbers
+from seawall.tables._numbers import (
+    WrittenNumbers,
+    looks_like_number,
+    narrowed,
+    overflows_integers,
+    plain_numbers,
+    quick_numbers,
+)
 
 _STRAY_SHARE = 0.05
 _FEW_VALUES = 10
 _PROBES = 100
+_EARLY_ROWS = 1000
 
 
 class ColumnReader:
@@ -106,7 +114,7 @@ class ColumnReader:
         for step in (max(1, len(filled) // _PROBES), 1):
             probes = filled.gather_every(step).str.strip_chars()
             probes = probes.filter(~probes.str.to_lowercase().is_in(list(self.job.quantity_markers))).head(2 * _PROBES)
-            for kind, fits in (("date", looks_like_date), ("number", looks_like_number)):
+            for kind, fits in (("number", looks_like_number), ("date", looks_like_date)):
                 if sum(map(fits, probes)) > len(probes) / 2:
                     return kind
             if len(probes):
@@ -115,14 +123,15 @@ class ColumnReader:
 
     def _numbers(self, cells: pl.Series) -> pl.Series | None:
         name, guesses = cells.name, []
-        if name not in self.types and cells.str.contains(r"^[0-9]{16,}$").any():
-            too_long = cells.cast(pl.Int64, strict=False).null_count() > cells.null_count()
-            if too_long and cells.str.contains("^[0-9]+$").all():
-                self._guesses["Read the very long integers in {} as text; --types COL=number rounds them."].append(name)
-                return None
-        written = WrittenNumbers.of(cells)
+        if name not in self.types and overflows_integers(cells):
+            self._guesses["Read the very long integers in {} as text; --types COL=number rounds them."].append(name)
+            return None
+        written = WrittenNumbers.of(cells.head(_EARLY_ROWS))
+        values = quick_numbers(cells, self.job.reading.decimal or written.proven_mark)
+        if values is None and len(cells) > _EARLY_ROWS:
+            written = WrittenNumbers.of(cells)
         mark = self.conventions.decimal_mark(name, written)
-        values = written.values(mark)
+        values = written.values(mark) if values is None else values
         unread = values.is_null() & cells.is_not_null()
         if unread.any():  # infinities, and for a column known to be numeric, booleans
             rest = cells.set(~unread, None)

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,17 +10,18 @@ import polars as pl
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name: str(number) for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])}
 _MONTH_NUMBERS["sept"] = "9"
-_PART = rf"[0-9]{{1,4}}|{'|'.join(_MONTH_NUMBERS)}"
+_PART = "|".join(["[0-9]{1,2}", *_MONTH_NUMBERS])
 _GAP = r"(?:st|nd|rd|th)?(?:[-/.]|[.,]? )"
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<a>{_PART})(?P<gap>{_GAP})(?P<b>{_PART}){_GAP}(?P<c>[0-9]{{1,4}})"
+    rf"(?P<a>[0-9]{{4}}|{_PART})(?P<gap>{_GAP})(?P<b>{_PART}){_GAP}(?P<c>[0-9]{{1,4}})"
     r"(?:(?:t|,? )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,](?P<part>[0-9]{1,9}))?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?$"
 )
 _WRITTEN_DATE = re.compile(_WRITTEN)
+_ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
 _ISO = {
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
+    _ISO_DAY: "%Y-%m-%d",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8}$": "%Y-%m-%d %H:%M:%S",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}$": "%Y-%m-%dT%H:%M:%S",
 }
@@ -30,14 +32,22 @@ def looks_like_date(cell: str) -> bool:
     return len(cell) < 60 and _WRITTEN_DATE.match(" ".join(cell.lower().split())) is not None
 
 
+def are_iso_days(cells: Collection[str]) -> bool:
+    return bool(cells) and all(re.match(_ISO_DAY, cell) for cell in cells)
+
+
+def has_full_years(dates: pl.Series) -> bool:
+    """polars takes 01-02-03 for a day in the year 1."""
+    return dates.cast(pl.Date).is_between(datetime.date(1000, 1, 1), datetime.date.max).all()
+
+
 def iso_dates(cells: pl.Series) -> pl.Series | None:
     """The quick way, for a column in which every cell has one ISO form."""
     first = cells.head(100).drop_nulls()
     for pattern, form in _ISO.items():
         if len(first) and first.str.contains(pattern).all():
-            dates = cells.str.strptime(pl.Datetime("us") if "%H" in form else pl.Date, form, strict=False)
-            # The parser would take 01-02-03 for the year 1.
-            is_whole = dates.null_count() == cells.null_count() and (dates >= datetime.date(1000, 1, 1)).all()
+            dates = cells.str.strptime(pl.Datetime("us") if "%H" in form else pl.Date, form, strict=False, cache=False)
+            is_whole = dates.null_count() == cells.null_count() and has_full_years(dates)
             return dates if is_whole else None
     return None
 

@@ -1,7 +1,7 @@
 """Splitting text into records, and finding what separates their cells."""
 
+import codecs
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from seawall._core._errors import InputError
+from seawall.tables._bytes import Content
 from seawall.tables._job import Job
 from seawall.tables._layout import SAMPLE_ROWS, looks_like_quantity
 from seawall.tables._limits import MAX_CELL_LENGTH, MAX_LINE_BYTES, refuse_long_cell
@@ -44,19 +45,25 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def records(content: bytes, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
+def _line_end(content: Content, offset: int) -> int:
+    return content.find(b"\n", offset) + 1 or len(content)
+
+
+def records(content: Content, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
     """A stray quote is forgiven within a line, but not where it would swallow other lines."""
-    file, taken = io.BytesIO(content), []
-    file.seek(start.offset)
+    end, taken = start.offset, []
 
     def lines() -> Iterator[str]:
-        while line := file.readline(MAX_LINE_BYTES + 1):
-            if len(line) > MAX_LINE_BYTES:
+        nonlocal end
+        while end < len(content):
+            begin, end = end, _line_end(content, end)
+            if end - begin > MAX_LINE_BYTES:
                 raise InputError(
                     f"{job.name}: line {start.line:,} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
                     "Save one row to a line."
                 )
-            taken.append(line.decode().strip() + "\n" if delimiter == " " else line.decode())
+            line = content[begin:end].decode()
+            taken.append(line.strip() + "\n" if delimiter == " " else line)
             yield taken[-1]
 
     try:
@@ -64,7 +71,7 @@ def records(content: bytes, start: Place, delimiter: str, job: Job) -> Iterator[
             if len(taken) > 1:
                 list(csv.reader(taken, delimiter=delimiter, skipinitialspace=True, strict=True))
             yield Record(cells, start)
-            start = Place(file.tell(), start.line + len(taken))
+            start = Place(end, start.line + len(taken))
             taken.clear()
     except csv.Error as error:
         if "field limit" in str(error):
@@ -74,14 +81,16 @@ def records(content: bytes, start: Place, delimiter: str, job: Job) -> Iterator[
         ) from error
 
 
-def first_records(content: bytes, job: Job) -> list[Record]:
+def first_records(content: Content, job: Job) -> list[Record]:
     """A sample from below any skipped lines. Sets the job's delimiter."""
-    file, declared = io.BytesIO(content), _SEP_LINE.match(content)
+    offset = 3 if content[:3] == codecs.BOM_UTF8 else 0
+    declared = _SEP_LINE.match(content[offset : offset + 4096])
     skipped = max(job.reading.skip_rows or 0, bool(declared))
     for _ in range(skipped):
-        if not file.readline():
+        if offset == len(content):
             raise InputError(f"--skip-rows {skipped} skips all of {job.name}. Skip fewer.")
-    start = Place(file.tell(), skipped + 1)
+        offset = _line_end(content, offset)
+    start = Place(offset, skipped + 1)
     given = job.reading.delimiter or (declared and declared[1].decode())
     job.delimiter = given or _guess_delimiter(content, start, job)
     if not given and job.delimiter != ",":
@@ -90,7 +99,7 @@ def first_records(content: bytes, job: Job) -> list[Record]:
     return list(_sample(content, start, job.delimiter, job))
 
 
-def _sample(content: bytes, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
+def _sample(content: Content, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
     filled = 0
     for record in records(content, start, delimiter, job):
         if filled or any(record.cells):
@@ -100,7 +109,7 @@ def _sample(content: bytes, start: Place, delimiter: str, job: Job) -> Iterator[
             return
 
 
-def _guess_delimiter(content: bytes, start: Place, job: Job) -> str:
+def _guess_delimiter(content: Content, start: Place, job: Job) -> str:
     """The one that splits the most rows alike and, among equals, leaves the tidiest cells."""
     scores = {}
     for delimiter in _CANDIDATES:

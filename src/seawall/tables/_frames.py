@@ -42,7 +42,7 @@ def read_parquet(content: bytes, job: Job) -> pl.DataFrame:
 
 def read_json(content: bytes, job: Job) -> pl.DataFrame:
     """JSON Lines, or one array of objects. polars' reader fails on a key whose type changes."""
-    text, decoder, rows, end = content.decode().rstrip(), json.JSONDecoder(strict=False), [], 0
+    text, decoder, rows, end = content.decode("utf-8-sig").rstrip(), json.JSONDecoder(strict=False), [], 0
     while end < len(text):
         while text[end] in " \t\r\n":
             end += 1

@@ -29,7 +29,8 @@ class Layout:
 
 
 def looks_like_quantity(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
+    # With a unit it could be a name, as "2019 sales" is.
+    return looks_like_number(cell, units=False) or looks_like_date(cell)
 
 
 def find_layout(sample: Sequence[Row], job: Job, lines: Sequence[int]) -> Layout:
@@ -120,17 +121,25 @@ def _is_header(row: Row, body: Sequence[Row], quantities: frozenset[int], job: J
     if over_quantities:
         return over_quantities >= len(numbers) or not repeated
     if numbers:
-        return not repeated and _counts_up(numbers)
+        below = [cell for cell in (body[0] if body else ()) if looks_like_quantity(cell)]
+        is_header = not repeated and bool(below) and _are_numbered_names(numbers, below)
+        if is_header:
+            job.notes.append(f"Took {listed(numbers, 3)} in {job.name} as names; --no-header takes them as data.")
+        return is_header
     return repeated < len(words) / 2 and (bool(body) or not (job.habits.names or job.reading.names))
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    """Columns are often named by consecutive years, or 0, 1, 2 and so on."""
-    if not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
-        return False
-    values = [int(cell) for cell in cells]
-    enough = len(values) >= (2 if 1800 <= values[0] <= 2100 else 3)
-    return enough and all(after == before + 1 for before, after in pairwise(values))
+    are_small = all(cell.isdecimal() and len(cell) < 5 for cell in cells)
+    return are_small and len(cells) > 1 and all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+
+
+def _are_numbered_names(cells: Sequence[str], below: Sequence[str]) -> bool:
+    """Columns are often named by dates, by consecutive years, or 0, 1, 2 and so on."""
+    if len(cells) > 1 and all(map(looks_like_date, cells)):
+        return not any(map(looks_like_date, below))
+    is_run = _counts_up(cells) and not _counts_up(below)
+    return is_run and (1800 <= int(cells[0]) <= 2100 or (len(cells) > 2 and int(cells[0]) <= 1))
 
 
 def _is_units(rows: Sequence[Row], quantities: frozenset[int], job: Job) -> bool:

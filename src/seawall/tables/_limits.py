@@ -21,7 +21,8 @@ def unpacked_limit(packed_bytes: int) -> int:
     return min(_MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * packed_bytes))
 
 
-def check_size(table: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+def check_size(table: str, rows: int, columns: int, most_cells: int | None = None) -> None:
+    most_cells = most_cells or MAX_CELLS
     if columns > MAX_COLUMNS:
         raise InputError(f"{table} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save fewer of them.")
     if rows * columns > most_cells:

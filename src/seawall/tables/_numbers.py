@@ -31,9 +31,11 @@ _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
-def looks_like_number(cell: str) -> bool:
+def looks_like_number(cell: str, *, units: bool = True) -> bool:
     match = _WRITTEN_NUMBER.match(cell.translate(_TRANSLATION)) if len(cell) < 60 else None
-    return match is not None and any(re.match(pattern, match["digits"]) for pattern in _DIGITS.values())
+    if match is None or not (units or re.fullmatch(f" ?(%|{_CURRENCY})|", match["after"] or "")):
+        return False
+    return any(re.match(pattern, match["digits"]) for pattern in _DIGITS.values())
 
 
 def plain_type(cells: Collection[str], decimal: str | None) -> type[pl.DataType] | None:
@@ -101,6 +103,23 @@ class WrittenNumbers:
         values = plain_numbers(text.to_series())
         # Among percentages, a bare 15 could be 15% or 1500%.
         return values.set((self.parts["unit"] == "") & (values.abs() > 1), None) if unit == "%" else values
+
+
+def overflows_integers(cells: pl.Series) -> bool:
+    """Whether all are integers, and some too long for 64 bits. Those are keys, which doubles would merge."""
+    is_long = (cells.str.len_bytes() > 18).any() and cells.str.contains("^[0-9]+$").all()
+    return is_long and cells.cast(pl.Int64, strict=False).null_count() > cells.null_count()
+
+
+def quick_numbers(cells: pl.Series, mark: str | None) -> pl.Series | None:
+    """For a column of bare numbers and a few words, a cast gives what `WrittenNumbers` would, ten times sooner."""
+    if mark is None:
+        values = cells.cast(pl.Int64, strict=False)
+    else:
+        values = plain_numbers(cells.str.replace_many({",": ".", ".": "point"}) if mark == "," else cells)
+    values = values.fill_nan(None) if values.dtype == pl.Float64 else values
+    rest = cells.filter(values.is_null() & cells.is_not_null())
+    return values if len(rest) < len(cells) / 10 and not WrittenNumbers.of(rest).first_with("") else None
 
 
 def plain_numbers(text: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ from seawall.tables._reading import Reading
 from seawall.tables._table import Table, find_column
 from seawall.tables._workbook import read_workbook
 
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
 _TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
 
 
@@ -57,15 +57,15 @@ def read_cells(source: Any, job: Job) -> pl.DataFrame:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
     content = read_bytes(source, job.name)
-    if content.startswith(b"PAR1\x15"):
-        return read_parquet(content, job)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if content[:5] == b"PAR1\x15":
+        return read_parquet(content[:], job)
+    if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         job.applicable = (*_GRID_ONLY, "sheet")
-        return read_workbook(content, job)
+        return read_workbook(content[:], job)
     content = as_utf8(content, job)
     if job.reading.delimiter is None and _JSON.match(content):
         job.applicable = ("encoding",)
-        return read_json(content, job)
+        return read_json(content[:], job)
     job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
     return read_delimited(content, job)
 

@@ -1,0 +1,88 @@
+"""Columns that are set aside, and targets that the features give away."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from seawall.tables import leak_warnings, screen_columns
+
+ROWS = 300
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_identifiers_constants_and_empty_columns(rng):
+    distinct = rng.permutation(10**5)[:ROWS]
+    frame = pl.DataFrame(
+        {
+            "instant": rng.permutation(ROWS) + 1,
+            "CustomerID": distinct,
+            "email": [f"u{row}@example.org" for row in range(ROWS)],
+            "price": distinct,
+            "year": np.arange(1700, 1700 + ROWS),
+            "store_id": rng.integers(0, 9, ROWS),
+            "paid": distinct,
+            "flag": ["x", None] * (ROWS // 2),
+            "country": "NO",
+            "blank": pl.Series([None] * ROWS, dtype=pl.String),
+        }
+    )
+    kept, notes = screen_columns(frame)
+    assert kept == ["price", "year", "store_id", "paid", "flag"]
+    assert [note.split(" as ")[0] for note in notes] == [
+        "Set aside 'instant', 'CustomerID'",
+        "Set aside 'email'",
+        "Set aside 'country'",
+        "Set aside 'blank'",
+    ]
+    assert screen_columns(frame, keep=["instant"])[0] == ["instant", *kept]
+    assert screen_columns(frame.select("instant")) == (["instant"], [])
+
+
+def test_pooling_is_noted():
+    assert "Pooled the rare labels of 'a'" in screen_columns(pl.DataFrame({"a": ["x", "y"] * 200 + ["z"]}))[1][0]
+
+
+@pytest.fixture
+def features(rng):
+    return pl.DataFrame(
+        {
+            "casual": rng.poisson(30, ROWS),
+            "registered": rng.poisson(200, ROWS),
+            "price": rng.lognormal(2, 1, ROWS).round(2),
+            "noise": pl.Series(rng.normal(size=ROWS)).scatter(range(0, ROWS, 9), None),
+            "reason": rng.choice(["moved", "price", "none"], ROWS),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        (pl.col("casual") + pl.col("registered"), "a weighted sum of 'casual', 'registered'."),
+        ((pl.col("price") - 0.19 * pl.col("casual") + 4).round(2), "a weighted sum of 'casual', 'price'."),
+        (pl.col("price") * pl.col("casual"), "a product of 'casual', 'price'."),
+        (pl.col("price").log(), "'price' alone"),
+        ((pl.col("price") > 8).cast(pl.String), "'price' alone"),
+        ((pl.col("reason") == "none").cast(pl.String), "'reason' alone"),
+        (pl.col("noise").is_null().cast(pl.Int64), "'noise' alone"),
+    ],
+)
+def test_a_derivable_target(features, target, cause):
+    (warning,) = leak_warnings(features, features.select(y=target)["y"])
+    assert f"'y' looks derivable from {cause}" in warning
+    assert "--drop" in warning
+
+
+def test_a_target_that_is_only_predictable(features, rng):
+    signal = features["casual"] + features["registered"]
+    rare = pl.Series(np.arange(ROWS) == features["price"].arg_max())
+    for target in (signal + rng.normal(size=ROWS), (signal + rng.normal(0, 3, ROWS) > 230), rare):
+        assert leak_warnings(features, target.cast(pl.Float64)) == []
+
+
+def test_more_columns_than_rows_prove_nothing(rng):
+    assert leak_warnings(pl.DataFrame(rng.normal(size=(30, 300))), pl.Series(rng.normal(size=30))) == []
