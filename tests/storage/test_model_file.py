@@ -1,0 +1,85 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from numpy.testing import assert_allclose, assert_array_equal
+
+import seawall as sw
+from tests.support.tables import customers, save
+
+
+def test_files_of_format_1_predict_what_they_did(saved, folder):
+    expected = json.loads((folder / "expected.json").read_text())[saved.stem]
+    model, rows = sw.load(saved), folder / "new_rows.csv"
+    if model.classes is None:
+        assert_allclose(model.predict(rows), expected["predict"], rtol=1e-9)
+    else:
+        assert model.predict(rows).tolist() == expected["predict"]
+        assert_allclose(model.predict_proba(rows), expected["predict_proba"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_saving_changes_nothing(tmp_path, kind):
+    model = sw.fit_table(customers(120), target="home city", model=kind, risk="mean")
+    model.save(tmp_path / "first")
+    loaded = sw.load(tmp_path / "first")
+    assert_array_equal(loaded.predict_proba(customers(seed=1)), model.predict_proba(customers(seed=1)))
+    assert (loaded.summary, loaded.classes) == (model.summary, model.classes)
+
+
+def test_a_truncated_file(saved, tmp_path):
+    content = saved.read_bytes()
+    for length in (0, 7, 100, len(content) // 2, len(content) - 1):
+        with pytest.raises(sw.InputError, match="it is cut short, or is not a seawall model"):
+            sw.load(save(tmp_path, content[:length]))
+
+
+def test_a_changed_bit(saved, tmp_path):
+    content = bytearray(saved.read_bytes())
+    content[-40] ^= 1
+    with pytest.raises(sw.InputError, match="has changed since it was saved"):
+        sw.load(save(tmp_path, content))
+
+
+def test_a_foreign_file(tmp_path):
+    weights = {"w": np.zeros(2)}
+    nested = safetensors.numpy.save(weights, {"seawall": "[" * 100_000})
+    for content in (b"a,b\n1,2\n" * 9, pickle.dumps(weights), safetensors.numpy.save(weights), nested):
+        with pytest.raises(sw.InputError, match="is not a seawall model"):
+            sw.load(save(tmp_path, content))
+    for path in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(sw.InputError, match="There is no model file"):
+            sw.load(path)
+
+
+def test_a_newer_file(folder, altered):
+    with pytest.raises(sw.InputError, match=r"has format 2, and this seawall reads up to format 1\. Upgrade"):
+        sw.load(altered(folder / "linear_regression.seawall", lambda header, _: header.update(format=2, encoder=None)))
+
+
+CHANGES = {
+    "unknown estimator": lambda header, _: header["estimator"].update(kind="os.system"),
+    "unknown feature": lambda header, _: header["encoder"][0].update(type="eval"),
+    "one feature fewer": lambda header, _: header["encoder"].pop(),
+    "no features": lambda header, _: header["encoder"].clear(),
+    "a repeated name": lambda header, _: header["encoder"][0].update(name="income"),
+    "a scale of zero": lambda header, _: header["encoder"][3].update(scale=0.0),
+    "a scale of NaN": lambda header, _: header["encoder"][3].update(scale=np.nan),
+    "one class more": lambda header, _: header["classes"].append("returns"),
+    "classes of two types": lambda header, _: header.update(classes=["a", 1]),
+    "another kind in the summary": lambda header, _: header["summary"].update(model="trees"),
+    "an infinite coefficient": lambda _, arrays: arrays["coef"].fill(np.inf),
+    "a transposed array": lambda _, arrays: arrays.update(coef=arrays["coef"].T.copy()),
+    "single precision": lambda _, arrays: arrays.update(coef=arrays["coef"].astype(np.float32)),
+    "an absent array": lambda _, arrays: arrays.pop("intercept"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_contents_are_checked_even_under_a_right_checksum(folder, altered, change):
+    path = folder / "linear_classification.seawall"
+    assert sw.load(altered(path, lambda *_: None)).classes == ["leaves", "stays"]
+    with pytest.raises(sw.InputError, match="Cannot load"):
+        sw.load(altered(path, CHANGES[change]))
