@@ -150,15 +150,16 @@ def test_total_weight_changes_only_the_denominator(risk):
     assert same_state(own, shared)
 
 
-class OnlyWorstCase(sw.Risk):
-    pass
+class OwnWorstCase(sw.CVaR):
+    def worst_case(self, losses, **options):
+        return super().worst_case(losses.abs(), **options)
 
 
 @pytest.mark.parametrize(
     ("risk", "options", "message"),
     [
         ("cvar", {}, "risk must be a seawall risk"),
-        (OnlyWorstCase(), {}, r"cannot follow OnlyWorstCase\(\)"),
+        (OwnWorstCase(), {}, "cannot follow OwnWorstCase"),
         (sw.WorstSubgroup(), {}, "n_subgroups must be a whole number"),
         (sw.CVaR(), {"n_subgroups": 2}, "does not use subgroups"),
         (sw.CVaR(), {"window": 0}, "window must be a whole number of at least 1"),

@@ -165,3 +165,9 @@ def test_the_stale_loss_of_an_absent_subgroup_does_not_starve_the_others():
     labels[0, 0] = 2
     losses = (1 + 0.2 * normal(150, 16)) * 0.9 ** torch.arange(150, dtype=torch.float64)[:, None]
     assert follow(sw.WorstSubgroup(), losses, labels)[1][20:].sum(1).mean() > 0.5
+
+
+def test_one_old_outlier_does_not_starve_later_batches():
+    losses = torch.rand(100, 16, dtype=torch.float64)
+    losses[40, 0] = 1e4  # under this penalty it holds all the weight for as long as it counts
+    assert follow(sw.KL(penalty=1), losses)[1][60:].sum(1).min() > 0.5

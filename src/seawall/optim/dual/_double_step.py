@@ -16,7 +16,7 @@ from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossF
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
 from seawall.risks._batch import widest_float
-from seawall.risks._risk import Risk, check_risk
+from seawall.risks._risk import Risk, check_risk, known_ambiguity
 from seawall.risks.online._rows import default_window, track_rows
 
 # What a user might put in a parameter group and expect to have an effect.
@@ -39,12 +39,11 @@ class DoubleStep(Optimizer):
     def __init__(
         self, params: ParamsT, risk: Risk, defaults: dict[str, Any], dual_lr: float | None, threshold: float | None
     ) -> None:
-        if not check_risk(risk)._has_dual:
+        if known_ambiguity(check_risk(risk)) is None or not risk._has_dual:
             raise InputError(
                 f"{self._name} needs a risk with a threshold, and {risk!r} has none. Use CVaR, a divergence with "
                 "penalty=, or a Chi2 or CressieRead ball; or use OnlineRisk with any torch optimizer."
             )
-        ambiguity_of(risk)  # checks a user's divergence now
         if dual_lr is not None:
             dual_lr = check_number("dual_lr", dual_lr, above=0, advice="Leave it out for an automatic threshold.")
         self._risk, self._dual_lr = risk, dual_lr

@@ -36,6 +36,7 @@ class Progress(NamedTuple):
                 "Build the optimizer that saved it, or load only the model."
             )
         stored = saved["history"]
-        entries, opens_batch = stored["entries"].cpu(), stored["opens_batch"].cpu()
-        history = History(entries, opens_batch, Noise(*stored["noise"]), tuple(stored["levels"]))
+        history = History(
+            stored["entries"].cpu(), tuple(stored["ends"]), Noise(*stored["noise"]), tuple(stored["levels"])
+        )
         return cls(*(saved[name] for name in cls._fields))._replace(history=history)

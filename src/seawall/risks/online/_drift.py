@@ -37,25 +37,24 @@ class Noise(NamedTuple):
         return Noise(change, max(inflation, 0.0))
 
 
-def count_fresh(values: Tensor, starts: Tensor, noise: Noise) -> tuple[int, Noise]:
-    """How many of ``values``, newest first, show no drift. ``starts`` holds where each batch but the newest starts."""
-    if len(starts) == 0:
-        return len(values), noise
+def count_fresh(values: Tensor, ends: Sequence[int], noise: Noise) -> tuple[int, Noise]:
+    """How many of ``values``, newest first, come after any jump. ``ends`` holds where each batch of them ends."""
+    if len(ends) == 1:
+        return ends[0], noise
     sums = _rank_sums(values)
-    newest, both = [*starts[:2].tolist(), len(values)][:2]
-    first, second = float(sums[newest - 1]), float(sums[both - 1] - sums[newest - 1])
-    noise = noise.after((first / newest - second / (both - newest)) / math.sqrt(1 / newest + 1 / (both - newest)))
-    alarm = _ALARM * math.sqrt(max(noise.inflation, 1.0))
-    while True:
-        count = len(sums)
-        # The Mann-Whitney statistic of every split between two batches.
-        largest, split = (sums[starts - 1].abs() / (starts * (count - starts) / count).sqrt()).max(0)
-        if float(largest) <= alarm:
-            return count, noise
-        count, starts = int(starts[split]), starts[: int(split)]
-        if len(starts) == 0:
-            return count, noise
-        sums = _rank_sums(values[:count])
+    first, second = ends[0], ends[1] - ends[0]
+    change = sums[first] / first - (sums[ends[1]] - sums[first]) / second
+    noise = noise.after(change / math.sqrt(1 / first + 1 / second))
+    while len(ends) > 1:
+        *splits, count = ends
+        # The squared Mann-Whitney statistic of every split between two batches.
+        statistics = [sums[split] ** 2 * count / (split * (count - split)) for split in splits]
+        largest = max(statistics)
+        if largest <= _ALARM**2 * max(noise.inflation, 1.0):
+            break
+        ends = splits[: statistics.index(largest) + 1]
+        sums = _rank_sums(values[: ends[-1]])
+    return ends[-1], noise
 
 
 def has_trend(levels: Sequence[float]) -> bool:
@@ -76,12 +75,12 @@ def has_trend(levels: Sequence[float]) -> bool:
     return False
 
 
-def _rank_sums(values: Tensor) -> Tensor:
-    """Running sums of the ranks, scaled to mean 0 and variance 1. Ties share their mean rank.
+def _rank_sums(values: Tensor) -> list[float]:
+    """Running sums of the ranks, from 0, scaled to mean 0 and variance 1. Ties share their mean rank.
 
     The variance is not corrected for ties: among many equal values, one that differs would then pass for a jump.
     """
-    count = len(values)
+    count = values.shape[0]
     _, positions, ties = torch.unique(values, return_inverse=True, return_counts=True)
-    ranks: Tensor = (2 * ties.cumsum(0) - ties - count)[positions].to(values.dtype)
-    return ranks.cumsum(0) / math.sqrt(count * (count + 1) / 3)
+    ranks = ties.cumsum(0).mul_(2).sub_(ties).sub_(count).index_select(0, positions)
+    return [0.0, *ranks.cumsum(0, dtype=values.dtype).div_(math.sqrt(count * (count + 1) / 3)).tolist()]

@@ -1,6 +1,7 @@
 """A bounded record of the latest batches."""
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple, Self
 
 import torch
@@ -9,51 +10,57 @@ from torch import Tensor
 from seawall.risks.online._drift import Noise, count_fresh
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_HARMLESS_SHARE = 1 / 8  # of the capacity: which end of so small a batch is cut off hardly matters
 
 
 class History(NamedTuple):
     """Entries of recent batches, newest first. It is never changed in place, so a skipped step just discards one.
 
+    What is small is kept in Python's own types: after a model's forward pass the caches are cold, and each tensor
+    operation costs tens of microseconds.
+
     Attributes:
         entries: Shaped (fields, count).
-        opens_batch: For each entry, whether it is the first of its batch.
+        ends: Where each batch's entries end.
         levels: The mean losses of the latest batches, which reach further back than the entries.
     """
 
     entries: Tensor
-    opens_batch: Tensor
+    ends: tuple[int, ...] = ()
     noise: Noise = Noise()
     levels: tuple[float, ...] = ()
 
     @classmethod
     def empty(cls, fields: int) -> Self:
-        return cls(torch.zeros(fields, 0, dtype=torch.float64), torch.zeros(0, dtype=torch.bool))
+        return cls(torch.zeros(fields, 0, dtype=torch.float64))
 
     @property
     def size(self) -> int:
-        return len(self.opens_batch)
-
-    def newest(self, count: int) -> "History":
-        return self._replace(entries=self.entries[:, :count], opens_batch=self.opens_batch[:count])
+        return self.entries.shape[1]
 
     def extended(self, batch: Tensor, capacity: int) -> "History":
         """With one more batch, shaped (fields, count), and without the oldest entries beyond ``capacity``."""
-        batch = scrambled(batch)[:, :capacity]
-        older = self.newest(capacity - batch.shape[1])
-        opens_batch = torch.arange(batch.shape[1], device=batch.device) == 0
-        entries = torch.cat([batch, older.entries], 1)
-        return self._replace(entries=entries, opens_batch=torch.cat([opens_batch, older.opens_batch]))
+        count = batch.shape[1]
+        if count > _HARMLESS_SHARE * capacity:
+            batch = _scrambled(batch)
+        ends = (count, *(end + count for end in self.ends))
+        return self._replace(entries=torch.cat([batch, self.entries], 1), ends=ends)._newest(capacity)
 
     def without_stale(self, values: Tensor) -> "History":
-        """Without the batches from before a drift in ``values``, which holds one number for each entry."""
-        count, noise = count_fresh(values, self.opens_batch.nonzero()[1:, 0], self.noise)
-        return self._replace(noise=noise).newest(count)
+        """Without the batches from before a jump in ``values``, which holds one number for each entry."""
+        count, noise = count_fresh(values, self.ends, self.noise)
+        return self._replace(noise=noise)._newest(count)
+
+    def _newest(self, count: int) -> "History":
+        if count >= self.size:
+            return self
+        return self._replace(entries=self.entries[:, :count], ends=(*self.ends[: bisect_left(self.ends, count)], count))
 
 
-def scrambled(batch: Tensor) -> Tensor:
+def _scrambled(batch: Tensor) -> Tensor:
     """The columns in an order of which every leading part is a fair sample, even of a sorted batch.
 
     It draws no random numbers, so the user's stream is undisturbed and a resumed run is exact.
     """
     keys = torch.arange(batch.shape[1], dtype=torch.float64).mul_(_GOLDEN_RATIO).frac_()
-    return batch[:, keys.argsort().to(batch.device)]
+    return batch.index_select(1, keys.argsort().to(batch.device))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from seawall._core._checks import check_integer, check_number, refuse
 from seawall._core._errors import InputError, SkippedStepWarning
 from seawall.risks._batch import widest_float
-from seawall.risks._risk import Risk, check_risk
+from seawall.risks._risk import Risk, check_risk, known_ambiguity
 from seawall.risks.online import _rows, _subgroups
 from seawall.risks.online._drift import TREND_MEMORY, Noise
 from seawall.risks.online._history import History
@@ -43,9 +43,9 @@ class OnlineRisk(nn.Module):
 
     format_version: Tensor
     entries: Tensor
-    opens_batch: Tensor
+    ends: Tensor
     levels: Tensor
-    counts: Tensor  # of the entries and of the levels in use
+    counts: Tensor  # of the ends and of the levels in use
     noise: Tensor
     standing: Tensor
 
@@ -53,10 +53,10 @@ class OnlineRisk(nn.Module):
         self, risk: Risk, *, n_subgroups: int | None = None, window: int | None = None, process_group: None = None
     ) -> None:
         super().__init__()
-        ambiguity = check_risk(risk)._ambiguity()
+        ambiguity = known_ambiguity(check_risk(risk))
         if ambiguity is None:
             raise InputError(
-                f"OnlineRisk cannot follow {risk!r}, which defines only worst_case. "
+                f"OnlineRisk cannot follow {risk!r}, which has a worst_case of its own. "
                 "Subclass Divergence, or call the risk itself on each batch."
             )
         if process_group is not None:
@@ -76,7 +76,7 @@ class OnlineRisk(nn.Module):
         self.register_buffer("format_version", torch.tensor(_FORMAT))
         wide = widest_float(self.format_version.device)
         self.register_buffer("entries", torch.zeros(fields, self.window, dtype=wide))
-        self.register_buffer("opens_batch", torch.zeros(self.window, dtype=torch.bool))
+        self.register_buffer("ends", torch.zeros(self.window, dtype=torch.long))
         self.register_buffer("levels", torch.zeros(TREND_MEMORY, dtype=wide))
         self.register_buffer("counts", torch.tensor([0, 0]))
         self.register_buffer("noise", torch.tensor(Noise(), dtype=wide))
@@ -106,13 +106,13 @@ class OnlineRisk(nn.Module):
         """
         self.risk._check_subgroups(given=subgroups is not None)
         sample = read_sample(losses, sample_weight, may_be_empty=total_weight is not None)
-        own_weight = float(sample.weights.sum())
+        rows = sample.rows(self.entries.device)
+        loss_sum, own_weight = rows.sum(1).tolist()
         denominator = own_weight if total_weight is None else _check_total_weight(total_weight)
         if own_weight == 0:
             return sample.losses.sum()
         labels = None if self.n_subgroups is None else read_subgroup_numbers(subgroups, sample, self.n_subgroups)
-        rows = sample.rows(self.entries.device)
-        if not bool(rows[0].isfinite().all()):
+        if not math.isfinite(loss_sum):
             if self.training:
                 message = "A loss is NaN or infinite, so OnlineRisk kept its state and returned NaN. Skip this step."
                 warnings.warn(message, SkippedStepWarning, stacklevel=4)  # past Module.__call__
@@ -126,27 +126,30 @@ class OnlineRisk(nn.Module):
     def _weigh(self, rows: Tensor, labels: Tensor | None) -> tuple[Tensor, Tensor | None]:
         if self._ambiguity.is_mean:
             return torch.ones_like(rows[0]), None
-        size, batches = self.counts.tolist()
-        levels = tuple(self.levels[:batches].tolist())
-        history = History(self.entries[:, :size], self.opens_batch[:size], Noise(*self.noise.tolist()), levels)
+        history = self._recall()
         if labels is None:
             (ratios, offsets, _), history = _rows.track_rows(self._ambiguity, history, rows, self.window)
             self._keep(history)
             return ratios, offsets
-        penalty, standing = self._ambiguity.penalty or 0.0, _subgroups.Standing(*self.standing)
+        penalty, standing = self._ambiguity.penalty or 0.0, _subgroups.Standing(*self.standing.unbind())
         ratios, history, standing = _subgroups.track_subgroups(
             penalty, history, standing, rows, labels.to(rows.device), self.window
         )
         self._keep(history, standing)
         return ratios, None
 
+    def _recall(self) -> History:
+        n_ends, n_levels = self.counts.tolist()
+        ends, levels = tuple(self.ends[:n_ends].tolist()), tuple(self.levels[:n_levels].tolist())
+        return History(self.entries[:, : max(ends, default=0)], ends, Noise(*self.noise.tolist()), levels)
+
     def _keep(self, history: History, standing: _subgroups.Standing | None = None) -> None:
         if not self.training:
             return
         self.entries[:, : history.size] = history.entries
-        self.opens_batch[: history.size] = history.opens_batch
+        self.ends[: len(history.ends)] = self.ends.new_tensor(history.ends)
         self.levels[: len(history.levels)] = self.levels.new_tensor(history.levels)
-        self.counts.copy_(self.counts.new_tensor([history.size, len(history.levels)]))
+        self.counts.copy_(self.counts.new_tensor([len(history.ends), len(history.levels)]))
         self.noise.copy_(self.noise.new_tensor(history.noise))
         if standing is not None:
             self.standing.copy_(torch.stack(standing))
@@ -161,7 +164,8 @@ class OnlineRisk(nn.Module):
             if not buffer.is_floating_point():
                 return fn(buffer)
             device = fn(buffer.new_zeros(0, dtype=torch.float32)).device
-            return buffer.to(device, widest_float(device))
+            wide = widest_float(device)
+            return torch.zeros_like(buffer, dtype=wide, device=device) if buffer.is_meta else buffer.to(device, wide)
 
         super()._apply(move, recurse)  # type: ignore[no-untyped-call]
         return self

@@ -19,7 +19,7 @@ class Sample(NamedTuple):
 
     def rows(self, device: torch.device) -> Tensor:
         """The detached losses above their weights, in the device's widest float."""
-        return torch.stack([part.detach().to(device).to(widest_float(device)) for part in (self.losses, self.weights)])
+        return torch.stack([self.losses.detach(), self.weights]).to(device, widest_float(device))
 
 
 def read_sample(losses: Any, sample_weight: Any, *, may_be_empty: bool) -> Sample:
@@ -45,8 +45,7 @@ def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> T
         raise InputError(f"{rule}, the same in every batch. Number the subgroups once, for the whole data.") from error
     labels = read_labels(numbers, sample.given)
     labels = labels if sample.kept is None else labels[sample.kept]
-    whole = labels.long()
-    wrong = (whole < 0) | (whole >= n_subgroups) | (whole != labels)
-    if bool(wrong.any()):
-        raise InputError(f"{rule}, got {labels[wrong][0].item()}. Number them from 0, or raise n_subgroups.")
+    whole = labels.long().clamp(0, n_subgroups - 1)
+    if not torch.equal(whole, labels):
+        raise InputError(f"{rule}, got {labels[whole != labels][0].item()}. Number them from 0, or raise n_subgroups.")
     return whole

@@ -63,10 +63,10 @@ def _summarise(losses: Tensor, weights: Tensor, labels: Tensor) -> tuple[Tensor,
     """An entry for each subgroup that is present, and how far each loss lies from its subgroup's mean."""
     totals = labels.bincount(weights)
     means = labels.bincount(weights * losses) / totals
-    residuals = losses - means[labels]
+    residuals = losses - means.index_select(0, labels)
     variances = labels.bincount(weights * residuals.square()) / totals
     names = torch.arange(totals.shape[0], dtype=totals.dtype, device=totals.device)
-    return torch.stack([means, totals, names, variances])[:, totals > 0], residuals
+    return torch.stack([means, totals, names, variances]).index_select(1, totals.nonzero()[:, 0]), residuals
 
 
 class _Recent(NamedTuple):
