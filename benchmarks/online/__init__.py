@@ -1,0 +1,1 @@
+"""Benchmarks of the online risk and the double-step optimizers."""
