@@ -113,12 +113,12 @@ def test_a_criterion_outside_the_model_moves_once_a_step():
 def test_a_step_inside_autocast_does_not_probe_cached_weights(regression):
     inside, outside = regression(), regression()
     inside.loss = torch.autocast("cpu", torch.bfloat16)(inside.loss)
-    inside.train(DROSD(inside.model), range(1))
-    optimizer = DROSD(outside.model)
+    reference, optimizer = DROSD(inside.model), DROSD(outside.model)
+    inside.train(reference, range(1))
     with torch.autocast("cpu", torch.bfloat16):
         outside.train(optimizer, range(1))
-    assert optimizer.param_groups[0]["progress"]["curvature"] > 0
-    assert_close(outside.weights(), inside.weights())
+    found, expected = (each.param_groups[0]["progress"]["recent_curvature"] for each in (optimizer, reference))
+    assert found == expected > 0
 
 
 def test_a_closure_that_draws_new_batches_is_refused(regression):

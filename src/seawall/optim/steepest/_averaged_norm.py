@@ -14,6 +14,8 @@ class AveragedNorm(StepRule):
         kappa: the curvature. None has DROSD measure it.
     """
 
+    _keeps_pace = True
+
     def __init__(self, beta: float = 0.9, kappa: float | None = None) -> None:
         self.beta = check_number("beta", beta, at_least=0, below=1, advice="0.9 averages over about ten steps.")
         self.kappa = check_curvature("kappa", kappa)

@@ -1,42 +1,37 @@
-"""The step length when the curvature is measured."""
+"""The running measurement of K, the loss's curvature along the step."""
 
 import math
 
 from seawall.optim.steepest._probe import Probe
-from seawall.optim.steepest._rule import Heading, Memory, StepRule
+from seawall.optim.steepest._rule import Heading, Memory
 
-_FIRST_REACH = 1e-3
 _PERIOD = 10
-_GROWTH = 1.1
 _NEW_SHARE = 0.3
-_SAFETY = 0.7
+_RETREAT = 10
 
 
 def first_memory() -> Memory:
-    """A curvature of 0 is one that has not been measured yet."""
-    return {"curvature": 0.0, "reach": _FIRST_REACH, "probes": 0.0}
+    """A curvature of 0 has not been measured yet."""
+    return {"recent_curvature": 0.0, "lasting_curvature": 0.0, "probes": 0.0, "probed_steps": 0.0}
 
 
-def probe_is_due(step: int, memory: Memory) -> bool:
-    return memory["probes"] < _PERIOD or step % _PERIOD == 0
+def probe_is_due(memory: Memory) -> bool:
+    """At each of the first ten steps with a gradient, then at every tenth."""
+    return memory["probes"] < _PERIOD or (memory["step"] + 1) % _PERIOD == 0
 
 
-def measure(probe: Probe, rule: StepRule, heading: Heading, memory: Memory) -> None:
-    """Update the running curvature in ``memory``."""
+def measure(probe: Probe, heading: Heading, memory: Memory) -> None:
+    """Probe as far as the steps now reach, and update both averages of K."""
     if not memory["probes"]:
         probe.check_repeats()
     memory["probes"] += 1
-    curvature = rule._secant(abs(probe.slope_change(heading.direction, memory["reach"])), memory["reach"])
-    if not math.isfinite(curvature):
-        memory["reach"] /= 10
+    curvature = abs(probe.slope_change(heading.direction, memory["reach"])) / memory["reach"]
+    if not math.isfinite(curvature):  # the probe left the loss's domain, and so would the step
+        memory["reach"] /= _RETREAT
         return
-    share = _NEW_SHARE if memory["curvature"] else 1.0
-    memory["curvature"] += share * (curvature - memory["curvature"])
-
-
-def effective_curvature(drive: float, memory: Memory) -> float:
-    """The curvature to step by."""
-    curvature = max(memory["curvature"] / _SAFETY, drive / (_GROWTH * memory["reach"]))
-    if drive:
-        memory["reach"] = max(drive / curvature, memory["reach"] / _GROWTH)
-    return curvature
+    steps = memory["step"] + 1
+    recent_share = _NEW_SHARE if memory["recent_curvature"] else 1.0
+    lasting_share = 1 - (memory["probed_steps"] / steps) ** 2  # the whole run, with step t weighted by t
+    memory["recent_curvature"] += recent_share * (curvature - memory["recent_curvature"])
+    memory["lasting_curvature"] += lasting_share * (curvature - memory["lasting_curvature"])
+    memory["probed_steps"] = steps

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
 from seawall._core._errors import InputError, SkippedStepWarning
-from seawall.optim.steepest import _curvature
+from seawall.optim.steepest import _curvature, _length
 from seawall.optim.steepest._geometry import Geometry
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
 from seawall.optim.steepest._observations import Observations
@@ -21,7 +21,7 @@ from seawall.optim.steepest._polar import check_method
 from seawall.optim.steepest._probe import Probe
 from seawall.optim.steepest._replay import Replay
 from seawall.optim.steepest._rule import Evidence, Heading, Memory, StepRule, check_rule
-from seawall.optim.steepest._tensors import peak, working_dtype
+from seawall.optim.steepest._tensors import inner, peak, working_dtype
 
 Loss = TypeVar("Loss")
 
@@ -105,7 +105,7 @@ class DROSD(torch.optim.Optimizer):
         loss, replay = None, None
         try:
             if closure is not None:
-                if self._rule._curvature is None and _curvature.probe_is_due(self._progress["step"], self._progress):
+                if self._rule._curvature is None and _curvature.probe_is_due(self._progress):
                     replay = Replay(self._model, self._everything())
                 with torch.enable_grad(), replay.first() if replay else nullcontext():
                     loss = closure()
@@ -137,16 +137,22 @@ class DROSD(torch.optim.Optimizer):
             return
 
         # Everything up to the commit works on copies, so that a skipped step or an error leaves no trace.
-        states, evidence = self._gather(groups, gradients)
+        progress = dict(self._progress)
+        if self._rule._curvature is None:
+            _length.note_schedule(float(self.param_groups[0]["lr"]), "initial_lr" in self.param_groups[0], progress)
+            if (share := _length.trusted_share(largest, progress)) < 1:
+                gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
+        states, evidence = self._gather(groups, gradients, look_ahead=_length.keeps_pace(self._rule, progress))
         if peak([*evidence.mean, *evidence.spread]) == math.inf:
             self._skip("the gradients' average or spread overflows")
             return
-        progress, heading = dict(self._progress), self._rule._heading(evidence)
+        heading = self._rule._heading(evidence)
         drive, curvature = self._rule._drive(heading, progress), self._rule._curvature
         if curvature is None:
             if closure is not None and replay is not None and largest > 0 and heading.norm > 0:
                 self._measure(Probe(closure, replay, self._everything(), parameters, gradients), heading, progress)
-            curvature = _curvature.effective_curvature(drive, progress)
+            _length.note_fall(inner([state["last_step"] for state in states], gradients), progress)
+            curvature = _length.effective_curvature(self._rule, heading, drive, progress)
         length = drive / curvature if drive else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
         fits = all(d < torch.finfo(p.dtype).max / 2 for d, p in zip(distances, parameters, strict=True))
@@ -157,7 +163,7 @@ class DROSD(torch.optim.Optimizer):
         for (parameter, group), state, part, distance in zip(
             groups.items(), states, heading.direction, distances, strict=True
         ):
-            move(parameter, part, distance, distance * group["weight_decay"], state.get("remainder"))
+            move(parameter, part, distance, distance * group["weight_decay"], state)
             self.state[parameter] = state
         straight = len(set(distances)) == 1 and not any(group["weight_decay"] for group in groups.values())
         self._record(heading, curvature, length, distances[0] if straight else None, progress)
@@ -175,12 +181,11 @@ class DROSD(torch.optim.Optimizer):
         }
 
     def _state_of(self, parameter: Tensor) -> State:
-        if state := self.state.get(parameter):
-            return state  # type: ignore[no-any-return]
-        spread = self._rule._spread()
-        return first_state(parameter, signed_spread=spread is not None and spread.signed)
+        return self.state.get(parameter) or first_state(parameter, self._rule)
 
-    def _gather(self, groups: dict[Tensor, Group], gradients: list[Tensor]) -> tuple[list[State], Evidence]:
+    def _gather(
+        self, groups: dict[Tensor, Group], gradients: list[Tensor], *, look_ahead: bool
+    ) -> tuple[list[State], Evidence]:
         """Each parameter's state after this step, and what the rule gets to see."""
         spread = self._rule._spread()
         summaries = [] if spread is None else self._observations.summaries(list(groups), gradients)
@@ -193,13 +198,19 @@ class DROSD(torch.optim.Optimizer):
                 state["difference"] if spread.signed else summary.mul_(math.sqrt(state["variance_share"]))
                 for state, summary in zip(states, summaries, strict=True)
             ]
+        means = [state["momentum"] for state in states]
+        if look_ahead:  # Nesterov's form damps the oscillation that long steps set off
+            means = [
+                mean.lerp(gradient, 1 - group["momentum"])
+                for mean, gradient, group in zip(means, gradients, groups.values(), strict=True)
+            ]
         geometry = Geometry([group["norm"] for group in groups.values()], [each.dtype for each in groups], self._polar)
-        return states, Evidence([state["momentum"] for state in states], summaries, geometry, self._progress["step"])
+        return states, Evidence(means, summaries, geometry, self._progress["step"])
 
     def _measure(self, probe: Probe, heading: Heading, progress: Memory) -> None:
         self._probing = True  # the closure's calls of observe and zero_grad are not about this step's gradient
         try:
-            _curvature.measure(probe, self._rule, heading, progress)
+            _curvature.measure(probe, heading, progress)
         finally:
             self._probing = False
 
@@ -220,7 +231,7 @@ class DROSD(torch.optim.Optimizer):
         warnings.warn(message, SkippedStepWarning, stacklevel=2)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Resume exactly. The optimizer must have been built with the same kind of rule."""
+        """Resume exactly. The optimizer must have been built with the same kind of rule, measuring the same."""
         check_saved_progress(state_dict, self._rule)
         super().load_state_dict(state_dict)
         # torch has cast the state to each parameter's dtype, which rounds the float32 state of half-precision ones.

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from seawall._core._checks import check_choice, check_number, refuse
 from seawall._core._errors import InputError
-from seawall.optim.steepest import _curvature
+from seawall.optim.steepest import _curvature, _length
+from seawall.optim.steepest._parameters import state_names
 from seawall.optim.steepest._rule import StepRule
 from seawall.optim.steepest._tensors import check_real_tensor
 
@@ -38,7 +39,8 @@ def check_group(group: Group, rule: StepRule) -> None:
 
 def first_progress(rule: StepRule) -> dict[str, Any]:
     """The shared state before any step: plain numbers and strings, which load with ``weights_only=True``."""
-    return {"format": _FORMAT, "rule": _kind(rule), "step": 0} | _curvature.first_memory() | rule._first_memory()
+    measured = _curvature.first_memory() | _length.first_memory() if rule._curvature is None else {}
+    return {"format": _FORMAT, "rule": _kind(rule), "step": 0, **measured, **rule._first_memory()}
 
 
 def check_saved_progress(state_dict: dict[str, Any], rule: StepRule) -> None:
@@ -53,6 +55,5 @@ def check_saved_progress(state_dict: dict[str, Any], rule: StepRule) -> None:
 
 
 def _kind(rule: StepRule) -> str:
-    """What decides the layout of the state. A rule's constants may change between runs."""
-    spread = rule._spread()
-    return type(rule).__name__ + (" with measured noise" if spread is not None and spread.signed else "")
+    """What decides the layout of the state. A rule's given constants may change between runs."""
+    return f"{type(rule).__name__} keeping {', '.join(state_names(rule))}"

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from seawall.optim.steepest._rule import StepRule
 from seawall.optim.steepest._tensors import working_dtype
 
 State = dict[str, Any]
@@ -18,11 +19,19 @@ def gradient_of(parameter: Tensor) -> Tensor:
     return parameter.grad.detach().to(dtype).to_dense()
 
 
-def first_state(parameter: Tensor, *, signed_spread: bool) -> State:
-    """The state before any step. Every key is there from the start, as distributed checkpoints require."""
-    names = ["momentum"]
-    if signed_spread:
+def state_names(rule: StepRule) -> list[str]:
+    """The tensors that a rule needs kept for each parameter."""
+    names, spread = ["momentum"], rule._spread()
+    if spread is not None and spread.signed:
         names.append("difference")
+    if rule._curvature is None:
+        names.append("last_step")
+    return names
+
+
+def first_state(parameter: Tensor, rule: StepRule) -> State:
+    """The state before any step. Every key is there from the start, as distributed checkpoints require."""
+    names = state_names(rule)
     if working_dtype(parameter.dtype) != parameter.dtype:
         names.append("remainder")
     tensors = {name: torch.zeros_like(parameter, dtype=working_dtype(parameter.dtype)) for name in names}
@@ -43,11 +52,14 @@ def absorb(state: State, gradient: Tensor, summary: Tensor | None, beta: float) 
     return new
 
 
-def move(parameter: Tensor, direction: Tensor, distance: float, decay: float, remainder: Tensor | None) -> None:
+def move(parameter: Tensor, direction: Tensor, distance: float, decay: float, state: State) -> None:
     """parameter <- (1 - decay) parameter - distance direction.
 
-    A half-precision parameter would round small steps away, so ``remainder`` carries what rounding drops.
+    A half-precision parameter would round small steps away, so a remainder carries what rounding drops.
     """
+    if "last_step" in state:
+        torch.mul(direction, distance, out=state["last_step"])
+    remainder = state.get("remainder")
     exact = parameter if remainder is None else remainder.add_(parameter)
     if decay:
         exact.mul_(1 - decay)

@@ -20,6 +20,8 @@ class WassersteinPenalty(StepRule):
         p: the power of the penalty, above 1.
     """
 
+    _keeps_pace = True
+
     def __init__(self, kappa: float | None = None, p: float = 2.0) -> None:
         self.kappa = check_curvature("kappa", kappa)
         self.p = check_number("p", p, above=1, advice="The limit p = 1 is FixedLength(1 / kappa).")

@@ -49,6 +49,9 @@ class StepRule(Value):
 
     _norms: ClassVar[tuple[str, ...]] = NORMS  # the first is the default
     _curvature_name: ClassVar[str] = "kappa"
+    # Under a schedule, whether a measured curvature aims at the best length for the run and not for the one step.
+    # The rules that weigh noise shorten their own steps, and stay with the one step.
+    _keeps_pace: ClassVar[bool] = False
 
     @property
     def _curvature(self) -> float | None:

@@ -1,0 +1,1 @@
+"""Benchmarks of DROSD and the polar factor."""
