@@ -3,7 +3,7 @@
 import random
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -49,7 +49,7 @@ class SavedBuffers:
                 buffer.resize_(copy.shape).copy_(copy)
 
 
-_watchers: list[tuple[int, SavedBuffers]] = []  # each with its thread
+_watchers: list[tuple[int, Callable[[nn.Module], None]]] = []  # each with its thread
 _watchers_lock = threading.Lock()
 # A compiled model is compiled again whenever the keys of the global hooks change, and torch's own
 # register_module_forward_pre_hook takes a new key each time. Its keys are not negative.
@@ -58,25 +58,33 @@ _HOOK_KEY = -1
 
 def _before_forward(module: nn.Module, _: object) -> None:
     if not torch.compiler.is_compiling():
-        for thread, buffers in tuple(_watchers):
+        for thread, meet in tuple(_watchers):
             if thread == threading.get_ident():
-                buffers.meet(module)
+                meet(module)
 
 
 @contextmanager
 def watch() -> Iterator[SavedBuffers]:
     """Save the buffers of every module that this thread calls in the block. An optimizer is given no model."""
-    hooks, buffers = nn.modules.module._global_forward_pre_hooks, SavedBuffers()
+    buffers = SavedBuffers()
+    with meeting(buffers.meet):
+        yield buffers
+
+
+@contextmanager
+def meeting(meet: Callable[[nn.Module], None]) -> Iterator[None]:
+    """Show ``meet`` each module that this thread is about to call, outside compiled code."""
+    hooks = nn.modules.module._global_forward_pre_hooks
     with _watchers_lock:
-        _watchers.append((threading.get_ident(), buffers))
+        _watchers.append((threading.get_ident(), meet))
         hooks[_HOOK_KEY] = _before_forward
     try:
         with warnings.catch_warnings():
             # The hook also fires for a compiled module's wrapper, and that is how its buffers are found.
             warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global hooks")
-            yield buffers
+            yield
     finally:
         with _watchers_lock:
-            _watchers.remove((threading.get_ident(), buffers))
+            _watchers.remove((threading.get_ident(), meet))
             if not _watchers:
                 del hooks[_HOOK_KEY]

@@ -10,6 +10,7 @@ from seawall._core._errors import InputError
 from seawall._core._value import Value
 from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._batch import Batch, read_batch
+from seawall.risks._eager import eager
 from seawall.risks._subgroups import Subgroups
 from seawall.risks._tilt import Tilt
 
@@ -36,10 +37,12 @@ class Risk(Value):
     serves as a batch risk and in scorers.
     """
 
+    @eager
     def __call__(self, losses: Any, *, sample_weight: Any = None, subgroups: Any = None) -> Tensor:
         """The risk as a scalar tensor. The arguments are those of `worst_case`."""
         return self.worst_case(losses, sample_weight=sample_weight, subgroups=subgroups).value
 
+    @eager
     def worst_case(self, losses: Any, *, sample_weight: Any = None, subgroups: Any = None) -> WorstCase:
         """The risk with its worst-case probabilities.
 
@@ -60,6 +63,7 @@ class Risk(Value):
         value = (probabilities * batch.losses).sum()
         return WorstCase(value - tilt.cost if tilt.cost else value, batch.restore(probabilities), self._threshold(tilt))
 
+    @eager
     def dual(self, losses: Any, threshold: Tensor | float, *, sample_weight: Any = None) -> Tensor:
         """An upper bound on the risk that is differentiable in both arguments, and tight at the best threshold.
 

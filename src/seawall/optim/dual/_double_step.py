@@ -60,7 +60,8 @@ class DoubleStep(Optimizer):
         """How many per-sample gradients the steps so far have used. Masked samples and forward passes are free."""
         return self._progress.gradient_count
 
-    def step(  # type: ignore[override]
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def step(
         self,
         loss_fn: LossFunction | Sequence[LossFunction] | None = None,
         *,
@@ -87,7 +88,7 @@ class DoubleStep(Optimizer):
         except NotFinite as cause:
             buffers.restore()
             self.zero_grad()
-            warnings.warn(f"{cause}, so {self._name} skipped this step.", SkippedStepWarning, stacklevel=3)
+            warnings.warn(f"{cause}, so {self._name} skipped this step.", SkippedStepWarning, stacklevel=4)
             return torch.tensor(math.nan, device=self.param_groups[0]["params"][0].device)
         with torch.no_grad():
             self._remember(directions)

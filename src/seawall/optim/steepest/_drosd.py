@@ -78,6 +78,7 @@ class DROSD(torch.optim.Optimizer):
         progress: dict[str, Any] = self.param_groups[0]["progress"]
         return progress
 
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def observe(self) -> None:
         """Note one micro-batch. Call it after each backward into the accumulating ``.grad``, of a loss divided by N.
 
@@ -96,6 +97,8 @@ class DROSD(torch.optim.Optimizer):
     def step(self, closure: None = None) -> None: ...
     @overload
     def step(self, closure: Callable[[], Loss]) -> Loss: ...
+    # A step reads numbers back and branches on them, so tracing it would only recompile for each shape and value.
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
         """Take one step, and return what ``closure`` first returned.
 
@@ -114,8 +117,6 @@ class DROSD(torch.optim.Optimizer):
             self._observations.clear()
         return loss
 
-    # The update reads numbers back and branches on them, so tracing it would only recompile for each shape and value.
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
     @torch.no_grad()
     def _update(self, closure: Callable[[], object] | None, replay: Replay | None) -> None:
         groups = self._active()

@@ -1,13 +1,13 @@
 """Evaluating a closure again as if for the first time, and leaving no trace of it."""
 
 import random
-import threading
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+
+from seawall.optim._replay import meeting
 
 
 class _Snapshot:
@@ -54,15 +54,7 @@ class Replay:
     @contextmanager
     def first(self) -> Iterator[None]:
         """Wraps the first evaluation, to find the modules outside the model, such as a criterion with state."""
-        thread = threading.get_ident()
-
-        def note(module: nn.Module, _: object) -> None:
-            if not torch.compiler.is_compiling() and threading.get_ident() == thread:
-                self._before.include(module)
-
-        with warnings.catch_warnings(), nn.modules.module.register_module_forward_pre_hook(note):
-            # torch warns that the hook also fires for a compiled module's wrapper, which is what finds its buffers.
-            warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global hooks")
+        with meeting(self._before.include):
             yield
 
     @contextmanager

@@ -49,6 +49,9 @@ class OnlineRisk(nn.Module):
     noise: Tensor
     standing: Tensor
 
+    # It branches on the losses' values. Hiding the whole call also lets an optimizer's hook find the buffers.
+    __call__ = torch.compiler.disable(nn.Module.__call__)
+
     def __init__(
         self, risk: Risk, *, n_subgroups: int | None = None, window: int | None = None, process_group: None = None
     ) -> None:
@@ -115,7 +118,7 @@ class OnlineRisk(nn.Module):
         if not math.isfinite(loss_sum):
             if self.training:
                 message = "A loss is NaN or infinite, so OnlineRisk kept its state and returned NaN. Skip this step."
-                warnings.warn(message, SkippedStepWarning, stacklevel=4)  # past Module.__call__
+                warnings.warn(message, SkippedStepWarning, stacklevel=5)  # past Module.__call__
             return sample.losses.sum() * math.nan
         with torch.inference_mode():  # these many small operations are faster without autograd's bookkeeping
             ratios, offsets = self._weigh(rows, labels)
