@@ -50,7 +50,9 @@ def test_tangent_gap_is_the_distance_to_the_supporting_line(loss):
 @pytest.mark.parametrize("seed", range(5))
 def test_admitted_slopes_balance_and_give_true_tangents(loss, seed):
     probabilities = draw(loss, 9)[0].softmax(0)
-    slopes = loss.admit(loss.derivatives(draw(loss, 0))[0] + 0.3 * draw(loss, seed + 1), probabilities)
+    slopes = loss.admit(
+        loss.derivatives(draw(loss, 0))[0] + 0.3 * draw(loss, seed + 1), lambda values: values @ probabilities
+    )
     assert (slopes @ probabilities).abs().max() < 1e-15
     near, far = draw(loss, 2), 100 * draw(loss, 3)
     tangent = loss.values(near) - loss.tangent_gaps(near, slopes) + (slopes * (far - near)).sum(0)

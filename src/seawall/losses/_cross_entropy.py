@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from seawall.losses._loss import Curvature, Loss
+from seawall.losses._loss import Average, Curvature, Loss
 
 
 def cross_entropy(codes: Tensor, n_classes: int) -> Loss:
@@ -13,62 +13,61 @@ def cross_entropy(codes: Tensor, n_classes: int) -> Loss:
 
 
 class Logistic(Loss):
-    """Two classes, from the logit of the second."""
+    """Two classes, from the logit of the second. The targets are -1 and 1."""
 
     def __init__(self, codes: Tensor) -> None:
-        self.signs = 2 * codes.double() - 1
+        self.targets = 2 * codes.double() - 1
 
     def values(self, predictions: Tensor) -> Tensor:
-        return logsigmoid(self.signs * predictions[0]).neg_()
+        return logsigmoid(self.targets * predictions[0]).neg_()
 
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
-        margins = self.signs * predictions
+        margins = self.targets * predictions
         wrong = (-margins).sigmoid_()
-        return -self.signs * wrong, Curvature(wrong * margins.sigmoid())
+        return -self.targets * wrong, Curvature(wrong * margins.sigmoid())
 
-    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
-        wrong = (-self.signs * slopes).clamp_(0, 1)
-        if probabilities is not None:
+    def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
+        wrong = (-self.targets * slopes).clamp_(0, 1)
+        if average is not None:
             # Shrink the errors of the class that has more of them.
-            second = self.signs > 0
-            of_first, of_second = (float((wrong * probabilities * rows).sum()) for rows in (~second, second))
+            second = self.targets > 0
+            of_first, of_second = (float(average(wrong * rows)) for rows in (~second, second))
             if of_first != of_second:
                 heavier = second if of_second > of_first else ~second
                 wrong = torch.where(heavier, wrong * (min(of_first, of_second) / max(of_first, of_second)), wrong)
-        return -self.signs * wrong
+        return -self.targets * wrong
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
-        margins, wrong = self.signs * predictions[0], -self.signs * slopes[0]
+        margins, wrong = self.targets * predictions[0], -self.targets * slopes[0]
         return _entropy_terms(wrong, logsigmoid(-margins)) + _entropy_terms(1 - wrong, logsigmoid(margins))
 
 
 class Multinomial(Loss):
-    """Three classes or more."""
+    """Three classes or more. The targets are one-hot."""
 
     def __init__(self, codes: Tensor, n_classes: int) -> None:
         self.outputs = n_classes
-        self.codes = codes.long()[None]
-        self.one_hot = (torch.arange(n_classes, device=codes.device)[:, None] == self.codes).double()
+        self.targets = (torch.arange(n_classes, device=codes.device)[:, None] == codes).double()
 
     def values(self, predictions: Tensor) -> Tensor:
-        return predictions.log_softmax(0).gather(0, self.codes)[0].neg()
+        return torch.where(self.targets > 0, predictions.log_softmax(0), 0.0).sum(0).neg_()
 
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
         shares = predictions.softmax(0)
-        return shares - self.one_hot, Curvature(shares, ((shares.new_tensor(-1.0), shares),))
+        return shares - self.targets, Curvature(shares, ((shares.new_tensor(-1.0), shares),))
 
-    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
-        shares = (slopes + self.one_hot).clamp_(min=0)
+    def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
+        shares = (slopes + self.targets).clamp_(min=0)
         shares /= shares.sum(0)
-        if probabilities is not None:
+        if average is not None:
             # Mix in the least amount of one fixed distribution that makes the class totals right.
-            wanted, found = self.one_hot @ probabilities, shares @ probabilities
+            wanted, found = average(self.targets), average(shares)
             kept = float(torch.where(found > wanted, wanted / found, 1.0).min())
             shares = kept * shares + (wanted - kept * found).clamp_(min=0)[:, None]
-        return shares - self.one_hot
+        return shares - self.targets
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
-        return _entropy_terms(slopes + self.one_hot, predictions.log_softmax(0)).sum(0)
+        return _entropy_terms(slopes + self.targets, predictions.log_softmax(0)).sum(0)
 
 
 def _entropy_terms(shares: Tensor, log_reference: Tensor) -> Tensor:

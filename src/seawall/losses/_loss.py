@@ -1,12 +1,17 @@
 """What a solver needs to know of a loss."""
 
+import copy
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 EPS = torch.finfo(torch.float64).eps
+
+# A weighted mean over the rows, which are the last axis.
+Average = Callable[[Tensor], Tensor]
 
 
 class Curvature(NamedTuple):
@@ -44,6 +49,13 @@ class Loss(ABC):
     """
 
     outputs = 1
+    targets: Tensor  # the rows are the last axis
+
+    def take(self, rows: slice) -> Self:
+        """The loss of some of the rows."""
+        part = copy.copy(self)
+        part.targets = self.targets[..., rows]
+        return part
 
     @abstractmethod
     def values(self, predictions: Tensor) -> Tensor:
@@ -54,13 +66,13 @@ class Loss(ABC):
         """Slopes and curvature. ``damping``, up to 1, lends curvature to rows on which the loss has none."""
 
     @abstractmethod
-    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
-        """Nearby slopes that the loss can have. Given probabilities, their mean under those is also 0."""
+    def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
+        """Nearby slopes that the loss can have. Given ``average``, it is also 0 for them."""
 
     @abstractmethod
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         """How far each loss lies above its tangent of the given slope: the Fenchel-Young gap."""
 
-    def rounding(self, objective: float) -> float:
+    def rounding(self, objective: float, largest_target: float) -> float:
         """The gap that rounding alone may leave at this objective."""
         return EPS * (1024 + 64 * objective)

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from seawall.losses._loss import EPS, Curvature, Loss
+from seawall.losses._loss import EPS, Average, Curvature, Loss
 
 
 class Squared(Loss):
@@ -18,16 +18,16 @@ class Squared(Loss):
         return (predictions[0] - self.targets).square_()
 
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
-        return 2 * (predictions - self.targets), Curvature(torch.full_like(predictions, 2.0))
+        return 2 * (predictions - self.targets), Curvature(predictions.new_tensor(2.0).expand_as(predictions))
 
-    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
-        return slopes if probabilities is None else slopes - (slopes * probabilities).sum()
+    def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
+        return slopes if average is None else slopes - average(slopes)
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         return (predictions[0] - self.targets - slopes[0] / 2).square_()
 
-    def rounding(self, objective: float) -> float:
-        blur = 256 * EPS * float(self.targets.abs().max())  # of one residual
+    def rounding(self, objective: float, largest_target: float) -> float:
+        blur = 256 * EPS * largest_target  # of one residual
         return blur * (blur + float(self._slope_at(objective))) + 64 * EPS * objective
 
     def _slope_at(self, loss: float) -> float:
@@ -53,12 +53,12 @@ class Huber(Squared):
         curvature = torch.where(sizes <= self.delta, 2.0, 2 * damping * self.delta / sizes)
         return 2 * residuals.clamp(-self.delta, self.delta), Curvature(curvature)
 
-    def admit(self, slopes: Tensor, probabilities: Tensor | None) -> Tensor:
+    def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
         steepest = 2 * self.delta
         slopes = slopes.clamp(-steepest, steepest)
-        if probabilities is None:
+        if average is None:
             return slopes
-        mean = float((slopes * probabilities).sum())
+        mean = float(average(slopes))
         return (slopes - mean) * (steepest / (steepest + abs(mean)))
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:

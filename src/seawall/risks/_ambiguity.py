@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.risks._batch import expect, widest_float
+from seawall.risks._base import Base, expect, extremes
+from seawall.risks._batch import widest_float
 from seawall.risks._calculus import is_built_in
 from seawall.risks._tilt import Tilt, tilt_ball, tilt_penalty, tilt_tail
 
@@ -41,9 +42,9 @@ class Ambiguity(NamedTuple):
     def penalty(self) -> float | None:
         return None if self.divergence is None else self.divergence.penalty
 
-    def tilt(self, losses: Tensor, base: Tensor | None) -> Tilt:
+    def tilt(self, losses: Tensor, base: Base) -> Tilt:
         """The worst case for flat, detached losses of atoms. It is all NaN if a loss is not finite."""
-        least, most = map(float, losses.aminmax())
+        least, most = extremes(losses, base)
         spread = most - least
         if not math.isfinite(spread):
             return Tilt(torch.full_like(losses, math.nan), math.nan, math.nan)
@@ -54,20 +55,23 @@ class Ambiguity(NamedTuple):
         foreign = self.divergence is not None and not is_built_in(self.divergence)
         if foreign or not all(1 / _SINGLE_RANGE < scale < _SINGLE_RANGE for scale in scales):
             losses = losses.to(widest_float(losses.device))
-        if base is not None and base.dtype != losses.dtype:
+        if isinstance(base, Tensor) and base.dtype != losses.dtype:
             wider = torch.promote_types(base.dtype, losses.dtype)
             losses, base = losses.to(wider), base.to(wider)
         if self.divergence is None:
             return tilt_tail(losses, base, self.max_ratio)
+        quick = self.divergence._quick_tilt(losses, base, most, spread)
+        if quick is not None:
+            return quick
         if self.radius is not None:
             return tilt_ball(self.divergence, losses, base, self.radius, spread)
         assert self.penalty is not None
-        return tilt_penalty(self.divergence, losses, base, self.penalty, spread)
+        return tilt_penalty(self.divergence, losses, base, self.penalty, most, spread)
 
-    def admit(self, ratios: Tensor, base: Tensor) -> tuple[Tensor, float]:
+    def admit(self, ratios: Tensor, base: Base) -> tuple[Tensor, float]:
         """Move any positive ratios into the set, and return them with their penalty."""
         ratios = ratios / expect(ratios, base)
-        largest = float(ratios.max())
+        largest = extremes(ratios, base)[1]
         if largest > self.max_ratio:
             ratios = _towards_base(ratios, (self.max_ratio - 1) / (largest - 1)).clamp_(max=self.max_ratio)
         if self.divergence is None:

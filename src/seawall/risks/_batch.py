@@ -28,11 +28,6 @@ class Batch(NamedTuple):
         return values.view(self.shape)
 
 
-def expect(values: Tensor, base: Tensor | None) -> Tensor:
-    """The mean of ``values`` under the base probabilities."""
-    return values.mean() if base is None else (values * base).sum()
-
-
 def widest_float(device: torch.device) -> torch.dtype:
     """float64, where the device has it."""
     return torch.float32 if device.type == "mps" else torch.float64

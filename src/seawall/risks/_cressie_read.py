@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from seawall._core._checks import check_number
-from seawall.risks._batch import expect
+from seawall.risks._base import Base, expect
+from seawall.risks._calculus import is_built_in
 from seawall.risks._divergence import Divergence
+from seawall.risks._quadratic import tilt_quadratic
 from seawall.risks._tilt import Tilt
 
 
@@ -64,6 +66,9 @@ class Chi2(_Power):
 
     def _generator_derivatives(self, ratio: Tensor) -> tuple[Tensor, Tensor]:
         return ratio - 1, torch.ones_like(ratio)
+
+    def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
+        return tilt_quadratic(losses, base, self.radius, self.penalty, most, spread) if is_built_in(self) else None
 
 
 class CressieRead(_Power):

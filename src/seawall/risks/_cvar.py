@@ -6,7 +6,7 @@ from torch import Tensor
 
 from seawall._core._checks import check_share
 from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._batch import expect
+from seawall.risks._base import expect
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import Entropic
 from seawall.risks._risk import Risk

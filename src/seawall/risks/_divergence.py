@@ -8,10 +8,10 @@ from torch import Tensor
 from seawall._core._checks import check_number
 from seawall._core._errors import InputError
 from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._batch import expect
+from seawall.risks._base import Base, expect
 from seawall.risks._calculus import check_conjugate_pair, derivative
 from seawall.risks._risk import Risk
-from seawall.risks._tilt import Normalised, normalise
+from seawall.risks._tilt import Normalised, Tilt, normalise
 
 
 def check_penalty(penalty: object) -> float:
@@ -75,7 +75,11 @@ class Divergence(Risk):
         """psi' and psi'', strictly inside the domain."""
         return derivative(self.generator, ratio, order=1), derivative(self.generator, ratio, order=2)
 
-    def _normalise(self, scores: Tensor, base: Tensor | None, start: float | None) -> Normalised:
+    def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
+        """The worst case by a formula of this divergence's own, where there is one and it keeps its digits."""
+        return None
+
+    def _normalise(self, scores: Tensor, base: Base, start: float | None) -> Normalised:
         return normalise(self, scores, base, start)
 
     def _ambiguity(self) -> Ambiguity:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from seawall.risks._batch import expect
+from seawall.risks._base import Base, expect
 from seawall.risks._divergence import Divergence
 from seawall.risks._tilt import Normalised
 
@@ -40,7 +40,7 @@ class KL(Entropic):
     def ratio_slope(self, score: Tensor) -> Tensor:
         return score.exp()
 
-    def _normalise(self, scores: Tensor, base: Tensor | None, start: float | None) -> Normalised:
+    def _normalise(self, scores: Tensor, base: Base, start: float | None) -> Normalised:
         ratios = scores.exp()  # the largest score is 0
         mean = float(expect(ratios, base))
         return Normalised(ratios.div_(mean), math.log(mean))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
+from seawall._core._ranks import ALONE, Ranks
 from seawall.risks._batch import widest_float
 
 
@@ -15,26 +16,27 @@ class Subgroups(NamedTuple):
     codes: Tensor
     shares: Tensor
     size: int
+    ranks: Ranks = ALONE
 
     @classmethod
-    def of(cls, labels: Tensor, base: Tensor | None) -> Self:
-        """Gather rows of positive weight by their labels."""
-        codes, size = _consecutive_codes(labels)
+    def of(cls, labels: Tensor, base: Tensor | None, ranks: Ranks = ALONE) -> Self:
+        """Gather rows of positive weight by their labels. Rows on several ranks need small whole numbers as those."""
+        codes, size = _consecutive_codes(labels, ranks)
         dtype = widest_float(labels.device)
         weights = torch.ones_like(codes, dtype=dtype) if base is None else base.to(dtype)
-        totals = weights.new_zeros(size).index_add_(0, codes, weights)
-        return cls(codes, weights / totals[codes], size)
+        totals = ranks.sum(weights.new_zeros(size).index_add_(0, codes, weights))
+        return cls(codes, weights / totals[codes], size, ranks)
 
     def means(self, values: Tensor) -> Tensor:
         """Each subgroup's weighted mean. A running sum needs float64 to stay accurate over many rows."""
-        return self.shares.new_zeros(self.size).index_add_(0, self.codes, self.shares * values)
+        return self.ranks.sum(self.shares.new_zeros(self.size).index_add_(0, self.codes, self.shares * values))
 
     def spread(self, masses: Tensor) -> Tensor:
         """Share each subgroup's mass among its rows. The last axis of ``masses`` runs over subgroups."""
         return masses[..., self.codes] * self.shares
 
 
-def _consecutive_codes(labels: Tensor) -> tuple[Tensor, int]:
+def _consecutive_codes(labels: Tensor, ranks: Ranks) -> tuple[Tensor, int]:
     if labels.is_floating_point():
         if bool(labels.isnan().any()):
             raise InputError(
@@ -42,10 +44,10 @@ def _consecutive_codes(labels: Tensor) -> tuple[Tensor, int]:
             )
     else:
         labels = labels.long()
-        first, last = map(int, labels.aminmax())
-        if last - first < 4 * len(labels) + 1024:  # counting needs no sort
+        first, last = map(int, labels.aminmax() if ranks.size == 1 else ranks.extremes(labels))
+        if ranks.size > 1 or last - first < 4 * len(labels) + 1024:  # counting needs no sort
             offsets = labels - first
-            ranks = (torch.bincount(offsets) > 0).cumsum(0)
-            return ranks[offsets] - 1, int(ranks[-1])
+            places = (ranks.sum(torch.bincount(offsets, minlength=last - first + 1)) > 0).cumsum(0)
+            return places[offsets] - 1, int(places[-1])
     distinct, codes = torch.unique(labels, return_inverse=True)
     return codes, len(distinct)

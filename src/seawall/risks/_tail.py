@@ -6,9 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.risks._batch import expect
+from seawall.risks._base import Base, Shard, expect, extremes
 
 _FEW_ENOUGH_TO_COMPARE_ALL = 128
+_FEW_ENOUGH_TO_GATHER = 4096
 
 
 class Tail(NamedTuple):
@@ -24,7 +25,7 @@ class Tail(NamedTuple):
         return ratios.masked_fill_(losses > self.boundary, self.ratios[2])
 
 
-def find_tail(losses: Tensor, base: Tensor | None, max_ratio: float) -> Tail:
+def find_tail(losses: Tensor, base: Base, max_ratio: float) -> Tail:
     """Fill the largest losses up to ``max_ratio``. Rows on the boundary share what is left."""
     boundary = upper_quantile(losses, base, 1 / max_ratio)
     at, above = _mass(losses == boundary, base), _mass(losses > boundary, base)
@@ -33,10 +34,12 @@ def find_tail(losses: Tensor, base: Tensor | None, max_ratio: float) -> Tail:
     return Tail(boundary, (0.0, boundary_ratio, top_ratio), (max(1 - at - above, 0.0), at, above))
 
 
-def upper_quantile(losses: Tensor, base: Tensor | None, share: float) -> float:
+def upper_quantile(losses: Tensor, base: Base, share: float) -> float:
     """The largest loss that has at least ``share`` of the mass at or above it."""
     if share == 0:
-        return float(losses.max())
+        return extremes(losses, base)[1]
+    if isinstance(base, Shard):
+        return _shared_quantile(losses, base, share)
     if base is None:
         count = min(max(math.ceil(share * len(losses)), 1), len(losses))
         return float(losses.kthvalue(len(losses) - count + 1).values)
@@ -54,5 +57,24 @@ def upper_quantile(losses: Tensor, base: Tensor | None, share: float) -> float:
     return float(torch.where(mass_from >= share, losses, losses.min()).max())
 
 
-def _mass(rows: Tensor, base: Tensor | None) -> float:
+def _shared_quantile(losses: Tensor, base: Shard, share: float) -> float:
+    """Each round drops a quarter of the rows or more, until the rest are few enough for every rank to hold."""
+    weights, ranks = base
+    while True:
+        medians = ranks.gather((float(losses.median()) if len(losses) else 0.0, len(losses)))
+        pivots, counts = torch.tensor(medians, dtype=torch.float64).T
+        if counts.sum() <= _FEW_ENOUGH_TO_GATHER:
+            parts = torch.cat(ranks.gather(torch.stack([losses, weights.expand(len(losses))])), 1)
+            return upper_quantile(parts[0], parts[1], share)
+        pivot = upper_quantile(pivots, counts / counts.sum(), 0.5)
+        side = losses > pivot
+        if _mass(side, Shard(weights, ranks)) < share:
+            share -= _mass(losses >= pivot, Shard(weights, ranks))
+            side = losses < pivot
+            if share <= 0 or ranks.total(side) == 0:
+                return pivot
+        losses, weights = losses[side], weights[side] if weights.ndim else weights
+
+
+def _mass(rows: Tensor, base: Base) -> float:
     return int(rows.count_nonzero()) / len(rows) if base is None else float(expect(rows, base))

@@ -1,6 +1,6 @@
 """The worst case under a divergence: its threshold, and for a ball its multiplier.
 
-``spread`` is the largest loss less the least.
+``most`` is the largest loss, and ``spread`` that less the least.
 """
 
 import math
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
-from seawall.risks._batch import expect
+from seawall.risks._base import Base, expect, extremes
 from seawall.risks._root import Probe, find_root
 from seawall.risks._tail import find_tail, upper_quantile
 
@@ -39,16 +39,18 @@ class Normalised(NamedTuple):
     shift: float
 
 
-def tilt_tail(losses: Tensor, base: Tensor | None, max_ratio: float) -> Tilt:
+def tilt_tail(losses: Tensor, base: Base, max_ratio: float) -> Tilt:
     """The worst case with bounded ratios and no divergence."""
     tail = find_tail(losses, base, max_ratio)
     return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
 
 
-def tilt_penalty(divergence: "Divergence", losses: Tensor, base: Tensor | None, penalty: float, spread: float) -> Tilt:
+def tilt_penalty(
+    divergence: "Divergence", losses: Tensor, base: Base, penalty: float, most: float, spread: float
+) -> Tilt:
     """The worst case that pays ``penalty`` for each unit of divergence."""
     # Measured from the loss that the threshold tends to as the penalty vanishes, scores keep their digits there.
-    pivot = upper_quantile(losses, base, 1 / divergence.max_ratio)
+    pivot = most if math.isinf(divergence.max_ratio) else upper_quantile(losses, base, 1 / divergence.max_ratio)
     scores = (losses - pivot).div_(penalty)
     ratios, shift = divergence._normalise(scores, base, None)
     scores.sub_(shift)
@@ -57,7 +59,7 @@ def tilt_penalty(divergence: "Divergence", losses: Tensor, base: Tensor | None, 
     return Tilt(ratios, penalty * float(expect(costs, base)), pivot + penalty * shift, penalty, scores)
 
 
-def tilt_ball(divergence: "Divergence", losses: Tensor, base: Tensor | None, radius: float, spread: float) -> Tilt:
+def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: float, spread: float) -> Tilt:
     """The worst case within ``radius``."""
     tail = find_tail(losses, base, divergence.max_ratio)
     costs = divergence.generator(torch.tensor(tail.ratios, dtype=torch.float64)).tolist()
@@ -95,7 +97,7 @@ def tilt_ball(divergence: "Divergence", losses: Tensor, base: Tensor | None, rad
     return find_root(evaluate, 0.0, -reach, reach, tolerance, precision.eps)[1].found
 
 
-def normalise(divergence: "Divergence", scores: Tensor, base: Tensor | None, start: float | None) -> Normalised:
+def normalise(divergence: "Divergence", scores: Tensor, base: Base, start: float | None) -> Normalised:
     """Find the shift at which the mean of ``divergence.ratio(scores - shift)`` is 1."""
 
     def evaluate(shift: float) -> Probe[Normalised]:
@@ -110,7 +112,7 @@ def normalise(divergence: "Divergence", scores: Tensor, base: Tensor | None, sta
     if start is None or not math.isfinite(start):
         reach = math.log(divergence.max_ratio)
         start = min(max(float(expect(scores, base)), -reach), reach)
-    low, high = map(float, scores.aminmax())
+    low, high = extremes(scores, base)
     left, right = find_root(evaluate, start, low, high, tolerance, eps)
     if not math.isfinite(left.value):
         raise InputError(

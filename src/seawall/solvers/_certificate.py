@@ -26,9 +26,9 @@ def lower_bound(problem: Problem, point: Point, ratios: Tensor, *, wanted: float
     If that falls short of ``wanted`` and ``thorough`` is set, the slopes are also moved by Newton's method towards
     those of the q-weighted ordinary fit. That costs a Gram product, and is what certifies a weak or absent ridge.
     """
-    ratios, cost = problem.ambiguity.admit(ratios, problem.base)
-    masses = problem.base * ratios
-    start = point.objective - point.risk + float((masses * point.losses).sum()) - cost
+    ratios, cost = problem.ambiguity.admit(ratios, problem.distribution)
+    masses = ratios.mul_(problem.base)
+    start = point.objective - point.risk + problem.atom_ranks.total(masses * point.losses) - cost
     slopes, curvature = problem.loss.derivatives(point.predictions, damping=1e-8)
     best = start - _shortfall(problem, point, masses, slopes, None)
     if best >= wanted or not thorough:
@@ -53,8 +53,12 @@ def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, n
     if problem.l2 == 0 and noise is None:
         return math.inf
     features, probabilities = problem.design.features, problem.spread(masses)
-    slopes = problem.loss.admit(slopes, probabilities if problem.design.intercept else None)
-    tangents = float((probabilities * problem.loss.tangent_gaps(point.predictions, slopes)).sum())
+
+    def average(values: Tensor) -> Tensor:
+        return problem.design.ranks.sum((values * probabilities).sum(-1))
+
+    slopes = problem.loss.admit(slopes, average if problem.design.intercept else None)
+    tangents = float(average(problem.loss.tangent_gaps(point.predictions, slopes)))
     residual = problem.gradient(point.parameters, slopes, masses)[:, :features].abs()
     ridge = _ridge_shortfall(residual, problem.l2)
     if noise is not None:
@@ -74,4 +78,4 @@ def _ridge_shortfall(residual: Tensor, l2: float) -> float:
 def _rounding_of_gradient(problem: Problem, masses: Tensor, slopes: Tensor) -> Tensor:
     probabilities = problem.spread(masses)
     column_norms = problem.design.pull_squares(probabilities[None])[0].sqrt()
-    return 16 * EPS * column_norms * (probabilities * slopes.square()).sum().sqrt()
+    return 16 * EPS * column_norms * math.sqrt(problem.design.ranks.total(probabilities * slopes.square()))

@@ -12,6 +12,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from seawall._core._ranks import ALONE, Ranks
 from seawall.risks._subgroups import Subgroups
 
 # A block of this many numbers, with its weighted copy, stays in one core's cache.
@@ -22,11 +23,11 @@ _DENSE_ENOUGH = 0.08
 
 
 class Design(ABC):
-    """Features, followed by a column of ones if there is an intercept."""
+    """Features, followed by a column of ones if there is an intercept. Sums run over the rows of all ranks."""
 
-    def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device) -> None:
+    def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device, ranks: Ranks = ALONE) -> None:
         self.rows, self.features = shape
-        self.intercept, self.device = intercept, device
+        self.intercept, self.device, self.ranks = intercept, device, ranks
         self.width = self.features + intercept
 
     def predict(self, parameters: Tensor) -> Tensor:
@@ -44,18 +45,18 @@ class Design(ABC):
 
     def pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
         """The weighted mean row of each subgroup."""
-        sums = self._pull_by_subgroup(weights * groups.shares, groups)
+        sums = self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups))
         return torch.cat([sums, groups.means(weights)[:, None]], 1) if self.intercept else sums
 
     def gram(self, weights: Tensor) -> Tensor:
         """X^T diag(weights) X."""
         gram, sums = self._gram(weights)
-        if not self.intercept:
-            return gram
-        return torch.cat([torch.cat([gram, sums[:, None]], 1), torch.cat([sums, weights.sum()[None]])[None]])
+        if self.intercept:
+            gram = torch.cat([torch.cat([gram, sums[:, None]], 1), torch.cat([sums, weights.sum()[None]])[None]])
+        return self.ranks.sum(gram)
 
     def _with_totals(self, sums: Tensor, weights: Tensor) -> Tensor:
-        return torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums
+        return self.ranks.sum(torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums)
 
     def _gram(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The features' weighted Gram matrix and weighted sum, from one pass in blocks."""

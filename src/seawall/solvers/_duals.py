@@ -35,24 +35,27 @@ class Duals(NamedTuple):
         }
         return Duals(self.threshold + length * change.threshold, bounds)
 
-    def longest_step(self, change: "Duals") -> float:
+    def longest_step(self, change: "Duals", problem: Problem) -> float:
         """The length at which the first room or price reaches 0."""
-        fastest = max(
-            -float((move / value).min())
+        rates = [
+            (move / value).min()
             for name, bound in self.bounds.items()
             for value, move in zip(bound, change.bounds[name], strict=True)
-        )
+            if value.numel()
+        ]
+        fastest = -problem.atom_ranks.extremes(torch.stack(rates) if rates else torch.empty(0))[0]
         return 1 / fastest if fastest > 0 else math.inf
 
-    def complementarity(self, base: Tensor) -> float:
+    def complementarity(self, problem: Problem) -> float:
         """The duality gap that the barriers leave."""
-        return sum(float((base * (room * price)).sum()) for room, price in self.bounds.values())
+        products = (room * price for room, price in self.bounds.values())
+        return sum(problem.mean(product) if product.ndim else float(product) for product in products)
 
 
 def starting_duals(problem: Problem, point: Point) -> Duals:
     """The base distribution, with prices that balance its losses and keep clear of zero."""
     ambiguity, losses = problem.ambiguity, point.losses
-    mean = float((problem.base * losses).sum())
+    mean = problem.mean(losses)
     margin = max(point.risk - mean, 0.1 * point.risk, 1e-3 * point.objective)
     ratios, bounds = torch.ones_like(losses), {}
     if math.isfinite(ambiguity.max_ratio):
@@ -62,9 +65,9 @@ def starting_duals(problem: Problem, point: Point) -> Duals:
         bounds["floor"] = Bound(ratios, (threshold - losses).relu() + margin)
         threshold += margin - margin / room
     else:
-        threshold = float(losses.max()) + margin
+        threshold = problem.atom_ranks.extremes(losses)[1] + margin
         bounds["floor"] = Bound(ratios, threshold - losses)
     if ambiguity.radius is not None:
-        level = float((problem.base * bounds["floor"].price).sum())
+        level = problem.mean(bounds["floor"].price)
         bounds["ball"] = Bound(losses.new_tensor(ambiguity.radius), losses.new_tensor(level / ambiguity.radius))
     return Duals(threshold, bounds)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from seawall._core._ranks import Ranks
 from seawall.losses import Curvature
 from seawall.solvers._problem import Problem
 
@@ -22,21 +23,22 @@ class Response(NamedTuple):
     columns: Tensor  # B^T, orthogonal under the stiffness, so that M is diagonal
     inverse: Tensor  # the diagonal of M^-1
     centre: float  # what was taken off the scores to make them so
+    ranks: Ranks  # among which the atoms are divided
 
     @classmethod
-    def of(cls, stiffness: Tensor, scores: Tensor | None, slack: float = 0.0) -> "Response":
+    def of(cls, stiffness: Tensor, scores: Tensor | None, ranks: Ranks, slack: float = 0.0) -> "Response":
         """A ball has scores, the derivatives of its constraint."""
-        columns, centre = torch.ones_like(stiffness)[None], 0.0
-        norms = stiffness.sum()[None]
+        columns, centre = stiffness.new_ones(()).expand(1, len(stiffness)), 0.0
+        norms = ranks.sum(stiffness.sum()[None])
         if scores is not None:
-            centre = float((stiffness * scores).sum() / norms[0]) if norms[0] > 0 else 0.0
+            centre = ranks.total(stiffness * scores) / float(norms[0]) if norms[0] > 0 else 0.0
             columns = torch.cat([columns, scores[None] - centre])
-            norms = torch.cat([norms, (stiffness * columns[1].square()).sum()[None] + slack])
-        return cls(stiffness, columns, torch.where(norms > 0, 1 / norms, 0.0), centre)
+            norms = torch.cat([norms, ranks.sum(columns[1].square().mul_(stiffness).sum()[None]) + slack])
+        return cls(stiffness, columns, torch.where(norms > 0, 1 / norms, 0.0), centre, ranks)
 
     def solve(self, moves: Tensor, residuals: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
         """The changes of the masses and of the dual variables, which also remove the constraints' ``residuals``."""
-        duals = self.inverse * ((self.columns * (self.stiffness * moves)).sum(1) + residuals)
+        duals = self.inverse * (self.ranks.sum((self.columns * (self.stiffness * moves)).sum(1)) + residuals)
         return self.stiffness * (moves - (duals[:, None] * self.columns).sum(0)), duals
 
 
@@ -83,8 +85,8 @@ class Hessian:
         if problem.groups is not None:
             gradients = self._subgroup_gradients()
             return self._gram(self.curvature).addmm_(gradients.T * response.stiffness, gradients)
-        weights = (response.columns * response.stiffness)[:, None] * self.slopes
-        taken = problem.design.pull(weights.flatten(0, 1)).view(len(weights), -1)
+        taken = problem.design.pull((response.columns[:, None] * self.slopes).mul_(response.stiffness).flatten(0, 1))
+        taken = taken.view(len(response.columns), -1)
         matrix = self._gram(self.curvature.plus_outer(response.stiffness, self.slopes))
         return matrix.addmm_(taken.T * response.inverse, taken, alpha=-1)
 

@@ -22,7 +22,7 @@ def run_interior_point(progress: Progress, point: Point) -> None:
             break
         duals, damping = duals.moved(direction.duals, length), adapt_damping(damping, trust)
         progress.offer(point)
-        left = duals.complementarity(problem.base)
+        left = duals.complementarity(problem)
         if left <= 2 * progress.allowed_gap:
             settled = left + system.bend(direction) <= progress.allowed_gap / 4
             progress.certify(point, duals.bounds["floor"].room, thorough=settled)
@@ -37,14 +37,14 @@ def _step(system: Saddle, direction: Direction) -> tuple[Point, float, float]:
     Returns the new point, the step's length, and the share of the longest step that it is.
     """
     problem, point, duals = system.problem, system.point, system.duals
-    longest = min(0.99 * duals.longest_step(direction.duals), 1.0)
-    gap, bend, length = duals.complementarity(problem.base), system.bend(direction), longest
+    longest = min(0.99 * duals.longest_step(direction.duals, problem), 1.0)
+    gap, bend, length = duals.complementarity(problem), system.bend(direction), longest
     ratio_moves = direction.duals.bounds["floor"].room
     for _ in range(40):
         predictions = point.predictions.add(direction.predictions, alpha=length)
         surprise = problem.gather(problem.loss.values(predictions)) - point.losses - length * direction.losses
         masses = system.masses + length * problem.base * ratio_moves.relu()
-        if float((masses * surprise).sum()) <= 2 * length**2 * bend + length * gap:
+        if problem.atom_ranks.total(masses * surprise) <= 2 * length**2 * bend + length * gap:
             parameters = point.parameters.add(direction.parameters, alpha=length)
             return problem.point(parameters, predictions), length, length / longest
         length /= 2

@@ -32,7 +32,7 @@ def least_compliance(ordinary: Hessian) -> Tensor:
     """
     scales = _inverse_diagonal(ordinary).sqrt()
     generator = torch.Generator().manual_seed(0)
-    total = torch.zeros_like(ordinary.problem.base)
+    total = scales.new_zeros(len(ordinary.problem.base))
     for _ in range(_PROBES):
         probe = torch.randn(scales.shape, generator=generator, dtype=scales.dtype).to(scales.device)
         total += ordinary.loss_moves(ordinary.problem.design.predict(scales * probe)).square()

@@ -65,7 +65,7 @@ def _response(problem: Problem, point: Point) -> Response | None:
     if divergence is None or scores is None:
         return None
     stiffness = problem.base * divergence.ratio_slope(scores) / point.tilt.multiplier
-    return Response.of(stiffness, None if divergence.radius is None else scores)
+    return Response.of(stiffness, None if divergence.radius is None else scores, problem.atom_ranks)
 
 
 def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: float) -> Step:

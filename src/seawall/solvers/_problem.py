@@ -7,8 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from seawall._core._ranks import ALONE, Ranks
 from seawall.losses import Loss
 from seawall.risks._ambiguity import Ambiguity
+from seawall.risks._base import Base, Shard, expect
 from seawall.risks._subgroups import Subgroups
 from seawall.risks._tilt import Tilt
 from seawall.solvers._design import Design
@@ -27,7 +29,10 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """The risk weighs *atoms*: the rows, or the subgroups if there are any."""
+    """The risk weighs *atoms*: the rows, or the subgroups if there are any.
+
+    The rows may be divided among ranks. Parameters and subgroups are the same on all of them.
+    """
 
     design: Design
     loss: Loss
@@ -36,28 +41,53 @@ class Problem:
     row_base: Tensor | None  # None when all rows weigh the same
     groups: Subgroups | None
 
+    @property
+    def atom_ranks(self) -> Ranks:
+        """The ranks among which the atoms are divided."""
+        return self.design.ranks if self.groups is None else ALONE
+
     @cached_property
     def base(self) -> Tensor:
         """The atoms' probabilities."""
-        if self._uneven_base is not None:
-            return self._uneven_base
-        size = self.design.rows if self.groups is None else self.groups.size
-        return torch.full((size,), 1 / size, dtype=torch.float64, device=self.design.device)
+        if self.row_base is not None and self.groups is None:
+            return self.row_base
+        return self._even_share.expand(self._own_atoms)
+
+    @cached_property
+    def distribution(self) -> Base:
+        """The same, as the risks take them."""
+        uneven = self.row_base if self.groups is None else None
+        if self.atom_ranks.size == 1:
+            return uneven
+        return Shard(self._even_share if uneven is None else uneven, self.atom_ranks)
 
     @property
-    def _uneven_base(self) -> Tensor | None:
-        return self.row_base if self.groups is None else None
+    def _own_atoms(self) -> int:
+        return self.design.rows if self.groups is None else self.groups.size
+
+    @cached_property
+    def _even_share(self) -> Tensor:
+        atoms = self.atom_ranks.total(torch.tensor(self._own_atoms))
+        return torch.tensor(1 / atoms, dtype=torch.float64, device=self.design.device)
 
     @cached_property
     def ridge(self) -> Tensor:
         """The ridge strength of each column: the intercept is free."""
-        strengths = self.base.new_zeros(self.design.width)
+        strengths = torch.zeros(self.design.width, dtype=torch.float64, device=self.design.device)
         strengths[: self.design.features] = self.l2
         return strengths
 
-    def averaged(self) -> "Problem":
-        """The same problem with the atoms' mean as its risk."""
-        return replace(self, ambiguity=Ambiguity(max_ratio=1.0))
+    @cached_property
+    def largest_target(self) -> float:
+        return max(map(abs, self.design.ranks.extremes(self.loss.targets)))
+
+    def under(self, ambiguity: Ambiguity) -> "Problem":
+        """The same problem with another risk."""
+        return replace(self, ambiguity=ambiguity)
+
+    def mean(self, values: Tensor) -> float:
+        """The mean of one value for each atom."""
+        return float(expect(values, self.distribution))
 
     def gather(self, values: Tensor) -> Tensor:
         """From a value for each row to one for each atom."""
@@ -75,7 +105,7 @@ class Problem:
         """Evaluate the objective. Given predictions save a pass over the features."""
         predictions = self.design.predict(parameters) if predictions is None else predictions
         losses = self.gather(self.loss.values(predictions))
-        tilt = self.ambiguity.tilt(losses, self._uneven_base)
-        risk = float((self.base * tilt.ratios * losses).sum()) - tilt.cost
+        tilt = self.ambiguity.tilt(losses, self.distribution)
+        risk = self.mean(tilt.ratios * losses) - tilt.cost
         ridge = float((self.ridge * parameters.square()).sum()) / 2
         return Point(parameters, predictions, losses, tilt, risk, risk + ridge)

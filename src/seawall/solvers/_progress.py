@@ -21,7 +21,7 @@ class Progress:
     @property
     def allowed_gap(self) -> float:
         objective = abs(self.best.objective)
-        return max(self.tol * objective, self.problem.loss.rounding(objective))
+        return max(self.tol * objective, self.problem.loss.rounding(objective, self.problem.largest_target))
 
     @property
     def converged(self) -> bool:

@@ -38,7 +38,7 @@ class Saddle:
         resistance = bounds["floor"].price / ratios
         if "cap" in bounds:
             resistance += bounds["cap"].price / bounds["cap"].room
-        self.excess_mass = self.masses.sum() - 1
+        self.excess_mass = problem.atom_ranks.sum(self.masses.sum()) - 1
         scores, slack = None, 0.0
         if divergence is not None:
             inside = ratios.clamp(max=divergence.max_ratio * (1 - 1e-15))
@@ -48,21 +48,21 @@ class Saddle:
             resistance += multiplier * second
             if divergence.radius is not None:
                 scores, slack = first, float(bounds["ball"].room) / multiplier
-                self.excess_distance = (base * divergence.generator(inside)).sum() - divergence.radius
+                self.excess_distance = problem.mean(divergence.generator(inside)) - divergence.radius
         slopes, curvature = problem.loss.derivatives(point.predictions, damping)
         if is_matrix_free(problem):
             ample = problem.loss.derivatives(point.predictions, damping=1.0)[1]
             resistance += base * least_compliance(Hessian(problem, self.masses, slopes, ample))
-        self.response = Response.of(base / resistance, scores, slack)
+        self.response = Response.of(base / resistance, scores, problem.atom_ranks, slack)
         self.hessian = Hessian(problem, self.masses, slopes, curvature, self.response)
         self.solve = inverse_of(self.hessian, accuracy=1e-3)
 
     def predict_and_correct(self, allowed_gap: float) -> Direction:
-        duals, base = self.duals, self.problem.base
-        gap = duals.complementarity(base)
-        affine = self._direction({name: torch.zeros_like(bound.room) for name, bound in duals.bounds.items()})
-        length = min(duals.longest_step(affine.duals), 1.0)
-        reached = duals.moved(affine.duals, length).complementarity(base)
+        duals, problem = self.duals, self.problem
+        gap = duals.complementarity(problem)
+        affine = self._direction(dict.fromkeys(duals.bounds, self.masses.new_zeros(())))
+        length = min(duals.longest_step(affine.duals, problem), 1.0)
+        reached = duals.moved(affine.duals, length).complementarity(problem)
         # The barriers must not vanish while the parameters are still far from stationary, or the steps jam.
         lagging = min(gap, 0.1 * self.bend(affine))
         target = max(gap * min(reached / gap, 1.0) ** 3, lagging, allowed_gap / 50) / len(duals.bounds)
@@ -72,7 +72,7 @@ class Saddle:
     def bend(self, direction: Direction) -> float:
         """The losses' second-order term along a direction."""
         moves = direction.predictions
-        return float((moves * self.hessian.curvature.apply(moves)).sum()) / 2
+        return self.problem.design.ranks.total(moves * self.hessian.curvature.apply(moves)) / 2
 
     def _direction(self, targets: dict[str, Tensor]) -> Direction:
         """The Newton step towards the given products of room and price."""

@@ -92,7 +92,7 @@ def _minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int)
     point = point if first is None else problem.point(first)
     if not point.objective < progress.best.objective:
         # At the origin a classifier's losses all tie, which is a kink of most risks. One ordinary step leaves it.
-        averaged = problem.averaged()
+        averaged = problem.under(Ambiguity(max_ratio=1.0))
         ordinary = newton_step(averaged, averaged.point(origin, silence), damping=1.0).point
         point = problem.point(ordinary.parameters, ordinary.predictions)
         progress.iterations += 1

@@ -1,0 +1,31 @@
+"""The data's own distribution, and means under it."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from seawall._core._ranks import ALONE, Ranks
+
+
+class Shard(NamedTuple):
+    """One rank's part of a distribution. The probabilities of all ranks together sum to 1."""
+
+    probabilities: Tensor  # a scalar when all rows weigh the same
+    ranks: Ranks
+
+
+# Positive probabilities; None when all rows weigh the same.
+Base = Tensor | Shard | None
+
+
+def expect(values: Tensor, base: Base) -> Tensor:
+    """The mean of ``values`` under the base probabilities."""
+    if isinstance(base, Shard):
+        weights = base.probabilities
+        return base.ranks.sum((values * weights).sum() if weights.ndim else values.sum(dtype=weights.dtype) * weights)
+    return values.mean() if base is None else (values * base).sum()
+
+
+def extremes(values: Tensor, base: Base) -> tuple[float, float]:
+    """The least and the largest of the values."""
+    return (base.ranks if isinstance(base, Shard) else ALONE).extremes(values)
