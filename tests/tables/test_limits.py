@@ -69,6 +69,6 @@ def test_parquet_is_measured_before_it_is_read(read, monkeypatch):
     monkeypatch.setattr(_limits, "MAX_CELLS", 99)
     content = io.BytesIO()
     pl.DataFrame({"a": range(50), "b": range(50)}).write_parquet(content)
-    monkeypatch.setattr("seawall.tables._frames.from_polars", None)
+    monkeypatch.setattr("seawall.tables._parquet.from_polars", None)
     with pytest.raises(InputError, match="limit is 99 cells"):
         read(content.getvalue())

@@ -12,14 +12,16 @@ from pathlib import Path
 from seawall._core._errors import InputError
 
 
-def write_atomically(contents: Mapping[Path, bytes]) -> None:
-    """Write every file in full beside its place, and only then move them all in."""
+def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
+    """Write every file in full beside its place, and only then move them all in. A content may come in pieces."""
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             _refuse_folder(path)
+            pieces = [content] if isinstance(content, bytes) else content
             if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
-                path.write_bytes(content)
+                with path.open("wb") as file:
+                    file.writelines(pieces)
                 continue
             place = Path(os.path.realpath(path))  # a link stays a link
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +29,7 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
             with drafts[place].open("xb") as file:
                 with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions on this disk
                     shutil.copymode(place, drafts[place])
-                file.write(content)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():

@@ -1,6 +1,7 @@
 """seawall predict"""
 
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,11 +29,12 @@ def predict(
     from seawall.workflow import load
     from seawall.workflow._predict import prediction_csv
 
-    content = prediction_csv(load(model), file, column_list(keep), reading or {}, note)
+    pieces = prediction_csv(load(model), file, column_list(keep), reading or {}, note)
     if out is None:
-        _print(content)
+        for piece in pieces:
+            _print(piece)
     else:
-        write_atomically({out: content})
+        write_atomically({out: chain([next(pieces)], pieces)})  # a table that is refused at once leaves no new folder
         note(f"Wrote {out}")
 
 

@@ -52,6 +52,11 @@ def iso_dates(cells: pl.Series) -> pl.Series | None:
     return None
 
 
+def date_shapes(cells: pl.Series) -> pl.Series:
+    """Equal for cells that differ only in the time of day, which says nothing about the order of a date."""
+    return cells.str.replace("[0-9]{1,2}:[0-9]{2}[0-9:.,]*", ":")
+
+
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:
     """Spreadsheet day counts from 1927 to 2173, and integers such as 20240131. Anything else becomes null."""
     value = pl.lit(numbers).cast(pl.Float64)

@@ -1,15 +1,17 @@
 """CSV and its relatives. polars reads what is regular, and the csv module what is not."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import islice
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from seawall._core._errors import InputError
-from seawall.tables._bytes import Content, MappedFile, chunks
+from seawall.tables._bytes import Content, MappedFile, chunks, opened, release
 from seawall.tables._dates import are_iso_days, has_full_years
 from seawall.tables._dialect import Place, Record, first_records, long_cells, records, split_line
 from seawall.tables._grid import named_rows, rows_equal_to
@@ -23,21 +25,81 @@ _RETRIES = 3
 _BATCH_CELLS = 500_000
 
 
+@dataclass(frozen=True)
+class Body:
+    """Where the rows of data lie in a file."""
+
+    start: Place
+    end: int
+    delimiter: str
+    layout: Layout
+    sample: Sequence[Record]
+    is_spaced: bool  # whether a space follows a delimiter in the first rows
+
+
+@dataclass
+class Proposal:
+    """The types of the first rows, and their markers of missing cells. Columns are named by their position."""
+
+    schema: dict[str, type[pl.DataType]]
+    markers: dict[str, str]
+
+    def parse(self, source: bytes | IO[bytes], delimiter: str, *, skipped: int | None) -> pl.DataFrame:
+        """The rows below ``skipped`` lines, or below a header."""
+        return pl.read_csv(
+            source,
+            has_header=skipped is None,
+            separator=delimiter,
+            skip_lines=skipped or 0,
+            schema=self.schema,
+            null_values=self.markers or None,
+        )
+
+    def revised(self, parse: Callable[[], pl.DataFrame]) -> pl.DataFrame | None:
+        """Parse, and turn each column that breaks the proposal into text. None if polars cannot read the rows."""
+        for attempt in range(_RETRIES + 2):
+            try:
+                frame = parse()
+            except pl.exceptions.PolarsError as error:
+                culprit = re.search(r"at column '(\d+)'", str(error))
+                if culprit is None or self.schema.get(culprit[1], pl.String) == pl.String:
+                    return None
+                textual = [culprit[1]] if attempt < _RETRIES else list(self.schema)
+            else:
+                # Only the text tells NaN from a marker, or an empty row from a row of markers.
+                textual = [column.name for column in frame if not _is_sound(column)]
+                textual += list(self.markers) if self.markers and len(rows_equal_to(frame, [""] * frame.width)) else []
+                if not textual:
+                    return frame
+            self.schema |= dict.fromkeys(textual, pl.String)
+            self.markers = {name: marker for name, marker in self.markers.items() if name not in textual}
+        return None
+
+    def note_markers(self, job: Job) -> None:
+        job.markers_seen.update(marker.strip() for marker in self.markers.values())
+
+
 def read_delimited(content: Content, job: Job) -> pl.DataFrame:
+    body = find_body(content, job)
+    frame = _read_regular(content[: body.end] if body.end < len(content) else content, body, job)
+    if frame is None:
+        frame = pl.concat(irregular_batches(content, body, job))
+    return named_rows(frame, body.layout, job)
+
+
+def find_body(content: Content, job: Job) -> Body:
     with long_cells():
         sample = first_records(content, job)
         delimiter = job.delimiter or ","
         layout = find_layout([each.cells for each in sample], job, [each.place.line for each in sample])
-        body = sample[layout.first :]
-        start = body[0].place if body else Place(len(content), 0)
-        content = _without_footer(content, start, delimiter, layout, job)
-        frame = _read_regular(content, start, body, delimiter, layout, job) if start.offset < len(content) else None
-        if frame is None:
-            frame = _read_irregular(content, start, delimiter, layout, job)
-    return named_rows(frame, layout, job)
+        rows = sample[layout.first :]
+        start = rows[0].place if rows else Place(len(content), 0)
+        end = _above_footer(content, start, delimiter, layout, job)
+    is_spaced = f"{delimiter} ".encode() in content[: sample[-1].place.offset + 4096]
+    return Body(start, end, delimiter, layout, rows, is_spaced)
 
 
-def _without_footer(content: Content, start: Place, delimiter: str, layout: Layout, job: Job) -> Content:
+def _above_footer(content: Content, start: Place, delimiter: str, layout: Layout, job: Job) -> int:
     wanted, end = job.reading.skip_footer, len(content)
     rows: list[list[str]] = []
     ends: list[int] = []  # of the lines that are not empty, last first
@@ -52,37 +114,31 @@ def _without_footer(content: Content, start: Place, delimiter: str, layout: Layo
             rows.append(cells)
         end = begin
     skipped = footer_length(rows[::-1], layout, job) if wanted is None else wanted
-    end = ends[skipped] if skipped < len(ends) else start.offset
-    return content[:end] if end < len(content) else content
+    return ends[skipped] if skipped < len(ends) else start.offset
 
 
-def _read_regular(
-    content: Content, start: Place, body: Sequence[Record], delimiter: str, layout: Layout, job: Job
-) -> pl.DataFrame | None:
-    """The types of the first rows are a proposal: a column that later breaks it is read again as text."""
-    spaced = f"{delimiter} ".encode()
-    is_spaced = spaced in content[: body[-1].place.offset + 4096] and content.find(b'"', 0) >= 0
-    if delimiter == " " or (is_spaced and content.find(spaced + b'"', 0) >= 0):
+def _read_regular(content: Content, body: Body, job: Job) -> pl.DataFrame | None:
+    if body.start.offset >= body.end or has_loose_spaces(content, body):
         return None
-    schema, markers = _propose(body, layout, job)
-    for attempt in range(_RETRIES + 2):
-        try:
-            frame = _parse(content, start, delimiter, schema, markers)
-        except pl.exceptions.PolarsError as error:
-            culprit = re.search(r"at column '(\d+)'", str(error))
-            if culprit is None or schema.get(culprit[1], pl.String) == pl.String:
-                return None
-            textual = [culprit[1]] if attempt < _RETRIES else list(schema)
-        else:
-            # Only the text tells NaN from a marker, or an empty row from a row of markers.
-            textual = [column.name for column in frame if not _is_sound(column)]
-            textual += list(markers) if markers and len(rows_equal_to(frame, [""] * frame.width)) else []
-            if not textual:
-                job.markers_seen.update(marker.strip() for marker in markers.values())
-                return frame if _all_rows_whole(frame, content, start, delimiter) else None
-        schema |= dict.fromkeys(textual, pl.String)
-        markers = {name: marker for name, marker in markers.items() if name not in textual}
-    return None
+    proposal, skipped = propose(body, job), body.start.line - 1
+
+    def parse() -> pl.DataFrame:
+        if content[:2] in (b"x^", b"x\x01"):  # polars would take it for a zlib stream
+            return proposal.parse(b"\n" + content[:], body.delimiter, skipped=skipped + 1)
+        with opened(content) if isinstance(content, MappedFile) else nullcontext(content) as source:
+            return proposal.parse(source, body.delimiter, skipped=skipped)
+
+    frame = proposal.revised(parse)
+    if frame is None or not all_rows_whole(frame, content, body.start.offset, body.delimiter):
+        return None
+    proposal.note_markers(job)
+    return frame
+
+
+def has_loose_spaces(content: Content, body: Body) -> bool:
+    """polars skips no space after a delimiter, so it misses a quote that follows one."""
+    has_quotes = body.is_spaced and content.find(b'"', 0) >= 0
+    return body.delimiter == " " or (has_quotes and content.find(f'{body.delimiter} "'.encode(), 0) >= 0)
 
 
 def _is_sound(column: pl.Series) -> bool:
@@ -91,13 +147,14 @@ def _is_sound(column: pl.Series) -> bool:
     return column.dtype != pl.Float64 or column.is_finite().all()
 
 
-def _propose(body: Sequence[Record], layout: Layout, job: Job) -> tuple[dict[str, type[pl.DataType]], dict[str, str]]:
+def propose(body: Body, job: Job) -> Proposal:
+    layout = body.layout
     schema: dict[str, type[pl.DataType]] = {str(index): pl.String for index in range(layout.width)}
     markers: dict[str, str] = {}
     names = layout.header if job.reading.names is None and job.habits.names is None else None
     if job.given_markers is not None or (job.textual and names is None):
-        return schema, {}
-    rows = [record.cells for record in body if len(record.cells) == layout.width]
+        return Proposal(schema, {})
+    rows = [record.cells for record in body.sample if len(record.cells) == layout.width]
     for index, cells in enumerate(map(set, zip(*rows, strict=True))):
         missing = {cell for cell in cells if cell.lower() in job.label_markers}
         kind = pl.Date if are_iso_days(cells - missing) else plain_type(cells - missing, job.reading.decimal)
@@ -105,32 +162,15 @@ def _propose(body: Sequence[Record], layout: Layout, job: Job) -> tuple[dict[str
         if kind is not None and not is_textual and len(missing - {""}) <= 1:
             schema[str(index)] = kind
             markers |= {str(index): marker for marker in missing if marker}
-    return schema, markers
+    return Proposal(schema, markers)
 
 
-def _parse(
-    content: Content, start: Place, delimiter: str, schema: dict[str, type[pl.DataType]], markers: dict[str, str]
-) -> pl.DataFrame:
-    skipped = start.line - 1
-    if content[:2] in (b"x^", b"x\x01"):  # polars would take it for a zlib stream
-        content, skipped = b"\n" + content[:], skipped + 1
-    with open(content.path, "rb") if isinstance(content, MappedFile) else nullcontext(content) as source:
-        return pl.read_csv(
-            source,
-            has_header=False,
-            separator=delimiter,
-            skip_lines=skipped,
-            schema=schema,
-            null_values=markers or None,
-        )
-
-
-def _all_rows_whole(frame: pl.DataFrame, content: Content, start: Place, delimiter: str) -> bool:
+def all_rows_whole(frame: pl.DataFrame, content: Content, start: int, delimiter: str) -> bool:
     """polars pads a short row in silence, so where there may be one, every delimiter must be accounted for."""
     if not frame[:, -1].has_nulls():
         return True
     extra, has_quotes = -frame.height * (frame.width - 1), False
-    for chunk in chunks(content, start.offset):
+    for chunk in chunks(content, start):
         extra += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(delimiter)))
         has_quotes = has_quotes or b'"' in chunk
     if has_quotes:
@@ -139,17 +179,24 @@ def _all_rows_whole(frame: pl.DataFrame, content: Content, start: Place, delimit
     return extra == 0
 
 
-def _read_irregular(content: Content, start: Place, delimiter: str, layout: Layout, job: Job) -> pl.DataFrame:
-    schema = {str(index): pl.String for index in range(layout.width)}
-    rows, batches = _padded_rows(content, start, delimiter, layout.width, job), [pl.DataFrame(schema=schema)]
-    while batch := list(islice(rows, _BATCH_CELLS // layout.width)):
-        batches.append(pl.DataFrame(list(zip(*batch, strict=True)), schema=schema, orient="col"))
-    return pl.concat(batches)
+def irregular_batches(content: Content, body: Body, job: Job) -> Iterator[pl.DataFrame]:
+    """Every cell as text. The first batch is empty."""
+    schema = {str(index): pl.String for index in range(body.layout.width)}
+    rows = _padded_rows(content, body, job)
+    yield pl.DataFrame(schema=schema)
+    while True:
+        with long_cells():
+            batch = list(islice(rows, _BATCH_CELLS // body.layout.width))
+        if not batch:
+            return
+        release(content)
+        yield pl.DataFrame(list(zip(*batch, strict=True)), schema=schema, orient="col")
 
 
-def _padded_rows(content: Content, start: Place, delimiter: str, width: int, job: Job) -> Iterator[list[str]]:
+def _padded_rows(content: Content, body: Body, job: Job) -> Iterator[list[str]]:
+    width, delimiter = body.layout.width, body.delimiter
     short, first_short, is_short = 0, 0, False
-    for cells, place in records(content, start, delimiter, job):
+    for cells, place in records(content, body.start, body.end, delimiter, job):
         if "".join(cells[width:]).strip():
             raise InputError(
                 f"{job.name}: line {place.line:,} has {len(cells):,} cells, but the table has "
@@ -159,7 +206,7 @@ def _padded_rows(content: Content, start: Place, delimiter: str, width: int, job
         is_short = len(cells) < width and bool("".join(cells).strip())
         short, first_short = short + is_short, first_short or is_short * place.line
         yield cells[:width] + [""] * (width - len(cells))
-    if is_short and short == 1 and content[-1:] != b"\n":
+    if is_short and short == 1 and content[body.end - 1 : body.end] != b"\n":
         raise InputError(
             f"{job.name} stops in the middle of line {first_short:,}, as a file that was cut short does. "
             "Copy it again, or leave that line out with --skip-footer 1."

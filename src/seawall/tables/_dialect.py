@@ -45,18 +45,18 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _line_end(content: Content, offset: int) -> int:
+def line_end(content: Content, offset: int) -> int:
     return content.find(b"\n", offset) + 1 or len(content)
 
 
-def records(content: Content, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
+def records(content: Content, start: Place, stop: int, delimiter: str, job: Job) -> Iterator[Record]:
     """A stray quote is forgiven within a line, but not where it would swallow other lines."""
     end, taken = start.offset, []
 
     def lines() -> Iterator[str]:
         nonlocal end
-        while end < len(content):
-            begin, end = end, _line_end(content, end)
+        while end < stop:
+            begin, end = end, line_end(content, end)
             if end - begin > MAX_LINE_BYTES:
                 raise InputError(
                     f"{job.name}: line {start.line:,} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
@@ -89,7 +89,7 @@ def first_records(content: Content, job: Job) -> list[Record]:
     for _ in range(skipped):
         if offset == len(content):
             raise InputError(f"--skip-rows {skipped} skips all of {job.name}. Skip fewer.")
-        offset = _line_end(content, offset)
+        offset = line_end(content, offset)
     start = Place(offset, skipped + 1)
     given = job.reading.delimiter or (declared and declared[1].decode())
     job.delimiter = given or _guess_delimiter(content, start, job)
@@ -101,7 +101,7 @@ def first_records(content: Content, job: Job) -> list[Record]:
 
 def _sample(content: Content, start: Place, delimiter: str, job: Job) -> Iterator[Record]:
     filled = 0
-    for record in records(content, start, delimiter, job):
+    for record in records(content, start, len(content), delimiter, job):
         if filled or any(record.cells):
             yield record
             filled += 1

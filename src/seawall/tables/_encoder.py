@@ -10,6 +10,7 @@ import scipy.sparse
 from seawall.tables._features import Category, Moment, Number
 from seawall.tables._job import counted, listed, quoted
 from seawall.tables._json_checks import expect, expect_list
+from seawall.tables._labels import MOST_LABELS
 from seawall.tables._table import type_name
 
 _SPARSE_BELOW = 0.25
@@ -53,17 +54,9 @@ class Encoder:
 
     def unfamiliar(self, frame: pl.DataFrame) -> list[str]:
         """A note for each column with labels that training did not have."""
-        notes = []
-        for name, feature in self.features.items():
-            if isinstance(feature, Category):
-                labels = frame[name].filter(feature.own_codes(frame[name]).is_null()).drop_nulls()
-                if len(labels):
-                    notes.append(
-                        f"{quoted(name)} has {counted(len(labels), 'cell')} with labels that training "
-                        f"{'had rarely or never' if feature.pooled else 'did not have'}: "
-                        f"{listed(labels.unique(maintain_order=True), 3)}."
-                    )
-        return notes
+        tally = UnfamiliarLabels(self)
+        tally.add(frame)
+        return tally.notes()
 
     def to_json(self) -> list[dict[str, Any]]:
         return [{"name": name, "type": feature.TYPE, **asdict(feature)} for name, feature in self.features.items()]
@@ -75,3 +68,31 @@ class Encoder:
         if not names:
             raise ValueError("there are no features")
         return cls({entry["name"]: _FEATURES[expect(entry["type"], str)].from_json(entry) for entry in entries})
+
+
+class UnfamiliarLabels:
+    """Counts the labels that training did not have, over any number of parts of a table."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._features = {name: each for name, each in encoder.features.items() if isinstance(each, Category)}
+        self._cells = dict.fromkeys(self._features, 0)
+        self._labels: dict[str, dict[str, None]] = {name: {} for name in self._features}
+
+    def add(self, frame: pl.DataFrame) -> None:
+        for name, feature in self._features.items():
+            labels = frame[name].filter(feature.own_codes(frame[name]).is_null()).drop_nulls()
+            self._cells[name] += len(labels)
+            if len(self._labels[name]) <= MOST_LABELS:
+                self._labels[name] |= dict.fromkeys(labels.unique(maintain_order=True).head(MOST_LABELS + 1))
+
+    def notes(self) -> list[str]:
+        notes = []
+        for name, labels in self._labels.items():
+            if labels:
+                first = list(labels)[:3]
+                examples = f"{listed(first)} and thousands more" if len(labels) > MOST_LABELS else listed(labels, 3)
+                notes.append(
+                    f"{quoted(name)} has {counted(self._cells[name], 'cell')} with labels that training "
+                    f"{'had rarely or never' if self._features[name].pooled else 'did not have'}: {examples}."
+                )
+        return notes

@@ -12,10 +12,13 @@ _ESCAPES = {chr(code): printable(chr(code)) for code in _CODES if chr(code) not 
 
 def safe_csv(frame: pl.DataFrame) -> bytes:
     """CSV in which no name or cell is a formula to a spreadsheet, or a command to a terminal."""
-    names = _inert(pl.Series(frame.columns, dtype=pl.String))
-    header = pl.DataFrame({str(index): [name] for index, name in enumerate(names)})
+    return safe_rows(pl.DataFrame({str(index): [name] for index, name in enumerate(frame.columns)})) + safe_rows(frame)
+
+
+def safe_rows(frame: pl.DataFrame) -> bytes:
+    """As `safe_csv`, without the header."""
     body = pl.DataFrame([_inert(column) if column.dtype == pl.String else column for column in frame])
-    return (header.write_csv(include_header=False) + body.write_csv(include_header=False)).encode()
+    return body.write_csv(include_header=False).encode()
 
 
 def _inert(text: pl.Series) -> pl.Series:

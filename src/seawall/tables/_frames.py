@@ -1,7 +1,6 @@
 """Sources whose columns come with names and types: data frames, Parquet and JSON."""
 
 import datetime
-import io
 import json
 import math
 from collections.abc import Sequence
@@ -12,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from seawall._core._errors import InputError
-from seawall.tables._grid import with_names
+from seawall.tables._grid import own_names
 from seawall.tables._job import Job
 from seawall.tables._limits import check_size
 
 
 def from_polars(frame: pl.DataFrame, job: Job) -> pl.DataFrame:
-    return _assemble([_plain(column) for column in frame], frame.columns, job)
+    return _assemble([plain(column) for column in frame], frame.columns, job)
 
 
 def from_pandas(frame: Any, job: Job) -> pl.DataFrame:
@@ -27,17 +26,7 @@ def from_pandas(frame: Any, job: Job) -> pl.DataFrame:
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named_levels) if named_levels else frame
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    return _assemble([_plain(_from_pandas_column(column)) for _, column in frame.items()], names, job)
-
-
-def read_parquet(content: bytes, job: Job) -> pl.DataFrame:
-    try:
-        scan = pl.scan_parquet(io.BytesIO(content))
-        check_size(job.name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"Cannot read {job.name} as Parquet: it is cut short or damaged. Copy it again.") from error
-    return from_polars(frame, job)
+    return _assemble([plain(_from_pandas_column(column)) for _, column in frame.items()], names, job)
 
 
 def read_json(content: bytes, job: Job) -> pl.DataFrame:
@@ -66,11 +55,10 @@ def _assemble(columns: list[pl.Series], names: Sequence[str], job: Job) -> pl.Da
     given = job.reading.names
     if given is not None and len(given) != len(names):
         raise InputError(f"{job.name} has {len(names)} columns, but {len(given)} names were given. Give one for each.")
-    frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
-    return with_names(frame, list(given or names), job)
+    return pl.DataFrame(dict(zip(own_names(list(given or names), job), columns, strict=True)))
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def plain(column: pl.Series) -> pl.Series:
     """As Int64, Float64, String, Date, or Datetime in UTC."""
     dtype = column.dtype
     if dtype.is_integer():

@@ -1,5 +1,8 @@
 """From the rows of a text file or a sheet to named columns."""
 
+from collections import Counter
+from collections.abc import Callable
+
 import polars as pl
 
 from seawall._core._errors import InputError
@@ -10,25 +13,45 @@ from seawall.tables._names import distinct_names, position_name
 
 def named_rows(frame: pl.DataFrame, layout: Layout, job: Job) -> pl.DataFrame:
     """Without empty rows, repeats of the header, and columns that have neither a name nor a value."""
-    if layout.width > 1:  # in a single column, an empty line is a missing cell
-        empty = rows_equal_to(frame, [""] * layout.width)
-        frame = _without(frame, empty, f"Left out {counted(len(empty), 'empty row')} of {job.name}.", job)
-    if layout.header is not None and layout.width > 1:
-        again = rows_equal_to(frame, [*layout.header, *[""] * (layout.width - len(layout.header))])
-        frame = _without(frame, again, f"Left out {counted(len(again), 'repeat')} of the header of {job.name}.", job)
-    used_width = next((index for index in range(frame.width, 0, -1) if not _is_empty(frame[:, index - 1])), 0)
+    frame, left_out = data_rows(frame, layout)
+    note_left_out(left_out, job)
+    names = column_names(layout, lambda index: not is_empty(frame[:, index]), job)
+    frame = frame[:, list(names.values())]
+    frame.columns = list(names)
+    return frame
+
+
+def data_rows(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str]]:
+    """Without empty rows and repeats of the header, and how many of each there were."""
+    left_out: Counter[str] = Counter()
+    if layout.width == 1:  # in a single column, an empty line is a missing cell
+        return frame, left_out
+    for kind, cells in (("empty", ()), ("header", layout.header)):
+        if cells is not None and len(rows := rows_equal_to(frame, [*cells, *[""] * (layout.width - len(cells))])):
+            frame = frame.filter(pl.repeat(True, frame.height, eager=True).scatter(rows, False))
+            left_out[kind] = len(rows)
+    return frame, left_out
+
+
+def note_left_out(left_out: Counter[str], job: Job) -> None:
+    if left_out["empty"]:
+        job.notes.append(f"Left out {counted(left_out['empty'], 'empty row')} of {job.name}.")
+    if left_out["header"]:
+        job.notes.append(f"Left out {counted(left_out['header'], 'repeat')} of the header of {job.name}.")
+
+
+def column_names(layout: Layout, is_filled: Callable[[int], bool], job: Job) -> dict[str, int]:
+    """The name and position of each column that has a name or a value."""
+    used_width = next((index for index in range(layout.width, 0, -1) if is_filled(index - 1)), 0)
     written = _written_names(layout, used_width, job)
-    kept = [index for index, name in enumerate(written) if name or not _is_empty(frame[:, index])]
-    return with_names(frame, written, job)[:, kept]
+    return {name: index for index, name in enumerate(own_names(written, job)) if written[index] or is_filled(index)}
 
 
-def with_names(frame: pl.DataFrame, written: list[str], job: Job) -> pl.DataFrame:
+def own_names(written: list[str], job: Job) -> list[str]:
     names, renamed = distinct_names(written)
     if renamed:
         job.notes.append(f"{job.name} repeats names, so the later columns are {listed(renamed)}; --names gives others.")
-    frame = frame.clone()
-    frame.columns = names
-    return frame
+    return names
 
 
 def rows_equal_to(frame: pl.DataFrame, cells: list[str]) -> pl.Series:
@@ -48,15 +71,8 @@ def _holds(column: pl.Series, cell: str) -> pl.Series:
     return column.is_null() & (cell == "")
 
 
-def _is_empty(column: pl.Series) -> bool:
+def is_empty(column: pl.Series) -> bool:
     return _holds(column.head(100), "").all() and _holds(column, "").all()
-
-
-def _without(frame: pl.DataFrame, rows: pl.Series, note: str, job: Job) -> pl.DataFrame:
-    if rows.is_empty():
-        return frame
-    job.notes.append(note)
-    return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(rows, False))
 
 
 def _written_names(layout: Layout, used_width: int, job: Job) -> list[str]:

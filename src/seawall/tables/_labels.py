@@ -9,7 +9,7 @@ import polars as pl
 from seawall.tables._job import Job
 
 # Past this a column holds identifiers or prose, in which letter case can matter.
-_MOST_LABELS = 10_000
+MOST_LABELS = 10_000
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(["false", "f", "no", "n", "0"], "false")
 
 
@@ -35,16 +35,19 @@ def _is_boolean(labels: pl.Series) -> bool:
     return keys <= _TRUTH.keys() and (letters <= {"t", "f"} or letters <= {"y", "n"} or len(keys) > 4)
 
 
-def read_labels(column: pl.Series, job: Job) -> tuple[pl.Series, dict[str, str]]:
-    """With markers as null and each label in its commonest spelling, and the spellings that this replaced."""
-    spellings = _spellings(column)
+def read_labels(column: pl.Series, job: Job, counts: pl.DataFrame | None = None) -> tuple[pl.Series, dict[str, str]]:
+    """With markers as null and each label in its commonest spelling, and the spellings that this replaced.
+
+    For a part of a column, ``counts`` says how often each spelling is ``written`` in the whole.
+    """
+    spellings = _spellings(column if counts is None else counts["written"])
     if spellings is None:
         return without_markers(column, job.label_markers, job), {}
     table = pl.DataFrame({"written": spellings, "tidy": without_markers(tidy_text(spellings), job.label_markers, job)})
     keys = truths(table["tidy"]) if _is_boolean(table["tidy"].drop_nulls()) else label_keys(table["tidy"])
     label = pl.col("tidy")
     if keys.n_unique() < table["tidy"].n_unique():
-        counts = column.rename("written").value_counts()
+        counts = column.rename("written").value_counts() if counts is None else counts
         table = table.join(counts, on="written", maintain_order="left")
         table = table.with_columns(pl.col("count").sum().over("tidy"))
         label = label.sort_by("count", "tidy", descending=[True, False]).first().over("key")
@@ -57,12 +60,12 @@ def read_labels(column: pl.Series, job: Job) -> tuple[pl.Series, dict[str, str]]
 
 
 def _spellings(column: pl.Series) -> pl.Series | None:
-    early = column.head(2 * _MOST_LABELS).drop_nulls().unique()
-    if len(early) > _MOST_LABELS:
+    early = column.head(2 * MOST_LABELS).drop_nulls().unique()
+    if len(early) > MOST_LABELS:
         return None
     # Looking cells up in a small set is quicker than collecting them.
     spellings = early.append(column.filter(~column.is_in(early.implode())).unique())
-    return spellings if len(spellings) <= _MOST_LABELS else None
+    return spellings if len(spellings) <= MOST_LABELS else None
 
 
 def without_markers(column: pl.Series, markers: frozenset[str], job: Job) -> pl.Series:

@@ -1,20 +1,32 @@
 """Reading a later table the way an earlier one was read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from seawall._core._errors import InputError
+from seawall.tables._columns import ColumnReader
 from seawall.tables._habits import Habits
 from seawall.tables._job import Job, counted, listed, quoted
 from seawall.tables._labels import match_labels
 from seawall.tables._names import match_names
 from seawall.tables._numbers import narrowed
-from seawall.tables._read import read_cells, refuse_unused_overrides, source_name, textual_columns, typed_table
+from seawall.tables._parts import Parts
+from seawall.tables._read import (
+    cells_in_parts,
+    read_cells,
+    refuse_unused_overrides,
+    source_name,
+    textual_columns,
+    typed_table,
+)
 from seawall.tables._reading import Reading
+from seawall.tables._survey import Survey
 from seawall.tables._table import Table, find_column, missing_column
+
+_TRAINED = "the model was trained on it"
 
 
 def read_like(
@@ -43,15 +55,32 @@ def read_for_model(
     source: Any, reading: Reading, *, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str] = ()
 ) -> tuple[Table, pl.DataFrame]:
     """A model's features, and the columns to ``keep`` as they were written. No other column is looked at."""
-    job = _job(source, reading, types, habits)
-    job.optional, job.textual = target, (*job.textual, *keep)
+    job = _model_job(source, reading, types, habits, target, keep)
     cells = read_cells(source, job)
-    refuse_unused_overrides(job)
-    for name in reading.types:
-        find_column(name, cells.columns, job.name, "--types")
-    kept = dict.fromkeys(find_column(name, cells.columns, job.name, "--keep") for name in keep)
-    features = _columns(cells, job, types, "the model was trained on it")
-    return features, pl.DataFrame([narrowed(cells[name]) for name in kept])
+    kept = _kept(cells.columns, job, keep)
+    return _columns(cells, job, types, _TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
+
+
+def read_parts_for_model(
+    source: Any, reading: Reading, *, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str] = ()
+) -> Iterator[tuple[Table, pl.DataFrame]]:
+    """What `read_for_model` gives, a part of the rows at a time. A last part has no rows, and all the notes."""
+    job = _model_job(source, reading, types, habits, target, keep)
+    cells = cells_in_parts(source, job)
+    kept = _kept(cells.schema.names(), job, keep)
+    found, declared, required = _matched(cells.schema.names(), job, types, _TRAINED)
+    if isinstance(cells, Parts):
+        survey = Survey.of(cells, found, {**required, **declared}, kept, job)
+        parts = cells.read(list(dict.fromkeys([*found.values(), *kept])))
+    else:
+        survey, parts = Survey(), iter([cells])
+    reader = ColumnReader(job, declared, required, survey)
+    for part in filter(len, parts):
+        features = reader.read(pl.DataFrame({name: part[found[name]] for name in types}))
+        copied = [part[name] if name in survey.fractional else narrowed(part[name]) for name in kept]
+        yield Table(features, job.name), pl.DataFrame(copied)
+    reader.finish()
+    yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
 
 
 def _job(source: Any, reading: Reading | None, types: Mapping[str, str], habits: Habits) -> Job:
@@ -59,15 +88,38 @@ def _job(source: Any, reading: Reading | None, types: Mapping[str, str], habits:
     return Job(source_name(source), reading, habits, tuple(types), textual_columns(types, reading.types))
 
 
+def _model_job(
+    source: Any, reading: Reading, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str]
+) -> Job:
+    job = _job(source, reading, types, habits)
+    job.optional, job.textual = target, (*job.textual, *keep)
+    return job
+
+
+def _kept(columns: list[str], job: Job, keep: Sequence[str]) -> list[str]:
+    """The table's names for the columns to keep, once the overrides are known to apply."""
+    refuse_unused_overrides(job)
+    for name in job.reading.types:
+        find_column(name, columns, job.name, "--types")
+    return list(dict.fromkeys(find_column(name, columns, job.name, "--keep") for name in keep))
+
+
 def _columns(cells: pl.DataFrame, job: Job, types: Mapping[str, str], reason: str) -> Table:
-    found = match_names(types, cells.columns)
+    found, declared, required = _matched(cells.columns, job, types, reason)
+    return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)
+
+
+def _matched(
+    columns: list[str], job: Job, types: Mapping[str, str], reason: str
+) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """For the names in ``types``: the table's own names, the types that the user gave, and those of training."""
+    found = match_names(types, columns)
     if absent := [name for name in types if name not in found]:
-        spare = [name for name in cells.columns if name not in found.values()] or cells.columns
+        spare = [name for name in columns if name not in found.values()] or columns
         reason += f"; also missing: {listed(absent[1:])}" * (len(absent) > 1)
-        raise missing_column(absent[0], cells.columns if job.by_position else spare, job.name, reason)
+        raise missing_column(absent[0], columns if job.by_position else spare, job.name, reason)
     declared = {own: job.reading.types[name] for name, own in match_names(job.reading.types, list(types)).items()}
     for name, kind in declared.items():
         if kind.replace("verbatim", "text") != types[name]:
             raise InputError(f"{quoted(name)} was read as {types[name]} in training, not {kind}. Drop it from --types.")
-    required = {name: "verbatim" if name in job.habits.verbatim else kind for name, kind in types.items()}
-    return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)
+    return found, declared, {name: "verbatim" if name in job.habits.verbatim else kind for name, kind in types.items()}

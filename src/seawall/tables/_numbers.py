@@ -57,22 +57,23 @@ def narrowed(numbers: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class WrittenNumbers:
-    """The cells of a column, taken apart."""
+    """The cells of a column, taken apart. Each row stands for ``count`` cells."""
 
     parts: pl.DataFrame
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "WrittenNumbers":
+    def of(cls, cells: pl.Series, counts: pl.Series | None = None) -> "WrittenNumbers":
         parts = cells.str.replace_many(_LOOKALIKES).str.extract_groups(_WRITTEN).struct.unnest()
         unit = pl.concat_str("before", pl.col("after").str.strip_chars(), ignore_nulls=True)
         signs = pl.concat_str("open", "sign", "inner", "close", ignore_nulls=True)
-        parts = parts.select("digits", "exponent", unit=unit, signs=signs)
+        parts = parts.select("digits", "exponent", unit=unit, signs=signs, count=1 if counts is None else counts)
         return cls(parts.with_columns(pl.when(pl.col("signs").is_in(["", "+", "-", "()"])).then("digits")))
 
     @property
     def proven_mark(self) -> str | None:
         """The decimal mark under which more cells are numbers."""
-        point, comma = (self.parts["digits"].str.contains(_DIGITS[mark]).sum() for mark in ".,")
+        fits = (self.parts["digits"].str.contains(_DIGITS[mark]) for mark in ".,")
+        point, comma = (self.parts["count"].filter(each).sum() for each in fits)
         return None if point == comma else "." if point > comma else ","
 
     def first_with(self, pattern: str) -> str | None:
@@ -83,16 +84,16 @@ class WrittenNumbers:
     @property
     def unit(self) -> str:
         """The commonest sign or unit. A word after a few of the numbers is no unit: it may mean "thousand"."""
-        units = self.parts.drop_nulls("digits")["unit"]
-        counts = units.filter(units != "").value_counts().sort("count", "unit", descending=True)
+        units = self.parts.select("digits", "unit", "count").drop_nulls("digits")
+        counts = units.filter(pl.col("unit") != "").group_by("unit").agg(pl.sum("count"))
         if counts.is_empty():
             return ""
-        unit, count = counts.row(0)
-        return str(unit) if count > len(units) / 2 or re.fullmatch(f"%|{_CURRENCY}", unit) else ""
+        unit, count = counts.sort("count", "unit", descending=True).row(0)
+        return str(unit) if count > units["count"].sum() / 2 or re.fullmatch(f"%|{_CURRENCY}", unit) else ""
 
-    def values(self, mark: str) -> pl.Series:
-        """Null where a cell is no number under this decimal mark, or is in another unit than the rest."""
-        unit, percent = self.unit, pl.col("unit") == "%"
+    def values(self, mark: str, unit: str) -> pl.Series:
+        """Null where a cell is no number under this decimal mark, or is in another unit."""
+        percent = pl.col("unit") == "%"
         digits = pl.col("digits").str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
         valid = pl.col("digits").str.contains(_DIGITS[mark]) & pl.col("unit").is_in(["", unit])
         sign = pl.when(pl.col("signs").is_in(["-", "()"])).then(pl.lit("-"))
@@ -103,6 +104,12 @@ class WrittenNumbers:
         values = plain_numbers(text.to_series())
         # Among percentages, a bare 15 could be 15% or 1500%.
         return values.set((self.parts["unit"] == "") & (values.abs() > 1), None) if unit == "%" else values
+
+
+def number_shapes(cells: pl.Series) -> pl.Series:
+    """Equal for cells that differ only in digits, and so tell `WrittenNumbers` the same about their column."""
+    text = cells.str.replace_many(_LOOKALIKES).str.replace("^([^0-9]*)0", "${1}\0")
+    return text.str.replace_many(list("023456789"), ["1"] * 9)
 
 
 def overflows_integers(cells: pl.Series) -> bool:

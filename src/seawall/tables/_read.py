@@ -2,23 +2,27 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import polars as pl
 
 from seawall._core._errors import InputError
-from seawall.tables._bytes import as_utf8, read_bytes
+from seawall.tables._bytes import Content, as_utf8, in_memory, read_bytes
 from seawall.tables._columns import ColumnReader
 from seawall.tables._delimited import read_delimited
-from seawall.tables._frames import from_pandas, from_polars, read_json, read_parquet
+from seawall.tables._delimited_parts import delimited_parts
+from seawall.tables._frames import from_pandas, from_polars, read_json
 from seawall.tables._habits import Habits
 from seawall.tables._job import Job
 from seawall.tables._names import match_names
+from seawall.tables._parquet import parquet_parts, read_parquet
+from seawall.tables._parts import Parts
 from seawall.tables._reading import Reading
 from seawall.tables._table import Table, find_column
 from seawall.tables._workbook import read_workbook
 
+_Cells = TypeVar("_Cells")
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
 _TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
 
@@ -49,25 +53,42 @@ def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def read_cells(source: Any, job: Job) -> pl.DataFrame:
-    """The rows under their names. Text is still as it was written. The content decides the format, not the name."""
+    """The rows under their names. Text is still as it was written."""
+    return _by_format(source, job, read_parquet, read_delimited, any_size=False)
+
+
+def cells_in_parts(source: Any, job: Job) -> pl.DataFrame | Parts:
+    """As `read_cells`, but in parts where the format allows it."""
+    return _by_format(source, job, parquet_parts, delimited_parts, any_size=True)
+
+
+def _by_format(
+    source: Any,
+    job: Job,
+    parquet: Callable[[Content, Job], _Cells],
+    delimited: Callable[[Content, Job], pl.DataFrame | _Cells],
+    *,
+    any_size: bool,
+) -> pl.DataFrame | _Cells:
+    """The content decides the format, not the name."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return from_polars(source.lazy().collect(), job)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return from_pandas(source, job)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
-    content = read_bytes(source, job.name)
+    content = read_bytes(source, job.name, any_size=any_size)
     if content[:5] == b"PAR1\x15":
-        return read_parquet(content[:], job)
+        return parquet(content, job)
     if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         job.applicable = (*_GRID_ONLY, "sheet")
-        return read_workbook(content[:], job)
+        return read_workbook(in_memory(content, job.name), job)
     content = as_utf8(content, job)
     if job.reading.delimiter is None and _JSON.match(content):
         job.applicable = ("encoding",)
-        return read_json(content[:], job)
+        return read_json(in_memory(content, job.name), job)
     job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
-    return read_delimited(content, job)
+    return delimited(content, job)
 
 
 def refuse_unused_overrides(job: Job) -> None:
@@ -79,6 +100,7 @@ def refuse_unused_overrides(job: Job) -> None:
 def typed_table(cells: pl.DataFrame, job: Job, declared: Mapping[str, str], required: Mapping[str, str]) -> Table:
     reader = ColumnReader(job, declared, required)
     frame = reader.read(cells)
+    reader.finish()
     habits = Habits(
         names=tuple(frame.columns) if job.by_position else None,
         delimiter=job.delimiter,
