@@ -1,0 +1,41 @@
+"""The losses of a whole evaluation. A risk is not a mean over batches, so they are kept to the end."""
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from seawall.integrations.hugging_face._losses import Losses
+from seawall.integrations.hugging_face._subgroups import SubgroupColumn
+from seawall.risks._mean import Mean
+from seawall.risks._risk import Risk
+
+
+class HeldOut:
+    """Every rank's losses, without the rows that were repeated to fill the last batch."""
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self._accelerator = accelerator
+        self._parts: list[list[Tensor]] = []
+
+    def add(self, losses: Losses, subgroups: Tensor | None) -> None:
+        labels = torch.zeros_like(losses.weights) if subgroups is None else subgroups[:, None].expand_as(losses.weights)
+        padded = self._accelerator.pad_across_processes([losses.values, losses.weights, labels.contiguous()], dim=1)
+        values, weights, labels = self._accelerator.gather_for_metrics(padded)
+        self._parts.append([each[weights > 0].cpu() for each in (values, weights, labels)])
+
+    def metrics(self, risk: Risk, column: SubgroupColumn | None) -> dict[str, float]:
+        """Nothing if there were no labels, and nothing of a subgroup that had none."""
+        if not any(len(values) for values, _, _ in self._parts):
+            return {}
+        values, weights, labels = map(torch.cat, zip(*self._parts, strict=True))
+        values = values.double()
+        metrics = {
+            "loss": float(Mean()(values, sample_weight=weights)),
+            "risk": float(risk(values, sample_weight=weights, subgroups=labels if risk._uses_subgroups else None)),
+        }
+        if column is not None:
+            present = labels.unique().tolist()
+            means = torch.stack([Mean()(values, sample_weight=weights * (labels == number)) for number in present])
+            metrics["worst_subgroup_loss"] = float(means.max())
+            metrics |= {f"loss_{column.names[n]}": float(mean) for n, mean in zip(present, means, strict=True)}
+        return metrics

@@ -1,0 +1,43 @@
+"""The Trainer's settings that would silently change what is minimised."""
+
+from torch.optim import Optimizer
+from transformers import Trainer
+
+from seawall._core._errors import InputError
+from seawall.optim import DROSD, FixedLength
+from seawall.optim.dual._double_step import DoubleStep
+
+
+def needs_closure(optimizer: Optimizer) -> bool:
+    """Whether it evaluates the batch itself, which the Trainer's bare ``step()`` does not allow."""
+    return isinstance(optimizer, DoubleStep) or (isinstance(optimizer, DROSD) and optimizer._rule._curvature is None)
+
+
+def check_trainer(trainer: Trainer) -> None:
+    if trainer.compute_loss_func is not None or trainer.args.label_smoothing_factor:
+        raise InputError(
+            "compute_loss_func and label_smoothing_factor give one loss for a whole batch. "
+            "Pass loss_fn=, which returns one for each target."
+        )
+    if trainer.args.n_gpu > 1:
+        raise InputError("RiskTrainer does not support nn.DataParallel. Use torchrun, with one process for each GPU.")
+    if trainer.get_tp_size() * trainer.get_cp_size() * trainer.get_sp_size() > 1:
+        raise InputError("RiskTrainer needs each rank to have rows of its own. Use data parallelism alone.")
+
+
+def check_optimizer(trainer: Trainer, optimizer: Optimizer) -> None:
+    name = type(optimizer).__name__
+    if not isinstance(optimizer, DoubleStep | DROSD):
+        return
+    if trainer.is_deepspeed_enabled:
+        raise InputError(f"DeepSpeed flattens the parameters that {name} needs whole. Use torchrun without it.")
+    if needs_closure(optimizer) and trainer.accelerator.scaler is not None:
+        raise InputError(
+            f"{name} must evaluate its batch itself, which fp16's loss scaler does not allow. Use bf16=True, "
+            "or use DROSD with a given curvature or FixedLength, or risk= with any torch optimizer."
+        )
+    if trainer.args.max_grad_norm > 0 and not (isinstance(optimizer, DROSD) and type(optimizer._rule) is FixedLength):
+        raise InputError(
+            f"{name} takes its step's length from the gradient's norm, which the Trainer would clip to "
+            f"{trainer.args.max_grad_norm:g}. Set max_grad_norm=0."
+        )

@@ -1,0 +1,233 @@
+"""The Trainer, with a risk in place of the mean loss."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from transformers import Trainer
+
+from seawall._core._errors import InputError
+from seawall.integrations.hugging_face._held_out import HeldOut
+from seawall.integrations.hugging_face._limits import check_optimizer, check_trainer, needs_closure
+from seawall.integrations.hugging_face._losses import Losses, LossFunction, count, losses_of, targets_of
+from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
+from seawall.optim import DROSD
+from seawall.optim.dual._double_step import DoubleStep
+from seawall.risks._mean import Mean
+from seawall.risks._risk import Risk, check_risk
+from seawall.risks.online import OnlineRisk
+
+Inputs = dict[str, Any]
+
+_CRITERION_FILE = "online_risk.pt"
+
+
+class RiskTrainer(Trainer):
+    """A `transformers.Trainer` that minimises a risk of the per-token losses, and can drive seawall's optimizers.
+
+    Other arguments are the Trainer's.
+
+    Args:
+        risk: Followed by an `OnlineRisk`, whose state goes into checkpoints. None is the mean, or the risk that a
+            double-step optimizer was built with.
+        subgroup_column: The datasets' column that names each row's subgroup, such as its domain. `WorstSubgroup`
+            needs it. With any risk, evaluation then reports each subgroup's loss.
+        subgroup_names: All the values of that column, in a fixed order.
+        per_row: Take the risk over the rows' mean losses, which protects hard texts and not hard tokens. A row
+            weighs as much as its tokens.
+        window: That of `OnlineRisk`.
+        loss_fn: ``loss_fn(outputs, targets)`` returns losses shaped like ``targets``, which are the labels, shifted
+            for a causal language model. By default they are the cross-entropies.
+    """
+
+    loss_is_scaled_for_ga = True
+
+    def __init__(
+        self,
+        *arguments: Any,
+        risk: Risk | None = None,
+        subgroup_column: str | None = None,
+        subgroup_names: Iterable[Hashable] | None = None,
+        per_row: bool = False,
+        window: int | None = None,
+        loss_fn: LossFunction | None = None,
+        **keywords: Any,
+    ) -> None:
+        self._risk = Mean() if risk is None else check_risk(risk)
+        self._column = SubgroupColumn.read(subgroup_column, subgroup_names)
+        if self._risk._uses_subgroups and self._column is None:
+            raise InputError(f"{risk!r} needs subgroups: pass subgroup_column= and subgroup_names=.")
+        self._risk_given = risk is not None or window is not None
+        self._per_row, self._window, self._loss_fn = per_row, window, loss_fn
+        self._criterion = self._new_criterion()
+        self._micro_batches: list[Inputs] = []
+        self._held_out: HeldOut | None = None
+        super().__init__(*arguments, **keywords)
+        check_trainer(self)
+
+    def _new_criterion(self) -> OnlineRisk:
+        n_subgroups = len(self._column.names) if self._column and self._risk._uses_subgroups else None
+        return OnlineRisk(self._risk, n_subgroups=n_subgroups, window=self._window)
+
+    @property
+    def _bare_optimizer(self) -> Optimizer:
+        """Accelerate's wrapper forwards neither ``observe`` nor a double step's arguments."""
+        optimizer: Any = self.optimizer
+        while isinstance(getattr(optimizer, "optimizer", None), Optimizer):
+            optimizer = optimizer.optimizer
+        return optimizer  # type: ignore[no-any-return]
+
+    def _set_signature_columns_if_needed(self) -> None:
+        super()._set_signature_columns_if_needed()
+        columns: Any = self._signature_columns
+        if self._column is not None and self._column.key not in columns:
+            columns.append(self._column.key)
+
+    def _get_dataloader(self, *arguments: Any, **keywords: Any) -> Any:
+        collator: Collator = self.data_collator
+        if self._column is not None:
+            self.data_collator = partial(self._column.collate, collator)
+        try:
+            return super()._get_dataloader(*arguments, **keywords)
+        finally:
+            self.data_collator = collator  # it is saved with the model if it holds a tokenizer
+
+    def _inner_training_loop(self, *arguments: Any, **keywords: Any) -> Any:
+        self._criterion = self._new_criterion()  # each trial of a search, or retry at a smaller batch, starts anew
+        return super()._inner_training_loop(*arguments, **keywords)
+
+    def create_optimizer(self, *arguments: Any, **keywords: Any) -> Optimizer:
+        created = super().create_optimizer(*arguments, **keywords)
+        check_optimizer(self, self._bare_optimizer)
+        if isinstance(self._bare_optimizer, DoubleStep) and self._risk_given:
+            raise InputError("A double-step optimizer brings its own risk. Leave out risk= and window=.")
+        return created
+
+    def get_batch_samples(
+        self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device
+    ) -> tuple[list[Inputs], Tensor]:
+        """One step's micro-batches, and their count of targets on all ranks."""
+        self._micro_batches = list(islice(epoch_iterator, num_batches))
+        own = sum((count(targets_of(self.model, each)).to(device) for each in self._micro_batches), torch.tensor(0))
+        return self._micro_batches, self.accelerator.reduce(own.to(device), "sum")
+
+    def training_step(self, model: nn.Module, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
+        """One micro-batch's backward pass. An optimizer that needs a closure gets them all at the last."""
+        optimizer: Any = self._bare_optimizer
+        if not needs_closure(optimizer):
+            return self._backward(model, inputs, num_items_in_batch)
+        if not self.accelerator.sync_gradients:
+            return torch.zeros((), device=self.args.device)
+        loss: Tensor
+        if isinstance(optimizer, DoubleStep):
+            model.train()
+            loss = optimizer.step([partial(self._chunk, model, each) for each in self._micro_batches])
+        else:
+            loss = optimizer.step(partial(self._closure, model, num_items_in_batch))
+        self.accelerator.sync_gradients = False  # which makes Accelerate pass over the Trainer's own step
+        return loss
+
+    def _backward(self, model: nn.Module, inputs: Inputs, total: Tensor) -> Tensor:
+        loss = super().training_step(model, inputs, total)
+        if isinstance(self._bare_optimizer, DROSD):
+            self._bare_optimizer.observe()
+        return loss
+
+    def _closure(self, model: nn.Module, total: Tensor) -> Tensor:
+        self._bare_optimizer.zero_grad()
+        losses = []
+        for inputs in self._micro_batches:
+            with nullcontext() if inputs is self._micro_batches[-1] else self.accelerator.no_sync(model):
+                losses.append(self._backward(model, inputs, total))
+        return torch.stack(losses).sum()
+
+    def _chunk(self, model: nn.Module, inputs: Inputs) -> Losses:
+        with self.compute_loss_context_manager():
+            return self._evaluate_batch(model, self._prepare_inputs(inputs))[0]
+
+    def _evaluate_batch(self, model: nn.Module, inputs: Inputs) -> tuple[Losses, Tensor | None, Any]:
+        """The losses, their rows' subgroups and the model's outputs. ``inputs`` stays as it is, to be used again."""
+        targets = targets_of(self.model, inputs)
+        subgroups = None if self._column is None else self._column.numbers(inputs, len(targets))
+        outputs = model(**self._for_the_model(inputs))
+        losses = losses_of(outputs, targets, self._loss_fn, half_precision=self.accelerator.mixed_precision != "no")
+        return losses.by_row() if self._per_row else losses, subgroups, outputs
+
+    def _for_the_model(self, inputs: Inputs) -> Inputs:
+        return {key: value for key, value in inputs.items() if self._column is None or key != self._column.key}
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Inputs, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        """In training, this micro-batch's part of the step's risk. In evaluation, the mean loss."""
+        losses, subgroups, outputs = self._evaluate_batch(model, inputs)
+        if model.training:
+            loss = self._criterion(
+                losses.values,
+                sample_weight=losses.weights,
+                subgroups=subgroups if self._risk._uses_subgroups else None,
+                # A step without targets has a gradient of 0 over any denominator.
+                total_weight=None if num_items_in_batch is None else max(int(num_items_in_batch), 1),
+            )
+        else:
+            loss = losses.mean()
+            if self._held_out is not None:
+                self._held_out.add(losses, subgroups)
+        return (loss, outputs) if return_outputs else loss
+
+    def prediction_step(self, model: nn.Module, inputs: Inputs, *arguments: Any, **keywords: Any) -> Any:
+        labelled = bool(self.label_names) and all(inputs.get(name) is not None for name in self.label_names)
+        return super().prediction_step(
+            model, inputs if labelled else self._for_the_model(inputs), *arguments, **keywords
+        )
+
+    def evaluation_loop(
+        self,
+        dataloader: Any,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> Any:
+        """Adds the risk of all the held-out losses, and each subgroup's mean."""
+        held_out = self._held_out = HeldOut(self.accelerator)
+        try:
+            output: Any = super().evaluation_loop(
+                dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix
+            )
+        finally:
+            self._held_out = None
+        optimizer = self._bare_optimizer
+        metrics = held_out.metrics(optimizer._risk if isinstance(optimizer, DoubleStep) else self._risk, self._column)
+        output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
+        return output
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        super()._save_optimizer_and_scheduler(output_dir)
+        if self.args.should_save:
+            saved = {"objective": self._objective(), "criterion": self._criterion.state_dict()}
+            torch.save(saved, Path(output_dir, _CRITERION_FILE))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if checkpoint is None:
+            return
+        path = Path(checkpoint, _CRITERION_FILE)
+        saved = torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
+        if saved is not None and saved["objective"] == self._objective():
+            self._criterion.load_state_dict(saved["criterion"])
+        elif not isinstance(self._risk, Mean):
+            found = f"has no {_CRITERION_FILE}" if saved is None else f"was saved with {saved['objective']}"
+            warnings.warn(f"{checkpoint} {found}, so the risk's state starts anew.", stacklevel=2)
+
+    def _objective(self) -> dict[str, Any]:
+        """What the criterion's state means."""
+        names = list(map(str, self._column.names)) if self._column and self._risk._uses_subgroups else None
+        return {"subgroup_names": names, "per_row": self._per_row, "window": self._criterion.window}
