@@ -1,7 +1,9 @@
 """Time and peak memory of seawall's reader against plain `polars.read_csv`.
 
     python benchmarks/read_csv.py --megabytes 100 300 1000 --repeats 3
+    python benchmarks/read_csv.py --predict --megabytes 100 1000 --million-rows 2 20
 
+`--predict` gives the peak memory of `seawall predict` instead, on a CSV file and on a Parquet file of 50 features.
 Each read runs in a fresh process, and the two readers take turns. The file is in the page cache. Linux only.
 """
 
@@ -56,6 +58,15 @@ def write_table(path, shape, megabytes):
             index += 1
 
 
+def peak_bytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+
+
+def in_child(*arguments):
+    command = [sys.executable, __file__, "--child", *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def measure(reader, path, shape):
     """Runs in the child. Imports are not timed."""
     from seawall.tables import read_table
@@ -65,30 +76,62 @@ def measure(reader, path, shape):
     start = time.perf_counter()
     frame = read_table(path).frame if reader == "seawall" else pl.read_csv(path, **help_for_polars)
     seconds = time.perf_counter() - start
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-    print(json.dumps({"seconds": seconds, "peak": peak, "answer": [*frame.shape, frame["n1"].sum()]}))
+    print(json.dumps({"seconds": seconds, "peak": peak_bytes(), "answer": [*frame.shape, frame["n1"].sum()]}))
 
 
 def compare(path, shape, repeats):
     runs = {"polars": [], "seawall": []}
     for _ in range(repeats):
         for reader, results in runs.items():
-            command = [sys.executable, __file__, "--child", reader, str(path), shape]
-            results.append(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+            results.append(in_child(reader, path, shape))
     if runs["polars"][0]["answer"] != runs["seawall"][0]["answer"]:
         raise SystemExit(f"The readers disagree: {runs}")
     return [statistics.median(run[key] for run in runs[reader]) for key in ("seconds", "peak") for reader in runs]
 
 
+def measure_predict(path, model):
+    """Runs in the child."""
+    from seawall.cli._predict import predict
+
+    predict(Path(model), path, out=Path(path).with_name("predictions.csv"))
+    print(json.dumps(peak_bytes()))
+
+
+def predict_memory(folder, megabytes, million_rows):
+    from seawall import fit_table
+
+    def report(label, path, training, target):
+        fit_table(training.head(5000), target=target, model="linear", risk="mean").save(folder / "model.seawall")
+        peak = in_child("predict", path, folder / "model.seawall")
+        rows = pl.scan_csv(folder / "predictions.csv").select(pl.len()).collect().item()
+        print(f"| {label} | {path.stat().st_size / 1e6:,.0f} | {rows:,} | {peak / 1e6:,.0f} |", flush=True)
+
+    print("| file | MB | rows predicted | peak MB |\n" + "|---" * 4 + "|")
+    for size in megabytes:
+        write_table(folder / "table.csv", "mixed", size)
+        report("CSV, mixed", folder / "table.csv", block("mixed", 0), "churned")
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(BLOCK_ROWS, 50)))
+    training = wide.with_columns(y=pl.nth(0) + pl.nth(1).sin())
+    for millions in million_rows:
+        pl.concat([wide.lazy()] * round(millions * 1e6 / BLOCK_ROWS)).sink_parquet(folder / "table.parquet")
+        report("Parquet, 50 features", folder / "table.parquet", training, "y")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 300, 1000])
+    parser.add_argument("--megabytes", type=int, nargs="*", default=[100, 300, 1000])
     parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=SHAPES)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--predict", action="store_true")
+    parser.add_argument("--million-rows", type=int, nargs="*", default=[2, 20])
     parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
-        measure(*options.child)
+        measure_predict(*options.child[1:]) if options.child[0] == "predict" else measure(*options.child)
+        return
+    if options.predict:
+        with tempfile.TemporaryDirectory() as folder:
+            predict_memory(Path(folder), options.megabytes, options.million_rows)
         return
     print(f"polars {pl.__version__}, {pl.thread_pool_size()} threads, median of {options.repeats}")
     print("| table | MB | polars s | seawall s | ratio | polars peak MB | seawall peak MB |\n" + "|---" * 7 + "|")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import seawall as sw
 from seawall.cli import main
-from tests.support.tables import as_text, cells, customers, german, save
+from tests.support.tables import as_text, cells, customers, german, save, saved_forms
 
 TRAINING, NEW = customers(120), customers(8, seed=1)
 
@@ -139,6 +139,62 @@ def test_out(predict, tmp_path):
     for name in ("table.csv", "model.seawall"):
         assert "would overwrite an input" in predict(text, "--out", tmp_path / name)[2]
     assert (tmp_path / "table.csv").read_text() == text
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    """From when it is called, files are read a few rows at a time."""
+
+    def shrink(batch_rows=None):
+        monkeypatch.setattr("seawall.tables._delimited_parts._PART_BYTES", 1000)
+        monkeypatch.setattr("seawall.tables._parquet._PART_ROWS", 17)
+        if batch_rows:
+            monkeypatch.setattr("seawall.workflow._predict._BATCH_ROWS", batch_rows)
+
+    return shrink
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+@pytest.mark.parametrize("form", ["parquet", "decimal commas", "missing as ?", "space after commas"])
+def test_a_file_in_parts_gives_the_same_rows_and_notes(predict, in_parts, tmp_path, kind, form):
+    model = sw.fit_table(TRAINING, target="outcome", model=kind, risk="mean")
+    rows = customers(100, seed=2).with_columns(pl.col("home city").replace("Zürich", "Atlantis"))
+    content, flags = saved_forms(rows)[form][0], ["--keep", "income,visits"]
+    whole = predict(content, *flags, model=model)
+    expected = model.predict_proba(rows)
+    assert_array_equal(np.array(whole[1][1:])[:, 3:].astype(float), expected)
+    assert f"has {(rows['home city'] == 'Atlantis').sum()} cells with labels" in whole[2]
+    in_parts()
+    assert predict(content, *flags, model=model) == whole
+    in_parts(batch_rows=25)
+    code, printed, notes = predict(content, *flags, model=model)
+    assert (code, [row[:3] for row in printed], notes) == (0, [row[:3] for row in whole[1]], whole[2])
+    assert_allclose(np.array(printed[1:])[:, 3:].astype(float), expected, rtol=1e-12)
+
+
+def test_rows_are_written_before_the_rest_is_read(predict, in_parts):
+    in_parts(batch_rows=10)
+    rows = customers(100)
+    code, printed, notes = predict(as_text(cells(rows)).replace(str(rows["income"][94]), "lots"))
+    assert (code, len(printed) > 50) == (2, True)
+    assert "'lots' in row 95" in notes
+
+
+def test_a_late_failure_leaves_the_earlier_output(predict, in_parts, tmp_path):
+    in_parts(batch_rows=10)
+    rows, out = customers(100), tmp_path / "out" / "predictions.csv"
+    assert predict(as_text(cells(rows)), "--out", out)[0] == 0
+    earlier = out.read_text()
+    assert earlier == as_text(predict(as_text(cells(rows)))[1])
+    code, _, notes = predict(as_text(cells(rows.with_columns(rows["share"].clone().scatter(94, 1e308)))), "--out", out)
+    assert (code, list(out.parent.iterdir()), out.read_text()) == (2, [out], earlier)
+    assert "row 95 has numbers too large" in notes
+
+
+def test_a_file_without_rows(predict):
+    for content in (as_text([NEW.columns]), saved_forms(NEW.clear())["parquet"][0]):
+        code, printed, notes = predict(content)
+        assert (code, printed, "has no rows to predict" in notes) == (2, [], True)
 
 
 def test_what_cannot_be_predicted(model):
