@@ -1,40 +1,43 @@
-"""Running a model without leaving a trace in its buffers or in the random streams."""
+"""Running a model more than once on a batch, without leaving a trace in its buffers or in the random streams."""
 
 import random
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
 
 
-@contextmanager
-def rehearsal(parameters: Iterable[Tensor]) -> Iterator[None]:
-    """Undo the block's draws and statistics, so that the next evaluation sees the same dropout masks."""
-    python, devices = random.getstate(), {each.device for each in parameters if each.device.type != "cpu"}
-    with torch.random.fork_rng(devices, device_type=next((each.type for each in devices), "cpu")), watch() as buffers:
-        try:
-            yield
-        finally:
-            buffers.restore()
-            random.setstate(python)
-            # Under an enclosing autocast, casts of the rehearsal's parameters would be used again.
-            torch.clear_autocast_cache()
+class _SavedStreams:
+    """The default random streams of Python, the CPU and these parameters' devices."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        devices = {each.device for each in parameters if each.device.type != "cpu"}
+        self._python, self._cpu = random.getstate(), torch.get_rng_state()
+        self._devices = {device: torch.get_device_module(device).get_rng_state(device) for device in devices}
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        torch.set_rng_state(self._cpu)
+        for device, state in self._devices.items():
+            torch.get_device_module(device).set_rng_state(state, device)
 
 
 class SavedBuffers:
     """The buffers of modules, each as it was when the module was first met."""
 
-    def __init__(self) -> None:
-        self._met: set[nn.Module] = set()
+    def __init__(self, modules: Iterable[nn.Module] = ()) -> None:
+        self.met: set[nn.Module] = set()
         self._saved: list[tuple[nn.Module, str, Tensor, Tensor]] = []
+        for module in modules:
+            self.meet(module)
 
     def meet(self, module: nn.Module) -> None:
-        if module in self._met:
+        if module in self.met:
             return
-        self._met.add(module)
+        self.met.add(module)
         for name, buffer in module._buffers.items():
             if buffer is not None and buffer.layout == torch.strided and not nn.parameter.is_lazy(buffer):
                 self._saved.append((module, name, buffer, buffer.detach().clone()))
@@ -49,7 +52,7 @@ class SavedBuffers:
                 buffer.resize_(copy.shape).copy_(copy)
 
 
-_watchers: list[tuple[int, Callable[[nn.Module], None]]] = []  # each with its thread
+_watchers: list[tuple[int, SavedBuffers]] = []  # each with its thread
 _watchers_lock = threading.Lock()
 # A compiled model is compiled again whenever the keys of the global hooks change, and torch's own
 # register_module_forward_pre_hook takes a new key each time. Its keys are not negative.
@@ -58,25 +61,17 @@ _HOOK_KEY = -1
 
 def _before_forward(module: nn.Module, _: object) -> None:
     if not torch.compiler.is_compiling():
-        for thread, meet in tuple(_watchers):
+        for thread, buffers in tuple(_watchers):
             if thread == threading.get_ident():
-                meet(module)
+                buffers.meet(module)
 
 
 @contextmanager
-def watch() -> Iterator[SavedBuffers]:
-    """Save the buffers of every module that this thread calls in the block. An optimizer is given no model."""
-    buffers = SavedBuffers()
-    with meeting(buffers.meet):
-        yield buffers
-
-
-@contextmanager
-def meeting(meet: Callable[[nn.Module], None]) -> Iterator[None]:
-    """Show ``meet`` each module that this thread is about to call, outside compiled code."""
+def watch(buffers: SavedBuffers) -> Iterator[None]:
+    """Save the buffers of every module that this thread calls in the block. An optimizer may have no model."""
     hooks = nn.modules.module._global_forward_pre_hooks
     with _watchers_lock:
-        _watchers.append((threading.get_ident(), meet))
+        _watchers.append((threading.get_ident(), buffers))
         hooks[_HOOK_KEY] = _before_forward
     try:
         with warnings.catch_warnings():
@@ -85,6 +80,46 @@ def meeting(meet: Callable[[nn.Module], None]) -> Iterator[None]:
             yield
     finally:
         with _watchers_lock:
-            _watchers.remove((threading.get_ident(), meet))
+            _watchers.remove((threading.get_ident(), buffers))
             if not _watchers:
                 del hooks[_HOOK_KEY]
+
+
+@contextmanager
+def _undone(streams: _SavedStreams, buffers: SavedBuffers) -> Iterator[None]:
+    # An enclosing autocast keeps casts of the parameters, and the block may run at other values.
+    torch.clear_autocast_cache()
+    try:
+        yield
+    finally:
+        streams.restore()
+        buffers.restore()
+        torch.clear_autocast_cache()
+
+
+@contextmanager
+def rehearsal(parameters: Iterable[Tensor]) -> Iterator[None]:
+    """Wraps an evaluation before the one that counts, which then sees the same dropout masks and statistics."""
+    buffers = SavedBuffers()
+    with watch(buffers), _undone(_SavedStreams(parameters), buffers):
+        yield
+
+
+class Replay:
+    """Records what the evaluation that counts starts from, so that later ones see the same masks and statistics."""
+
+    def __init__(self, model: nn.Module | None, parameters: Sequence[Tensor]) -> None:
+        self._parameters = parameters
+        self._streams, self._buffers = _SavedStreams(parameters), SavedBuffers([] if model is None else [model])
+
+    def first(self) -> AbstractContextManager[None]:
+        """Wraps the first evaluation, to find the modules outside the model, such as a criterion with state."""
+        return watch(self._buffers)
+
+    @contextmanager
+    def again(self) -> Iterator[None]:
+        """Wraps a later evaluation."""
+        with _undone(_SavedStreams(self._parameters), SavedBuffers(self._buffers.met)):
+            self._streams.restore()
+            self._buffers.restore()
+            yield

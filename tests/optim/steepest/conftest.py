@@ -2,18 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from seawall.optim import AscentAverse, AveragedNorm, FixedLength, MomentSet, WassersteinBall, WassersteinPenalty
-
-RULES = [
-    WassersteinPenalty(),
-    WassersteinPenalty(p=1.5),
-    WassersteinBall(),
-    AveragedNorm(),
-    FixedLength(0.02),
-    MomentSet(gamma1=1, gamma2=1),
-    MomentSet(gamma1=0.1, gamma2=1, covariance="full"),
-    AscentAverse(weight=1, radius=0),
-]
+from tests.support.rules import RULES
 
 
 class Regression:

@@ -163,7 +163,7 @@ class OwnWorstCase(sw.CVaR):
         (sw.WorstSubgroup(), {}, "n_subgroups must be a whole number"),
         (sw.CVaR(), {"n_subgroups": 2}, "does not use subgroups"),
         (sw.CVaR(), {"window": 0}, "window must be a whole number of at least 1"),
-        (sw.CVaR(), {"process_group": object()}, "process_group must be None"),
+        (sw.CVaR(), {"process_group": object()}, "process_group must be None or a ProcessGroup"),
     ],
 )
 def test_bad_settings_are_refused(risk, options, message):

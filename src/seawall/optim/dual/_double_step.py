@@ -3,15 +3,17 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from seawall._core._checks import check_number
+from seawall._core._collectives import Ranks, check_process_group
 from seawall._core._errors import InputError, SkippedStepWarning
-from seawall.optim._replay import watch
+from seawall.optim._parallel import is_sharded, refuse_unequal_ranks
+from seawall.optim._replay import SavedBuffers, watch
 from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossFunction, NotFinite, read_chunks
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
@@ -19,8 +21,12 @@ from seawall.risks._batch import widest_float
 from seawall.risks._risk import Risk, check_risk, known_ambiguity
 from seawall.risks.online._rows import default_window, track_rows
 
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
+
 # What a user might put in a parameter group and expect to have an effect.
-_OPTIONS = ("betas", "dual_lr", "max_step", "momentum", "period", "risk", "threshold", "weight_decay")
+_OPTIONS = ("betas", "dual_lr", "max_step", "momentum", "period", "process_group", "risk", "threshold", "weight_decay")
+_ROUNDING = 1e-6  # of a sum that two ranks take in different orders
 
 
 class Proposal(NamedTuple):
@@ -37,7 +43,13 @@ class DoubleStep(Optimizer):
     _name: ClassVar[str]
 
     def __init__(
-        self, params: ParamsT, risk: Risk, defaults: dict[str, Any], dual_lr: float | None, threshold: float | None
+        self,
+        params: ParamsT,
+        risk: Risk,
+        defaults: dict[str, Any],
+        dual_lr: float | None,
+        threshold: float | None,
+        process_group: "ProcessGroup | None",
     ) -> None:
         if known_ambiguity(check_risk(risk)) is None or not risk._has_dual:
             raise InputError(
@@ -46,7 +58,7 @@ class DoubleStep(Optimizer):
             )
         if dual_lr is not None:
             dual_lr = check_number("dual_lr", dual_lr, above=0, advice="Leave it out for an automatic threshold.")
-        self._risk, self._dual_lr = risk, dual_lr
+        self._risk, self._dual_lr, self._process_group = risk, dual_lr, check_process_group(process_group)
         self._progress = Progress(None if threshold is None else check_number("threshold", threshold))
         super().__init__(params, defaults)
 
@@ -70,7 +82,7 @@ class DoubleStep(Optimizer):
         """Take one step, and return the batch's dual value, which estimates the risk before it.
 
         If a loss or gradient is not finite, this warns and returns NaN. The parameters, the optimizer's state and
-        the model's buffers then stay as they were.
+        the model's buffers then stay as they were. The batches of several ranks count as one, and may be empty.
 
         Args:
             loss_fn: Returns per-sample losses, or ``(losses, sample_weight)``, and does not call ``backward``. It
@@ -80,11 +92,13 @@ class DoubleStep(Optimizer):
         """
         parameters = [each for group in self.param_groups for each in group["params"] if each.requires_grad]
         dual_chunks = None if dual_loss_fn is None else read_chunks("dual_loss_fn", dual_loss_fn)
-        batches = Batches(read_chunks("loss_fn", loss_fn), dual_chunks, parameters)
+        batches = Batches(read_chunks("loss_fn", loss_fn), dual_chunks, parameters, Ranks.of(self._process_group))
+        batches.check_ranks_match()
+        buffers = SavedBuffers()
         try:
-            with watch() as buffers, torch.enable_grad():
+            with watch(buffers), torch.enable_grad():
                 value, directions, progress = self._propose(batches)
-            norm = _joint_norm(directions.values())
+            norm = self._agreed_norm(directions, batches.ranks)
         except NotFinite as cause:
             buffers.restore()
             self.zero_grad()
@@ -100,6 +114,14 @@ class DoubleStep(Optimizer):
         torch.clear_autocast_cache()  # an enclosing autocast holds casts of the old parameters
         self._progress = progress._replace(steps=progress.steps + 1)
         return value
+
+    def _agreed_norm(self, directions: Gradients, ranks: Ranks) -> float:
+        (norms,) = ranks.each(_joint_norm(directions.values()))
+        if not all(map(math.isfinite, norms)):
+            raise NotFinite("A gradient is NaN or infinite")
+        if not math.isclose(min(norms), max(norms), rel_tol=_ROUNDING):
+            refuse_unequal_ranks(self._name)
+        return norms[0]
 
     def _propose(self, batches: Batches) -> Proposal:
         """The plain double step. It must change no state."""
@@ -148,6 +170,12 @@ class DoubleStep(Optimizer):
                     "The threshold's settings serve the whole model, and a regulariser belongs in the losses."
                 )
         super().add_param_group(param_group | self._check_options(self.defaults | param_group))
+        if any(map(is_sharded, self.param_groups[-1]["params"])):
+            self.param_groups.pop()
+            raise InputError(
+                f"{self._name} cannot train sharded (DTensor) parameters. Use DistributedDataParallel, "
+                "or OnlineRisk with DROSD or a torch optimizer."
+            )
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         lr, max_step = check_lr(group["lr"]), group["max_step"]
@@ -173,7 +201,8 @@ class DoubleStep(Optimizer):
                     self.state[parameter][name] = tensor.to(parameter.device, copy=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {name: vars(self)[name] for name in ("_risk", "_dual_lr", "_progress")}
+        own = ("_risk", "_dual_lr", "_process_group", "_progress")
+        return super().__getstate__() | {name: vars(self)[name] for name in own}
 
 
 def check_lr(lr: object) -> float:
@@ -184,7 +213,4 @@ def _joint_norm(tensors: Iterable[Tensor]) -> float:
     norms = [torch.linalg.vector_norm(each, dtype=widest_float(each.device)) for each in tensors]
     if not norms:
         raise InputError("The losses do not depend on this optimizer's parameters. Build it from the same model.")
-    norm = math.hypot(*torch.stack([each.to(norms[0]) for each in norms]).tolist())
-    if not math.isfinite(norm):
-        raise NotFinite("A gradient is NaN or infinite")
-    return norm
+    return math.hypot(*torch.stack([each.to(norms[0]) for each in norms]).tolist())

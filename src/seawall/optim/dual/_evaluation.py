@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from seawall._core._checks import refuse
+from seawall._core._collectives import Ranks
 from seawall._core._errors import InputError
 from seawall.optim._replay import rehearsal
-from seawall.risks.online._sample import Sample, read_sample
+from seawall.risks.online._sample import Sample, read_sample, refuse_empty_batch
 
 LossFunction = Callable[[], Tensor | tuple[Tensor, Any]]
 Gradients = dict[Tensor, Tensor]
@@ -37,10 +38,19 @@ class Batches(NamedTuple):
     chunks: list[LossFunction]
     dual_chunks: list[LossFunction] | None
     parameters: list[Tensor]
+    ranks: Ranks
+
+    def check_ranks_match(self) -> None:
+        """Each call of a DistributedDataParallel model may communicate, so unequal counts would hang."""
+        counts = self.ranks.each(len(self.chunks), len(self.dual_chunks or ()))
+        for name, each in zip(("loss_fn", "dual_loss_fn"), counts, strict=True):
+            if len(set(each)) > 1:
+                advice = "Fill the shorter lists with chunks that have no rows."
+                refuse(name, "as many functions on every rank", list(map(int, each)), advice)
 
 
 class Evaluation:
-    """A step's batches at the present parameters.
+    """A step's batches at the present parameters, joined over the ranks.
 
     Attributes:
         rows: The losses of the unmasked samples above their weights.
@@ -53,15 +63,14 @@ class Evaluation:
         separate = None
         if batches.dual_chunks is not None:
             with torch.no_grad():
-                separate = _join([_call(chunk) for chunk in batches.dual_chunks])
+                _, separate, _ = _evaluate(batches.dual_chunks, batches.ranks)
             torch.clear_autocast_cache()  # or an enclosing autocast would reuse casts that have no graph
         if len(batches.chunks) == 1:
-            self._samples = [_call(batches.chunks[0])]
+            self._samples, self.rows, self._own = _evaluate(batches.chunks, batches.ranks)
         else:
             # A sample's weight depends on all chunks, and only one chunk's graph may be alive at a time.
             with rehearsal(batches.parameters), torch.no_grad():
-                self._samples = [_call(chunk) for chunk in batches.chunks]
-        self.rows = _join(self._samples)
+                self._samples, self.rows, self._own = _evaluate(batches.chunks, batches.ranks)
         self.dual_rows = self.rows if separate is None else separate
         self.all_rows = self.rows if separate is None else torch.cat([self.rows, separate], 1)
 
@@ -73,7 +82,8 @@ class Evaluation:
         """The gradient of the losses' sum with these coefficients, for each parameter that it depends on."""
         for parameter in self._batches.parameters:
             parameter.grad = None
-        parts = coefficients.split([len(sample.losses) for sample in self._samples])
+        own = self._batches.ranks.size * coefficients[self._own]  # DistributedDataParallel divides by it again
+        parts = own.split([len(sample.losses) for sample in self._samples])
         for chunk, sample, part in zip(self._batches.chunks, self._samples, parts, strict=True):
             losses = sample.losses if len(parts) == 1 else _call_again(chunk, sample)
             if not losses.requires_grad:
@@ -114,10 +124,13 @@ def _call_again(function: LossFunction, first: Sample) -> Tensor:
     return losses
 
 
-def _join(samples: list[Sample]) -> Tensor:
-    rows = torch.cat([sample.rows(_CPU) for sample in samples], 1)
+def _evaluate(chunks: list[LossFunction], ranks: Ranks) -> tuple[list[Sample], Tensor, slice]:
+    """This rank's samples, the rows of all ranks, and which of them are this rank's."""
+    with ranks.before_join():
+        samples = [_call(chunk) for chunk in chunks]
+    rows, own = ranks.join(torch.cat([sample.rows(_CPU) for sample in samples], 1))
     if rows.shape[1] == 0:
-        raise InputError("sample_weight is zero in the whole batch. Skip batches that are fully masked.")
+        refuse_empty_batch()
     if not bool(rows[0].isfinite().all()):
         raise NotFinite("A loss is NaN or infinite")
-    return rows
+    return samples, rows, own

@@ -1,7 +1,7 @@
 """D-SGD-M."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.optim.optimizer import ParamsT
@@ -10,6 +10,9 @@ from seawall._core._checks import check_number, refuse
 from seawall.optim.dual._double_step import DoubleStep, Proposal, check_lr
 from seawall.optim.dual._evaluation import Batches, Gradients
 from seawall.risks._risk import Risk
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 # The slope is 1 less a sum, so at the best threshold it is rounding, whose sign means nothing.
 _ROUNDING = 1e-12
@@ -29,7 +32,7 @@ class DoubleMomentum(DoubleStep):
         lr: The length of every step, so let a scheduler lower it.
         dual_lr: The length of every step of the threshold. None is automatic, as in `DoubleSGD`, and keeps no m.
         betas: The momentum of the threshold and of the parameters.
-        threshold: As for `DoubleSGD`.
+        threshold: As for `DoubleSGD`, as is ``process_group``.
     """
 
     _name = "DoubleMomentum"
@@ -43,8 +46,9 @@ class DoubleMomentum(DoubleStep):
         dual_lr: float | None = None,
         betas: tuple[float, float] = (0.9, 0.9),
         threshold: float | None = None,
+        process_group: "ProcessGroup | None" = None,
     ) -> None:
-        super().__init__(params, risk, {"lr": lr, "betas": betas}, dual_lr, threshold)
+        super().__init__(params, risk, {"lr": lr, "betas": betas}, dual_lr, threshold, process_group)
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         betas, advice = group["betas"], "They are the momentum of the threshold and the parameters: try (0.9, 0.9)."

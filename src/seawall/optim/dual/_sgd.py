@@ -1,9 +1,14 @@
 """D-GD, D-GD-C and D-SGD-C."""
 
+from typing import TYPE_CHECKING
+
 from torch.optim.optimizer import ParamsT
 
 from seawall.optim.dual._double_step import DoubleStep
 from seawall.risks._risk import Risk
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 
 class DoubleSGD(DoubleStep):
@@ -26,6 +31,8 @@ class DoubleSGD(DoubleStep):
             losses, as in `OnlineRisk`, and needs no tuning.
         threshold: Where eta starts; by default at its best value for the first batch. An automatic threshold
             leaves its start at the first step.
+        process_group: The ranks of a DistributedDataParallel model; by default all, if ``torch.distributed`` is
+            running. They must step together.
 
     Example:
         >>> import torch, seawall as sw
@@ -46,5 +53,6 @@ class DoubleSGD(DoubleStep):
         max_step: float | None = None,
         dual_lr: float | None = None,
         threshold: float | None = None,
+        process_group: "ProcessGroup | None" = None,
     ) -> None:
-        super().__init__(params, risk, {"lr": lr, "max_step": max_step}, dual_lr, threshold)
+        super().__init__(params, risk, {"lr": lr, "max_step": max_step}, dual_lr, threshold, process_group)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from seawall._core._checks import check_integer
+from seawall.optim._parallel import in_bucket
 from seawall.optim._replay import rehearsal
 from seawall.optim.dual._double_step import DoubleStep, Proposal
 from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, check_repeated
@@ -17,6 +18,9 @@ from seawall.optim.dual._threshold import DualPoint, dual_among, dual_at
 from seawall.risks._risk import Risk
 from seawall.risks.online._history import History
 from seawall.risks.online._rows import ROW_FIELDS
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 
 class DoubleSpider(DoubleStep):
@@ -31,7 +35,7 @@ class DoubleSpider(DoubleStep):
     Both evaluations see the same dropout masks, and only the one at x[t] moves BatchNorm's statistics.
 
     Args:
-        params: As for `DoubleSGD`, as are ``risk``, ``lr``, ``max_step`` and ``threshold``.
+        params: As for `DoubleSGD`, as are ``risk``, ``lr``, ``max_step``, ``threshold`` and ``process_group``.
         period: The number of steps from one large batch to the next.
         dual_lr: The threshold's step size. None departs from the paper: the threshold is exact on each large batch,
             and in between follows the change of the small batch's own.
@@ -49,9 +53,10 @@ class DoubleSpider(DoubleStep):
         max_step: float | None = None,
         dual_lr: float | None = None,
         threshold: float | None = None,
+        process_group: "ProcessGroup | None" = None,
     ) -> None:
         self._period = check_integer("period", period, at_least=1, advice="It is the steps between large batches.")
-        super().__init__(params, risk, {"lr": lr, "max_step": max_step}, dual_lr, threshold)
+        super().__init__(params, risk, {"lr": lr, "max_step": max_step}, dual_lr, threshold, process_group)
 
     @property
     def needs_large_batch(self) -> bool:
@@ -63,7 +68,8 @@ class DoubleSpider(DoubleStep):
             return super()._propose(batches)
         with rehearsal(batches.parameters), self._at_previous(batches.parameters):
             before = Evaluation(batches)
-            old_gradients = before.gradients(self._previous_point(before).coefficients)
+            gradients = before.gradients(self._previous_point(before).coefficients)
+            old_gradients = {each: part.clone() if in_bucket(each.grad) else part for each, part in gradients.items()}
         now = Evaluation(batches)
         check_repeated(torch.equal(before.all_rows[1], now.all_rows[1]))
         if self._dual_lr is None:

@@ -4,11 +4,10 @@ from torch import Tensor
 
 from seawall._core._checks import check_choice, check_number
 from seawall.optim.steepest._box import shortest_combination
-from seawall.optim.steepest._geometry import NORMS, dual_norm, unit
+from seawall.optim.steepest._geometry import NORMS, dual_norm
 from seawall.optim.steepest._rule import Evidence, Heading, StepRule, check_curvature
-from seawall.optim.steepest._samples import combine, gram, slopes
+from seawall.optim.steepest._samples import combine, slopes
 from seawall.optim.steepest._spread import Deviations, Spread
-from seawall.optim.steepest._tensors import euclidean_norm, peak
 
 
 class AscentAverse(StepRule):
@@ -41,7 +40,8 @@ class AscentAverse(StepRule):
 
     def _heading(self, evidence: Evidence) -> Heading:
         stacks = [part + deviations for part, deviations in zip(evidence.mean, evidence.spread, strict=True)]
-        scale = peak(stacks) or 1.0
-        weights = shortest_combination(gram([stack / scale for stack in stacks]), 1.0, 1.0 + self.weight)
+        layout = evidence.layout
+        scale = layout.peak(stacks) or 1.0
+        weights = shortest_combination(layout.gram([stack / scale for stack in stacks]), 1.0, 1.0 + self.weight)
         weighted = combine(weights / len(weights), stacks)
-        return Heading(unit(weighted), euclidean_norm(weighted), (1 + self.weight) * self.radius)
+        return Heading(layout.unit(weighted), layout.norm(weighted), (1 + self.weight) * self.radius)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from seawall._core._checks import check_number
 from seawall.optim.steepest._rule import Evidence, Heading, Memory, StepRule, check_curvature
 from seawall.optim.steepest._spread import SplitDifference, Spread
-from seawall.optim.steepest._tensors import inner
 
 _ADVICE = "It bounds the error of the mean gradient; None has it measured."
 
@@ -37,7 +36,7 @@ class WassersteinBall(StepRule):
 
     def _heading(self, evidence: Evidence) -> Heading:
         if self.noise is None:
-            noise = inner(evidence.geometry.direction(evidence.spread), evidence.spread)
+            noise = evidence.layout.inner(evidence.geometry.direction(evidence.spread), evidence.spread)
         elif callable(self.noise):
             noise = check_number(f"noise({evidence.step})", self.noise(evidence.step), at_least=0, advice=_ADVICE)
         else:

@@ -4,26 +4,37 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
+from seawall._core._collectives import Ranks, check_process_group
 from seawall._core._errors import InputError, SkippedStepWarning
+from seawall.optim._parallel import local
+from seawall.optim._replay import Replay
 from seawall.optim.steepest import _curvature, _length
 from seawall.optim.steepest._geometry import Geometry
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
+from seawall.optim.steepest._layout import Layout
 from seawall.optim.steepest._observations import Observations
-from seawall.optim.steepest._parameters import State, absorb, first_state, gradient_of, move
+from seawall.optim.steepest._parameters import State, absorb, first_state, gradient_of, move, packed, unpacked
 from seawall.optim.steepest._penalty import WassersteinPenalty
 from seawall.optim.steepest._polar import check_method
 from seawall.optim.steepest._probe import Probe
-from seawall.optim.steepest._replay import Replay
 from seawall.optim.steepest._rule import Evidence, Heading, Memory, StepRule, check_rule
-from seawall.optim.steepest._tensors import inner, peak, working_dtype
+from seawall.optim.steepest._shards import shards_of, split_like
+from seawall.optim.steepest._survey import survey
+from seawall.optim.steepest._tensors import peak, working_dtype
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 Loss = TypeVar("Loss")
+
+# A smaller gradient is lost in the rounding of the largest float32, so it cannot make a finite average overflow.
+_HARMLESS = torch.finfo(torch.float32).max * torch.finfo(torch.float32).eps / 8
 
 
 class DROSD(torch.optim.Optimizer):
@@ -40,6 +51,8 @@ class DROSD(torch.optim.Optimizer):
         momentum: the share of the bias-corrected average of gradients that each step keeps.
         weight_decay: decoupled decay.
         polar: the ``method`` of :func:`polar`.
+        process_group: the ranks that hold the model, under DistributedDataParallel or FSDP2; by default all, if
+            ``torch.distributed`` is running. They must step together.
 
     Attributes:
         diagnostics: the last step's numbers by name, ready to log. With measured constants they are estimates.
@@ -55,10 +68,11 @@ class DROSD(torch.optim.Optimizer):
         momentum: float = 0.9,
         weight_decay: float = 0.0,
         polar: str = "auto",
+        process_group: "ProcessGroup | None" = None,
     ) -> None:
         self._rule, self._polar = check_rule(rule), check_method("polar", polar)
         self._model = params if isinstance(params, nn.Module) else None
-        self._observations, self._probing = Observations(rule), False
+        self._observations, self._process_group = Observations(rule), check_process_group(process_group)
         self.diagnostics: dict[str, float] = {}
         defaults = {"lr": lr, "norm": rule._resolve_norm(norm), "momentum": momentum, "weight_decay": weight_decay}
         super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
@@ -68,10 +82,19 @@ class DROSD(torch.optim.Optimizer):
         super().add_param_group(param_group)
         group = self.param_groups.pop()
         check_group(group, self._rule)
+        shards_of(group["params"], self._ranks)  # refuses a mesh or placement that it cannot follow
         # Checkpointers keep only per-parameter state and the groups, so what the whole model shares lives in the
         # groups. It is in each, because some of them expect every group to have the same keys.
         group["progress"] = self._progress if self.param_groups else first_progress(self._rule)
         self.param_groups.append(group)
+        self._listen()
+
+    @property
+    def _ranks(self) -> Ranks:
+        return Ranks.of(self._process_group)
+
+    def _listen(self) -> None:
+        self._observations.listen(self._everything(), self._ranks)
 
     @property
     def _progress(self) -> dict[str, Any]:
@@ -82,16 +105,16 @@ class DROSD(torch.optim.Optimizer):
     def observe(self) -> None:
         """Note one micro-batch. Call it after each backward into the accumulating ``.grad``, of a loss divided by N.
 
-        Rules that need no spread ignore it.
+        Rules that need no spread ignore it. Under DistributedDataParallel, a rank that does not call it is one
+        micro-batch.
         """
-        if not self._probing and self._rule._spread() is not None:
-            self._observations.add({parameter: gradient_of(parameter) for parameter in self._active()})
+        self._observations.observe(self._everything(), self._ranks)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Reset the gradients, and forget the micro-batches that made them."""
         super().zero_grad(set_to_none)
-        if not self._probing:
-            self._observations.clear()
+        self._observations.clear()
+        self._listen()  # ranks may have joined, or parameters been unfrozen
 
     @overload
     def step(self, closure: None = None) -> None: ...
@@ -106,6 +129,7 @@ class DROSD(torch.optim.Optimizer):
         needs one, and on some steps calls it again on the same batch.
         """
         loss, replay = None, None
+        self._listen()
         try:
             if closure is not None:
                 if self._rule._curvature is None and _curvature.probe_is_due(self._progress):
@@ -121,10 +145,12 @@ class DROSD(torch.optim.Optimizer):
     def _update(self, closure: Callable[[], object] | None, replay: Replay | None) -> None:
         groups = self._active()
         parameters, gradients = list(groups), [gradient_of(parameter) for parameter in groups]
-        largest = peak(gradients)
-        if largest == 0 and not any(group["lr"] for group in groups.values()):
+        layout = Layout.of(parameters, self._ranks)
+        states = [unpacked(self.state.get(each, {}), each) or first_state(each, self._rule) for each in parameters]
+        at_rest = not any(group["lr"] for group in groups.values())
+        if at_rest and (layout.peak if layout.has_shards else peak)(gradients) == 0:
             # Nothing has a gradient, or torch.distributed.checkpoint is making the optimizer lay out its state.
-            self.state.update({parameter: self._state_of(parameter) for parameter in parameters})
+            self._store(parameters, states)
             self.diagnostics = {}
             return
         if self._rule._curvature is None and closure is None:
@@ -133,6 +159,8 @@ class DROSD(torch.optim.Optimizer):
                 f"{self._rule!r} measures its {name}, which needs step(closure) with a closure that repeats its batch. "
                 f"Where a closure is not possible, give {name}=... or use FixedLength(0.02)."
             )
+        last_steps = [state["last_step"] for state in states if "last_step" in state]
+        largest, fall = survey(gradients, last_steps, layout, self._progress["step"])
         if largest == math.inf:
             self._skip("a gradient is not finite")
             return
@@ -143,16 +171,19 @@ class DROSD(torch.optim.Optimizer):
             _length.note_schedule(float(self.param_groups[0]["lr"]), "initial_lr" in self.param_groups[0], progress)
             if (share := _length.trusted_share(largest, progress)) < 1:
                 gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
-        states, evidence = self._gather(groups, gradients, look_ahead=_length.keeps_pace(self._rule, progress))
-        if peak([*evidence.mean, *evidence.spread]) == math.inf:
+                fall = layout.inner(last_steps, gradients)
+        states, evidence = self._gather(groups, gradients, states, layout, _length.keeps_pace(self._rule, progress))
+        if (evidence.spread or largest > _HARMLESS) and layout.peak(evidence.mean, evidence.spread) == math.inf:
             self._skip("the gradients' average or spread overflows")
             return
         heading = self._rule._heading(evidence)
         drive, curvature = self._rule._drive(heading, progress), self._rule._curvature
         if curvature is None:
             if closure is not None and replay is not None and largest > 0 and heading.norm > 0:
-                self._measure(Probe(closure, replay, self._everything(), parameters, gradients), heading, progress)
-            _length.note_fall(inner([state["last_step"] for state in states], gradients), progress)
+                probe = Probe(closure, replay, self._everything(), parameters, gradients, layout)
+                with self._observations.paused():
+                    _curvature.measure(probe, heading, progress)
+            _length.note_fall(fall, progress)
             curvature = _length.effective_curvature(self._rule, heading, drive, progress)
         length = drive / curvature if drive else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
@@ -164,8 +195,8 @@ class DROSD(torch.optim.Optimizer):
         for (parameter, group), state, part, distance in zip(
             groups.items(), states, heading.direction, distances, strict=True
         ):
-            move(parameter, part, distance, distance * group["weight_decay"], state)
-            self.state[parameter] = state
+            move(local(parameter), part, distance, distance * group["weight_decay"], state)
+        self._store(parameters, states)
         straight = len(set(distances)) == 1 and not any(group["weight_decay"] for group in groups.values())
         self._record(heading, curvature, length, distances[0] if straight else None, progress)
 
@@ -181,18 +212,23 @@ class DROSD(torch.optim.Optimizer):
             if parameter.grad is not None and parameter.numel()
         }
 
-    def _state_of(self, parameter: Tensor) -> State:
-        return self.state.get(parameter) or first_state(parameter, self._rule)
+    def _store(self, parameters: list[Tensor], states: list[State]) -> None:
+        self.state.update({each: packed(state, each) for each, state in zip(parameters, states, strict=True)})
 
     def _gather(
-        self, groups: dict[Tensor, Group], gradients: list[Tensor], *, look_ahead: bool
+        self,
+        groups: dict[Tensor, Group],
+        gradients: list[Tensor],
+        before: list[State],
+        layout: Layout,
+        look_ahead: bool,
     ) -> tuple[list[State], Evidence]:
         """Each parameter's state after this step, and what the rule gets to see."""
         spread = self._rule._spread()
-        summaries = [] if spread is None else self._observations.summaries(list(groups), gradients)
+        summaries = [] if spread is None else self._observations.summaries(list(groups), gradients, layout)
         states = [
-            absorb(self._state_of(parameter), gradients[index], summaries[index] if spread else None, group["momentum"])
-            for index, (parameter, group) in enumerate(groups.items())
+            absorb(before[index], gradients[index], summaries[index] if spread else None, group["momentum"])
+            for index, group in enumerate(groups.values())
         ]
         if spread is not None:
             summaries = [
@@ -205,15 +241,9 @@ class DROSD(torch.optim.Optimizer):
                 mean.lerp(gradient, 1 - group["momentum"])
                 for mean, gradient, group in zip(means, gradients, groups.values(), strict=True)
             ]
-        geometry = Geometry([group["norm"] for group in groups.values()], [each.dtype for each in groups], self._polar)
+        norms = [group["norm"] for group in groups.values()]
+        geometry = Geometry(norms, [each.dtype for each in groups], self._polar, layout)
         return states, Evidence(means, summaries, geometry, self._progress["step"])
-
-    def _measure(self, probe: Probe, heading: Heading, progress: Memory) -> None:
-        self._probing = True  # the closure's calls of observe and zero_grad are not about this step's gradient
-        try:
-            _curvature.measure(probe, heading, progress)
-        finally:
-            self._probing = False
 
     def _record(
         self, heading: Heading, curvature: float, length: float, travelled: float | None, progress: Memory
@@ -240,9 +270,14 @@ class DROSD(torch.optim.Optimizer):
         for key, parameter in zip(saved_keys, self._everything(), strict=True):
             for name, value in state_dict["state"].get(key, {}).items():
                 if isinstance(value, Tensor):
-                    self.state[parameter][name] = value.to(parameter.device, working_dtype(parameter.dtype), copy=True)
+                    exact = value.to(parameter.device, working_dtype(parameter.dtype), copy=True)
+                    self.state[parameter][name] = split_like(parameter, exact)
         self._observations.clear()
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("_rule", "_polar", "_model", "_observations", "_probing", "diagnostics")
+        own = ("_rule", "_polar", "_model", "_observations", "_process_group", "diagnostics")
         return super().__getstate__() | {name: getattr(self, name) for name in own}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._listen()

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from seawall.optim.steepest._layout import Layout
 from seawall.optim.steepest._polar import polar_of_batch
-from seawall.optim.steepest._tensors import euclidean_norm
+from seawall.optim.steepest._sharing import Indexed, map_wholes
 
 NORMS = ("nuclear", "l2", "l1")
 
@@ -19,12 +20,6 @@ _CPU_STACK, _DEVICE_STACK = 2**18, 2**26
 def as_matrix(tensor: Tensor) -> Tensor:
     """A weight as (outputs, everything else). A bias, a gain or a scalar is one row."""
     return tensor.flatten(1) if tensor.ndim > 1 else tensor.reshape(1, -1)
-
-
-def unit(tensors: Sequence[Tensor]) -> list[Tensor]:
-    """The tensors, as one vector, scaled to an l2 norm of 1. Zero stays zero."""
-    length = euclidean_norm(tensors) or 1.0
-    return [tensor / length for tensor in tensors]
 
 
 def dual_norm(step: Tensor, norm: str) -> Tensor:
@@ -41,25 +36,28 @@ class Geometry:
     norms: Sequence[str]
     sources: Sequence[torch.dtype]  # the parameters' dtypes, which say how much precision is worth paying for
     polar: str
+    layout: Layout
 
     def direction(self, gradients: Sequence[Tensor]) -> list[Tensor]:
         """Z, of dual norm 1, whose inner product with the gradients is their norm."""
-        directions: dict[int, Tensor] = {}
-        euclidean: list[int] = []
-        alike = defaultdict(list)
-        for index, (gradient, norm, source) in enumerate(zip(gradients, self.norms, self.sources, strict=True)):
-            if norm == "nuclear":
-                alike[as_matrix(gradient).shape, gradient.device, source].append(index)
-            elif norm == "l2":
-                euclidean.append(index)
-            else:
-                directions[index] = gradient.sign()
-        directions.update(zip(euclidean, unit([gradients[index] for index in euclidean]), strict=True))
+        under: dict[str, Indexed] = {norm: {} for norm in NORMS}
+        for index, (gradient, norm) in enumerate(zip(gradients, self.norms, strict=True)):
+            under[norm][index] = gradient
+        directions = map_wholes(self._polar_factors, under["nuclear"], self.layout)
+        units = self.layout.select(list(under["l2"])).unit(list(under["l2"].values()))
+        directions.update(zip(under["l2"], units, strict=True))
+        directions.update((index, gradient.sign()) for index, gradient in under["l1"].items())
+        return [directions[index] for index in range(len(gradients))]
+
+    def _polar_factors(self, gradients: Indexed) -> Indexed:
+        factors, alike = {}, defaultdict(list)
+        for index, gradient in gradients.items():
+            alike[as_matrix(gradient).shape, gradient.device, self.sources[index]].append(index)
         for (shape, device, source), indices in alike.items():
             count = max(1, (_CPU_STACK if device.type == "cpu" else _DEVICE_STACK) // shape.numel())
             for start in range(0, len(indices), count):
                 members = indices[start : start + count]
                 stack = torch.stack([as_matrix(gradients[index]) for index in members])
                 for index, factor in zip(members, polar_of_batch(stack, self.polar, source), strict=True):
-                    directions[index] = factor.reshape(gradients[index].shape)
-        return [directions[index] for index in range(len(gradients))]
+                    factors[index] = factor.reshape(gradients[index].shape)
+        return factors

@@ -33,8 +33,6 @@ def check_group(group: Group, rule: StepRule) -> None:
     for parameter in group["params"]:
         if parameter.requires_grad:
             check_real_tensor("A parameter", parameter)
-        if hasattr(parameter, "device_mesh"):
-            raise InputError("DROSD cannot train sharded (DTensor) parameters. Keep whole parameters on each rank.")
 
 
 def first_progress(rule: StepRule) -> dict[str, Any]:

@@ -6,12 +6,10 @@ import torch
 from torch import Tensor
 
 from seawall._core._checks import check_choice, check_number
-from seawall.optim.steepest._geometry import unit
 from seawall.optim.steepest._rule import Evidence, Heading, StepRule, check_curvature
 from seawall.optim.steepest._samples import slopes
 from seawall.optim.steepest._shrinkage import shrink_diagonal, shrink_full
 from seawall.optim.steepest._spread import Deviations, Spread, StandardDeviation
-from seawall.optim.steepest._tensors import euclidean_norm, inner
 
 
 class MomentSet(StepRule):
@@ -67,13 +65,13 @@ class MomentSet(StepRule):
         return Deviations() if self.covariance == "full" else StandardDeviation()
 
     def _heading(self, evidence: Evidence) -> Heading:
-        mean, spread = list(evidence.mean), list(evidence.spread)
+        mean, spread, layout = list(evidence.mean), list(evidence.spread), evidence.layout
         if self.covariance == "full":
-            direction = unit(shrink_full(mean, spread, self._gamma))
+            direction = layout.unit(shrink_full(mean, spread, self._gamma, layout))
             count = len(spread[0])
-            along = [inner(direction, [stack[index] for stack in spread]) for index in range(count)]
+            along = layout.inners(direction, [[stack[index] for stack in spread] for index in range(count)])
             deviation = math.hypot(*along) / math.sqrt(count - 1)
         else:
-            direction = unit(shrink_diagonal(mean, spread, self._gamma))
-            deviation = euclidean_norm([part * entry for part, entry in zip(direction, spread, strict=True)])
-        return Heading(direction, inner(direction, mean), math.sqrt(self._gamma) * deviation)
+            direction = layout.unit(shrink_diagonal(mean, spread, self._gamma, layout))
+            deviation = layout.norm([part * entry for part, entry in zip(direction, spread, strict=True)])
+        return Heading(direction, layout.inner(direction, mean), math.sqrt(self._gamma) * deviation)

@@ -1,11 +1,13 @@
-"""Reading and moving one parameter, whatever its dtype and layout."""
+"""Reading and moving one parameter, whatever its dtype and layout. Of a sharded one, this rank's part."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from seawall.optim._parallel import is_sharded, local
 from seawall.optim.steepest._rule import StepRule
+from seawall.optim.steepest._shards import placed_like, split_like
 from seawall.optim.steepest._tensors import working_dtype
 
 State = dict[str, Any]
@@ -15,8 +17,8 @@ def gradient_of(parameter: Tensor) -> Tensor:
     """The parameter's gradient, dense and in the working dtype. No gradient is a zero one."""
     dtype = working_dtype(parameter.dtype)
     if parameter.grad is None:
-        return torch.zeros_like(parameter, dtype=dtype)
-    return parameter.grad.detach().to(dtype).to_dense()
+        return torch.zeros_like(local(parameter), dtype=dtype)
+    return local(split_like(parameter, parameter.grad)).detach().to(dtype).to_dense()
 
 
 def state_names(rule: StepRule) -> list[str]:
@@ -34,8 +36,20 @@ def first_state(parameter: Tensor, rule: StepRule) -> State:
     names = state_names(rule)
     if working_dtype(parameter.dtype) != parameter.dtype:
         names.append("remainder")
-    tensors = {name: torch.zeros_like(parameter, dtype=working_dtype(parameter.dtype)) for name in names}
+    tensors = {name: torch.zeros_like(local(parameter), dtype=working_dtype(parameter.dtype)) for name in names}
     return {"mass": 0.0, "variance_share": 0.0, **tensors}
+
+
+def unpacked(state: State, parameter: Tensor) -> State:
+    """A stored state, with this rank's part of each tensor."""
+    return {name: local(value) for name, value in state.items()} if is_sharded(parameter) else state
+
+
+def packed(state: State, parameter: Tensor) -> State:
+    """A state to store. Its tensors are sharded as the parameter is, which lets a checkpoint be split anew."""
+    if not is_sharded(parameter):
+        return state
+    return {name: placed_like(parameter, each) if isinstance(each, Tensor) else each for name, each in state.items()}
 
 
 def absorb(state: State, gradient: Tensor, summary: Tensor | None, beta: float) -> State:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
+from seawall.optim._parallel import in_bucket, local
+from seawall.optim._replay import Replay
+from seawall.optim.steepest._layout import Layout
 from seawall.optim.steepest._parameters import gradient_of
-from seawall.optim.steepest._replay import Replay
-from seawall.optim.steepest._tensors import euclidean_norm, inner
 
 # Far above the rounding of nondeterministic kernels, and below the gap between two batches.
 _MISMATCH = 0.1
@@ -25,26 +26,27 @@ class Probe:
     everything: Sequence[Tensor]  # all of the optimizer's parameters
     parameters: Sequence[Tensor]  # those that move in this step
     gradients: Sequence[Tensor]
+    layout: Layout
 
     def slope_change(self, direction: Sequence[Tensor], distance: float) -> float:
         """<Z, G(B) - G(B - distance Z)>."""
-        # Read first: under DistributedDataParallel the gradients may be views of a bucket that backward overwrites.
-        here = inner(direction, self.gradients)
-        originals = [parameter.clone() for parameter in self.parameters]
+        here = self.layout.inner(direction, self.gradients)
+        weights = list(map(local, self.parameters))
+        originals = [weight.clone() for weight in weights]
         try:
-            for parameter, part in zip(self.parameters, direction, strict=True):
-                parameter.add_(part, alpha=-distance)
+            for weight, part in zip(weights, direction, strict=True):
+                weight.add_(part, alpha=-distance)
             with self._evaluated() as gradients:
-                return here - inner(direction, gradients)
+                return here - self.layout.inner(direction, gradients)
         finally:
-            for parameter, original in zip(self.parameters, originals, strict=True):
-                parameter.copy_(original)
+            for weight, original in zip(weights, originals, strict=True):
+                weight.copy_(original)
 
     def check_repeats(self) -> None:
         """Refuse a closure that gives another gradient at the same point: its curvature would be only noise."""
         first = [gradient.clone() for gradient in self.gradients]
         with self._evaluated() as second:
-            gap = euclidean_norm([a - b for a, b in zip(first, second, strict=True)]) / euclidean_norm(first)
+            gap = self.layout.norm([a - b for a, b in zip(first, second, strict=True)]) / self.layout.norm(first)
         if gap > _MISMATCH:
             raise InputError(
                 f"The closure must repeat its batch, but a second call changed the gradient by {gap:.0%}. "
@@ -55,15 +57,15 @@ class Probe:
     @contextmanager
     def _evaluated(self) -> Iterator[list[Tensor]]:
         kept = [parameter.grad for parameter in self.everything]
+        copies = [(gradient, gradient.clone()) for gradient in kept if in_bucket(gradient)]
         try:
             for parameter in self.everything:
                 parameter.grad = None
-            # If step() runs inside autocast, its cached copies of the weights are those of another point.
-            torch.clear_autocast_cache()
             with self.replay.again(), torch.enable_grad():
                 self.closure()
             yield [gradient_of(parameter) for parameter in self.parameters]
         finally:
-            torch.clear_autocast_cache()
+            for bucket, copy in copies:
+                bucket.copy_(copy)
             for parameter, gradient in zip(self.everything, kept, strict=True):
                 parameter.grad = gradient

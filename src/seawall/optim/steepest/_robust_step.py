@@ -8,6 +8,7 @@ from torch import Tensor
 
 from seawall._core._errors import InputError
 from seawall.optim.steepest._geometry import Geometry
+from seawall.optim.steepest._layout import Layout
 from seawall.optim.steepest._rule import Evidence, StepRule, check_rule
 from seawall.optim.steepest._samples import check_gradients
 from seawall.optim.steepest._tensors import peak
@@ -44,7 +45,8 @@ def robust_step(gradients: Tensor, rule: StepRule, *, norm: str | None = None) -
             spread.add(share, earlier, count)
             earlier += share
         summaries.append(spread.result(mean, len(shares)))
-    heading = rule._heading(Evidence([mean], summaries, Geometry([norm], [samples.dtype], "exact"), step=0))
+    geometry = Geometry([norm], [samples.dtype], "exact", Layout())
+    heading = rule._heading(Evidence([mean], summaries, geometry, step=0))
     length = rule._drive(heading, rule._first_memory()) / curvature
     delta = (-length * heading.direction[0]).to(gradients.dtype)
     if peak([delta]) == math.inf:

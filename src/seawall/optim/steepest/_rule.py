@@ -10,8 +10,8 @@ from seawall._core._checks import check_choice, check_number, refuse
 from seawall._core._errors import InputError
 from seawall._core._value import Value
 from seawall.optim.steepest._geometry import NORMS, Geometry
+from seawall.optim.steepest._layout import Layout
 from seawall.optim.steepest._spread import Spread
-from seawall.optim.steepest._tensors import inner
 
 # The numbers that a rule carries from step to step.
 Memory = dict[str, float]
@@ -25,6 +25,10 @@ class Evidence:
     spread: Sequence[Tensor]  # in the form of the rule's Spread; empty if it has none
     geometry: Geometry
     step: int
+
+    @property
+    def layout(self) -> Layout:
+        return self.geometry.layout
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class StepRule(Value):
 
     def _heading(self, evidence: Evidence) -> Heading:
         direction = evidence.geometry.direction(evidence.mean)
-        return Heading(direction, inner(direction, evidence.mean))
+        return Heading(direction, evidence.layout.inner(direction, evidence.mean))
 
     def _drive(self, heading: Heading, memory: Memory) -> float:
         """The length at a curvature of 1. It is called once a step, and may update ``memory``."""

@@ -31,16 +31,6 @@ def slopes(gradients: Tensor, delta: Tensor, *, at_least: int = 1) -> Tensor:
     return (gradients * delta).reshape(len(gradients), -1).sum(1)
 
 
-def gram(stacks: list[Tensor]) -> Tensor:
-    """The N x N inner products of N gradients, given one (N, ...) stack for each parameter, in float64 on the CPU."""
-    count = len(stacks[0])
-    total = torch.zeros(count, count, dtype=torch.float64, device="cpu")
-    for stack in stacks:
-        rows = stack.reshape(count, -1).double()
-        total += (rows @ rows.T).cpu()
-    return total
-
-
 def combine(weights: Tensor, stacks: list[Tensor]) -> list[Tensor]:
     """sum_i weights_i G_i. In float64, because the rules look for combinations that nearly cancel."""
     return [torch.tensordot(weights.to(stack.device), stack.double(), 1).to(stack.dtype) for stack in stacks]

@@ -3,19 +3,23 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from seawall._core._checks import check_integer, check_number, refuse
+from seawall._core._collectives import Ranks, check_process_group
 from seawall._core._errors import InputError, SkippedStepWarning
 from seawall.risks._batch import widest_float
 from seawall.risks._risk import Risk, check_risk, known_ambiguity
 from seawall.risks.online import _rows, _subgroups
 from seawall.risks.online._drift import TREND_MEMORY, Noise
 from seawall.risks.online._history import History
-from seawall.risks.online._sample import read_sample, read_subgroup_numbers
+from seawall.risks.online._sample import read_sample, read_subgroup_numbers, refuse_empty_batch
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 _FORMAT = 1
 
@@ -32,7 +36,8 @@ class OnlineRisk(nn.Module):
         n_subgroups: For `WorstSubgroup`, whose labels must then be whole numbers from 0 to ``n_subgroups - 1``.
         window: How many recent losses to keep, or for `WorstSubgroup` how many means of one subgroup in one batch.
             By default it suits the risk.
-        process_group: Must be None. Each process follows its own losses.
+        process_group: The ranks whose gradients are averaged; by default all, if ``torch.distributed`` is running.
+            In training mode they must call the criterion together, and their batches count as one.
 
     Example:
         >>> from seawall import CVaR
@@ -53,7 +58,12 @@ class OnlineRisk(nn.Module):
     __call__ = torch.compiler.disable(nn.Module.__call__)
 
     def __init__(
-        self, risk: Risk, *, n_subgroups: int | None = None, window: int | None = None, process_group: None = None
+        self,
+        risk: Risk,
+        *,
+        n_subgroups: int | None = None,
+        window: int | None = None,
+        process_group: "ProcessGroup | None" = None,
     ) -> None:
         super().__init__()
         ambiguity = known_ambiguity(check_risk(risk))
@@ -62,8 +72,7 @@ class OnlineRisk(nn.Module):
                 f"OnlineRisk cannot follow {risk!r}, which has a worst_case of its own. "
                 "Subclass Divergence, or call the risk itself on each batch."
             )
-        if process_group is not None:
-            refuse("process_group", "None", process_group, "Ranks cannot share state: each follows its own losses.")
+        self._process_group = check_process_group(process_group)
         if ambiguity.over_subgroups:
             advice = f"{risk!r} needs the number of subgroups in the whole data, since a batch may lack some."
             n_subgroups = check_integer("n_subgroups", n_subgroups, at_least=1, advice=advice)
@@ -98,45 +107,58 @@ class OnlineRisk(nn.Module):
         A NaN or infinite loss gives a NaN value and gradient, on which a loss scaler skips its step. The buffers
         then stay as they were.
 
+        On several ranks, each gets the value of the joined batch. The gradient is that of its own samples times the
+        number of ranks, which DistributedDataParallel and FSDP divide by. A rank's batch may be empty.
+
         Args:
             losses: One loss for each sample, of any shape.
             sample_weight: Shaped like ``losses`` or its leading axes, in the same units in every batch. 0 masks a
                 sample.
             subgroups: Each sample's subgroup, shaped likewise.
             total_weight: The denominator of the mean, by default this batch's total weight. Under gradient
-                accumulation, give the total of all micro-batches, such as their count of unmasked tokens, and do
-                not divide again. A fully masked micro-batch then adds 0.
+                accumulation, give the total of all micro-batches on all ranks, such as their count of unmasked
+                tokens, and do not divide again. A fully masked micro-batch then adds 0.
         """
-        self.risk._check_subgroups(given=subgroups is not None)
-        sample = read_sample(losses, sample_weight, may_be_empty=total_weight is not None)
-        rows = sample.rows(self.entries.device)
-        loss_sum, own_weight = rows.sum(1).tolist()
-        denominator = own_weight if total_weight is None else _check_total_weight(total_weight)
-        if own_weight == 0:
-            return sample.losses.sum()
-        labels = None if self.n_subgroups is None else read_subgroup_numbers(subgroups, sample, self.n_subgroups)
+        ranks = Ranks.of(self._process_group) if self.training else Ranks()
+        with ranks.before_join():
+            self.risk._check_subgroups(given=subgroups is not None)
+            denominator = None if total_weight is None else _check_total_weight(total_weight)
+            sample = read_sample(losses, sample_weight, may_be_empty=denominator is not None or ranks.size > 1)
+            rows = sample.rows(self.entries.device)
+            if self.n_subgroups is not None:
+                rows = torch.cat([rows, read_subgroup_numbers(subgroups, sample, self.n_subgroups).to(rows)[None]])
+        rows, own = ranks.join(rows)
+        loss_sum, weight, *_ = rows.sum(1).tolist()
+        if weight == 0:
+            return refuse_empty_batch() if denominator is None else sample.losses.sum()
         if not math.isfinite(loss_sum):
             if self.training:
                 message = "A loss is NaN or infinite, so OnlineRisk kept its state and returned NaN. Skip this step."
                 warnings.warn(message, SkippedStepWarning, stacklevel=5)  # past Module.__call__
             return sample.losses.sum() * math.nan
         with torch.inference_mode():  # these many small operations are faster without autograd's bookkeeping
-            ratios, offsets = self._weigh(rows, labels)
-        shares = rows[1] / denominator
-        value = (sample.losses * (shares * ratios).to(sample.losses)).sum()
+            ratios, offsets = self._weigh(rows)
+        shares = rows[1] / (denominator or weight)
+        coefficients = shares * ratios
+        if ranks.size == 1:
+            value = (sample.losses * coefficients.to(sample.losses)).sum()
+        else:
+            part = (sample.losses * (ranks.size * coefficients[own]).to(sample.losses)).sum()
+            value = part - part.detach() + (rows[0] @ coefficients).to(part)
         return value if offsets is None else value + float((shares * offsets).sum())
 
-    def _weigh(self, rows: Tensor, labels: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def _weigh(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+        """``rows`` holds the losses, their weights and any subgroups."""
         if self._ambiguity.is_mean:
             return torch.ones_like(rows[0]), None
         history = self._recall()
-        if labels is None:
+        if self.n_subgroups is None:
             (ratios, offsets, _), history = _rows.track_rows(self._ambiguity, history, rows, self.window)
             self._keep(history)
             return ratios, offsets
         penalty, standing = self._ambiguity.penalty or 0.0, _subgroups.Standing(*self.standing.unbind())
         ratios, history, standing = _subgroups.track_subgroups(
-            penalty, history, standing, rows, labels.to(rows.device), self.window
+            penalty, history, standing, rows[:2], rows[2].long(), self.window
         )
         self._keep(history, standing)
         return ratios, None

@@ -1,6 +1,6 @@
 """A batch as one part of a stream: its weights are not normalised, and its labels mean the same in every batch."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -23,20 +23,35 @@ class Sample(NamedTuple):
 
 
 def read_sample(losses: Any, sample_weight: Any, *, may_be_empty: bool) -> Sample:
-    """Check and flatten a batch. One micro-batch or chunk of several may be fully masked."""
+    """Check and flatten a batch. One micro-batch, chunk or shard of several may be empty or fully masked."""
+    if may_be_empty and isinstance(losses, Tensor) and losses.numel() == 0:
+        return _no_rows(losses.to(torch.promote_types(losses.dtype, torch.float32)))
     given = read_losses(losses)
     if sample_weight is None:
         flat = given.reshape(-1)
         return Sample(flat, torch.ones_like(flat), None, given)
     weights = read_weights(sample_weight, given).to(widest_float(given.device))
     if may_be_empty and not bool(weights.any()):
-        return Sample(given.reshape(-1)[:0], weights[:0], weights[:0].long(), given)
+        return _no_rows(given)
     batch = read_batch(given.reshape(-1), weights)
     return Sample(batch.losses, weights if batch.kept is None else weights[batch.kept], batch.kept, given)
 
 
+def _no_rows(given: Tensor) -> Sample:
+    """It keeps the graph, because under DistributedDataParallel every rank must run backward."""
+    losses = given.reshape(-1)[:0]
+    return Sample(losses, losses.new_zeros(0), losses.new_zeros(0, dtype=torch.long), given)
+
+
+def refuse_empty_batch() -> NoReturn:
+    """Raise the error for a batch whose parts are all empty."""
+    raise InputError("There is no sample, or sample_weight is zero in the whole batch. Skip such batches.")
+
+
 def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> Tensor:
     """The label of each row of ``sample``. A masked row's label may be anything, such as -100."""
+    if len(sample.losses) == 0:
+        return sample.losses.new_zeros(0, dtype=torch.long)
     rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
     try:
         # Text would be numbered anew in each batch.
