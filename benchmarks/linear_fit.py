@@ -26,13 +26,13 @@ RISKS = [
 ]
 
 
-def make_data(rows, features):
+def make_data(rows, features, seed=0):
     """Eight subgroups of very different sizes, each with its own version of the true coefficients."""
-    rng = np.random.default_rng(0)
+    rng, fixed = np.random.default_rng([1, seed]), np.random.default_rng(0)
     X = rng.normal(size=(rows, features))
     shares = 0.6 ** np.arange(8)
     subgroups = rng.choice(8, size=rows, p=shares / shares.sum())
-    coefficients = (rng.normal(size=features) + 0.3 * rng.normal(size=(8, features))) * 5 / np.sqrt(features)
+    coefficients = (fixed.normal(size=features) + 0.3 * fixed.normal(size=(8, features))) * 5 / np.sqrt(features)
     y = np.einsum("ij,ij->i", X, coefficients[subgroups]) + rng.logistic(size=rows) > 0
     return X, y, subgroups
 

@@ -9,6 +9,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from seawall._core._errors import InputError
+
 
 class RankLost(RuntimeError):
     """Another rank died, or did not answer in time."""
@@ -19,6 +21,15 @@ class Ranks(NamedTuple):
 
     own: int = 0
     size: int = 1
+
+    @classmethod
+    def of_default_group(cls) -> "Ranks":
+        if not (dist.is_available() and dist.is_initialized() and "gloo" in dist.get_backend_config()):
+            raise InputError(
+                "distributed=True needs a process group that takes CPU tensors. "
+                'Call torch.distributed.init_process_group("gloo") first.'
+            )
+        return cls(dist.get_rank(), dist.get_world_size())
 
     def sum(self, part: Tensor) -> Tensor:
         """The sum of each rank's ``part``, which may be overwritten."""
@@ -42,14 +53,14 @@ class Ranks(NamedTuple):
         """Each rank's object, in the ranks' order."""
         every = [own] * self.size
         if self.size > 1:
-            with _watched():
+            with watched():
                 dist.all_gather_object(every, own)
         return every
 
     def _reduce(self, part: Tensor, operation: str) -> Tensor:
         if self.size > 1:
             part = part.contiguous()
-            with _watched():
+            with watched():
                 dist.all_reduce(part, getattr(dist.ReduceOp, operation))
         return part
 
@@ -58,9 +69,10 @@ ALONE = Ranks()
 
 
 @contextmanager
-def _watched() -> Iterator[None]:
+def watched() -> Iterator[None]:
+    """Name the cause of a failed exchange."""
     try:
         yield
     except RuntimeError as error:
-        late = "Timed out" in str(error)
+        late = any(words in str(error).lower() for words in ("timed out", "timeout"))
         raise RankLost("another rank did not answer in time" if late else "another rank stopped") from error

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from seawall.cli._launch import joined
 from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
 from seawall.cli._output import json_result, note, progress, result
 from seawall.cli._reading import with_reading_options
 
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for model.seawall and report.html.")]
 _RISK_HELP = "Fit this risk and search for no other: mean, cvar, chi2, kl, cressie-read or worst-subgroup."
+_STREAM_HELP = "Fit a linear model to a Parquet file in parts. By default from 100 million cells."
 _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."
 
 
@@ -31,6 +33,8 @@ def fit(
     task: Task = "auto",
     max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
     seed: Seed = 0,
+    stream: Annotated[bool | None, Option(help=_STREAM_HELP, show_default=False)] = None,
+    rank_timeout: Annotated[float, Option(metavar="SECONDS", help="Under torchrun, the longest wait.")] = 600,
     out: Folder = Path("seawall-out"),
     as_json: AsJson = False,
     reading: dict[str, Any] | None = None,
@@ -39,26 +43,31 @@ def fit(
     from seawall.report._write import REPORT_NAME
     from seawall.workflow._fit import MODEL_NAME, fit_table
 
-    fitted = fit_table(
-        file,
-        target=target,
-        subgroups=column_list(subgroups),
-        protect=protect,
-        risk=risk,
-        model=model,
-        drop=column_list(drop),
-        weight=weight,
-        time=time,
-        id=entity,
-        test=test,
-        task=task,
-        max_mean_increase=max_mean_increase,
-        seed=seed,
-        out=out,
-        log=note,
-        progress=progress,
-        **(reading or {}),
-    )
+    with joined(rank_timeout) as rank:
+        fitted = fit_table(
+            file,
+            target=target,
+            subgroups=column_list(subgroups),
+            protect=protect,
+            risk=risk,
+            model=model,
+            drop=column_list(drop),
+            weight=weight,
+            time=time,
+            id=entity,
+            test=test,
+            task=task,
+            max_mean_increase=max_mean_increase,
+            seed=seed,
+            out=out,
+            stream=stream,
+            distributed=rank is not None,
+            log=None if rank else note,
+            progress=None if rank else progress,
+            **(reading or {}),
+        )
+    if rank:
+        return
     note(f"Wrote {out / MODEL_NAME} and {out / REPORT_NAME}")
     if as_json:
         json_result(fitted.summary)

@@ -25,6 +25,13 @@ class Targets(NamedTuple):
     centre: float
     scale: float  # of a sizeable raw score
 
+    @classmethod
+    def of_numbers(cls, y: np.ndarray, base: Any, *, centred: bool) -> "Targets":
+        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
+        centre = y[0] + np.average(y - y[0], weights=base) if centred else 0.0
+        distances = np.abs(y - np.median(y))
+        return cls(y - centre, float(centre), float(np.median(distances) or distances.mean()))
+
 
 class Classifier(ClassifierMixin, RiskEstimator):
     _default_risk = Chi2(penalty=1)
@@ -84,11 +91,7 @@ class Regressor(RegressorMixin, RiskEstimator):
         return self._loss(numeric_targets(y, len(scores))).values(as_tensor(scores.T)).numpy()
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
-        y = numeric_targets(y, len(y))
-        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
-        centre = y[0] + np.average(y - y[0], weights=rows.base) if getattr(self, "fit_intercept", True) else 0.0
-        distances = np.abs(y - np.median(y))
-        return Targets(y - centre, float(centre), float(np.median(distances) or distances.mean()))
+        return Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=getattr(self, "fit_intercept", True))
 
     def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
         if check_choice("loss", self.loss, ("squared", "huber")) == "huber":

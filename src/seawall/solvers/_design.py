@@ -30,6 +30,10 @@ class Design(ABC):
         self.intercept, self.device, self.ranks = intercept, device, ranks
         self.width = self.features + intercept
 
+    @property
+    def all_rows(self) -> int:
+        return int(self.ranks.total(torch.tensor(self.rows)))
+
     def predict(self, parameters: Tensor) -> Tensor:
         """X times the parameters, shaped (outputs, rows)."""
         predictions = self._predict(parameters[:, : self.features])
@@ -50,16 +54,39 @@ class Design(ABC):
 
     def gram(self, weights: Tensor) -> Tensor:
         """X^T diag(weights) X."""
-        gram, sums = self._gram(weights)
-        if self.intercept:
-            gram = torch.cat([torch.cat([gram, sums[:, None]], 1), torch.cat([sums, weights.sum()[None]])[None]])
-        return self.ranks.sum(gram)
+        gram = self._gram(weights)
+        if not self.intercept:
+            return self.ranks.sum(gram[:-1])
+        return self.ranks.sum(torch.cat([gram, torch.cat([gram[-1], weights.sum()[None]])[:, None]], 1))
+
+    def take(self, rows: slice) -> "Design | None":
+        """Some of the rows, if they are at hand."""
+        return None
 
     def _with_totals(self, sums: Tensor, weights: Tensor) -> Tensor:
         return self.ranks.sum(torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums)
 
-    def _gram(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The features' weighted Gram matrix and weighted sum, from one pass in blocks."""
+    @abstractmethod
+    def _gram(self, weights: Tensor) -> Tensor:
+        """The features' weighted Gram matrix, with their weighted sum as a last row."""
+
+    @abstractmethod
+    def _predict(self, coefficients: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull(self, weights: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull_squares(self, weights: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor: ...
+
+
+class _InMemory(Design):
+    """Features that can be cut into dense blocks."""
+
+    def _gram(self, weights: Tensor) -> Tensor:
         lanes = self._lanes()
         total = weights.new_zeros(lanes, self.features + 1, self.features)
         for rows, block in self._blocks():
@@ -68,8 +95,7 @@ class Design(ABC):
             torch.mul(block, weights[rows, None], out=weighted[:, :-1])
             weighted[:, -1] = weights[rows]
             total[:parts].baddbmm_(weighted.unflatten(0, (parts, -1)).mT, block.unflatten(0, (parts, -1)))
-        total = total.sum(0)
-        return total[:-1], total[-1]
+        return total.sum(0)
 
     def _lanes(self) -> int:
         """BLAS shares out a product by its output, so a small Gram matrix needs one product for each thread."""
@@ -85,23 +111,14 @@ class Design(ABC):
     @abstractmethod
     def _block(self, rows: slice) -> Tensor: ...
 
-    @abstractmethod
-    def _predict(self, coefficients: Tensor) -> Tensor: ...
 
-    @abstractmethod
-    def _pull(self, weights: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def _pull_squares(self, weights: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor: ...
-
-
-class DenseDesign(Design):
+class DenseDesign(_InMemory):
     def __init__(self, matrix: Tensor, intercept: bool) -> None:
         super().__init__(matrix.shape, intercept, matrix.device)
         self.matrix = matrix
+
+    def take(self, rows: slice) -> Design:
+        return DenseDesign(self.matrix[rows].contiguous(), self.intercept)
 
     def _block(self, rows: slice) -> Tensor:
         return self.matrix[rows]
@@ -134,12 +151,15 @@ class DenseDesign(Design):
         return total
 
 
-class SparseDesign(Design):
+class SparseDesign(_InMemory):
     """A SciPy CSR array, on the CPU."""
 
     def __init__(self, matrix: Any, intercept: bool) -> None:
         super().__init__(matrix.shape, intercept, torch.device("cpu"))
         self.matrix = matrix
+
+    def take(self, rows: slice) -> Design:
+        return SparseDesign(self.matrix[rows], self.intercept)
 
     def _block(self, rows: slice) -> Tensor:
         return _tensor(self.matrix[rows].toarray())
@@ -157,11 +177,11 @@ class SparseDesign(Design):
         entries = (weights.numpy(), (groups.codes.numpy(), np.arange(self.rows)))
         return _tensor((scipy.sparse.csr_array(entries, shape=(groups.size, self.rows)) @ self.matrix).toarray())
 
-    def _gram(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def _gram(self, weights: Tensor) -> Tensor:
         if self.matrix.nnz > _DENSE_ENOUGH * self.rows * self.features:
             return super()._gram(weights)
         gram = self.matrix.T @ (scipy.sparse.diags_array(weights.numpy()) @ self.matrix)
-        return _tensor(gram.toarray()), self._pull(weights[None])[0]
+        return torch.cat([_tensor(gram.toarray()), self._pull(weights[None])])
 
 
 def _tensor(array: Any) -> Tensor:

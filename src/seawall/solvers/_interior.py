@@ -25,10 +25,10 @@ def run_interior_point(progress: Progress, point: Point) -> None:
         left = duals.complementarity(problem)
         if left <= 2 * progress.allowed_gap:
             settled = left + system.bend(direction) <= progress.allowed_gap / 4
-            progress.certify(point, duals.bounds["floor"].room, thorough=settled)
+            progress.certify(progress.afresh(point.parameters), duals.bounds["floor"].room, thorough=settled)
             failed_proofs += settled
     if not progress.converged:
-        progress.certify(point, duals.bounds["floor"].room, thorough=True)
+        progress.certify(progress.afresh(point.parameters), duals.bounds["floor"].room, thorough=True)
 
 
 def _step(system: Saddle, direction: Direction) -> tuple[Point, float, float]:

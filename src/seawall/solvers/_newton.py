@@ -37,6 +37,7 @@ def run_newton(progress: Progress, point: Point) -> None:
         # In the quadratic phase, what a full step leaves is about the square of what it found.
         if length == 0 or decrement * min(decrement / objective, 1.0) <= progress.allowed_gap:
             settled = length == 0 or decrement <= progress.allowed_gap
+            point = progress.afresh(point.parameters)
             progress.certify(point, thorough=settled)
             failed_proofs += settled
         damping = adapt_damping(damping, length)
@@ -52,19 +53,24 @@ def adapt_damping(damping: float, length: float) -> float:
 
 
 def newton_step(problem: Problem, point: Point, damping: float) -> Step:
+    return _line_search(problem, point, *_direction(problem, point, damping))
+
+
+def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, float]:
     masses = problem.base * point.tilt.ratios
     slopes, curvature = problem.loss.derivatives(point.predictions, damping)
     gradient = problem.gradient(point.parameters, slopes, masses)
     hessian = Hessian(problem, masses, slopes, curvature, _response(problem, point))
+    del masses, curvature  # a number for each row
     direction = -inverse_of(hessian, accuracy=1e-3)(gradient)
-    return _line_search(problem, point, direction, -float((gradient * direction).sum()))
+    return direction, -float((gradient * direction).sum())
 
 
 def _response(problem: Problem, point: Point) -> Response | None:
     divergence, scores = problem.ambiguity.divergence, point.tilt.scores
     if divergence is None or scores is None:
         return None
-    stiffness = problem.base * divergence.ratio_slope(scores) / point.tilt.multiplier
+    stiffness = (problem.base * divergence.ratio_slope(scores)).div_(point.tilt.multiplier)
     return Response.of(stiffness, None if divergence.radius is None else scores, problem.atom_ranks)
 
 
@@ -80,6 +86,7 @@ def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: f
         rise = trial.objective - point.objective
         if rise <= rounding - _SUFFICIENT_DECREASE * length * decrement:
             return Step(trial, length if rise < 0 or decrement > rounding else 0.0, decrement)
+        del trial
         # Go to the minimum of the parabola through what is known, within limits.
         shrink = length * decrement / (2 * (rise + length * decrement)) if math.isfinite(rise) else 0.0
         length *= min(max(shrink, 0.1), 0.5)

@@ -51,7 +51,7 @@ class Problem:
         """The atoms' probabilities."""
         if self.row_base is not None and self.groups is None:
             return self.row_base
-        return self._even_share.expand(self._own_atoms)
+        return self._even_share.expand(self.design.rows if self.groups is None else self.groups.size)
 
     @cached_property
     def distribution(self) -> Base:
@@ -61,13 +61,9 @@ class Problem:
             return uneven
         return Shard(self._even_share if uneven is None else uneven, self.atom_ranks)
 
-    @property
-    def _own_atoms(self) -> int:
-        return self.design.rows if self.groups is None else self.groups.size
-
     @cached_property
     def _even_share(self) -> Tensor:
-        atoms = self.atom_ranks.total(torch.tensor(self._own_atoms))
+        atoms = self.design.all_rows if self.groups is None else self.groups.size
         return torch.tensor(1 / atoms, dtype=torch.float64, device=self.design.device)
 
     @cached_property

@@ -6,6 +6,7 @@ from seawall.tables._habits import Habits
 from seawall.tables._json_checks import expect, expect_list
 from seawall.tables._leaks import leak_warnings
 from seawall.tables._like import read_for_model, read_like, read_parts_for_model
+from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
 from seawall.tables._reading import Reading
 from seawall.tables._screen import screen_columns
@@ -14,6 +15,7 @@ from seawall.tables._table import Table
 __all__ = [
     "Encoder",
     "Habits",
+    "LongTable",
     "Reading",
     "Table",
     "UnfamiliarLabels",

@@ -10,6 +10,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import IO
 
 import numpy as np
@@ -36,6 +37,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+_LATER_MARK = b"\n" + codecs.BOM_UTF8
 FORMATS = "Save it as CSV (which may be gzipped), Parquet, xlsx or JSON Lines."
 
 
@@ -48,13 +50,13 @@ class MappedFile(mmap.mmap):
 Content = bytes | MappedFile
 
 
-def chunks(content: Content, start: int = 0) -> Iterator[bytes]:
+def chunks(content: Content) -> Iterator[bytes]:
     """Pieces that fit the processor's cache."""
-    for count, at in enumerate(range(start, len(content), _CHUNK), 1):
+    for count, at in enumerate(range(0, len(content), _CHUNK), 1):
         yield content[at : at + _CHUNK]
         if count % _HELD_CHUNKS == 0:
             release(content)
-    release(content)  # polars maps the file again
+    release(content)
 
 
 def release(content: Content) -> None:
@@ -150,7 +152,13 @@ def as_utf8(content: Content, job: Job) -> Content:
         content = in_memory(content, job.name)[:-1]
     if has_lone_returns or content[-1:] == b"\r":
         content = re.sub(rb"\r{0,2}\n|\r", b"\n", in_memory(content, job.name))
+    if content[:3] == codecs.BOM_UTF8 and _contains(content, _LATER_MARK):  # files that were joined
+        content = in_memory(content, job.name).replace(_LATER_MARK, b"\n")
     return content
+
+
+def _contains(content: Content, text: bytes) -> bool:
+    return any(text in before[-len(text) :] + chunk for before, chunk in pairwise(chain([b""], chunks(content))))
 
 
 def _guess_encoding(head: bytes, is_utf8: bool, job: Job) -> str:

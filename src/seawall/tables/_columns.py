@@ -9,7 +9,14 @@ import polars as pl
 
 from seawall._core._errors import InputError
 from seawall.tables._conventions import Conventions, Undecided
-from seawall.tables._dates import WrittenDates, dates_from_numbers, iso_dates, looks_like_date, without_midnight
+from seawall.tables._dates import (
+    WrittenDates,
+    dates_from_numbers,
+    iso_dates,
+    looks_like_date,
+    looks_like_month,
+    without_midnight,
+)
 from seawall.tables._job import Job, counted, listed, quoted
 from seawall.tables._labels import read_labels, truths, without_markers
 from seawall.tables._limits import MAX_CELL_LENGTH, refuse_long_cell
@@ -149,7 +156,7 @@ class ColumnReader:
         for step in (max(1, len(filled) // _PROBES), 1):
             probes = filled.gather_every(step).str.strip_chars()
             probes = probes.filter(~probes.str.to_lowercase().is_in(list(self.job.quantity_markers))).head(2 * _PROBES)
-            for kind, fits in (("number", looks_like_number), ("date", looks_like_date)):
+            for kind, fits in (("number", looks_like_number), ("date", looks_like_date), ("date", looks_like_month)):
                 if sum(map(fits, probes)) > len(probes) / 2:
                     return kind
             if len(probes):
@@ -202,6 +209,8 @@ class ColumnReader:
             has_dates = values.count() > 0
         if written.needs_order:
             guesses.append(f"Read the dates in {{}} as {order}; --date-order gives another order.")
+        if written.has_months:
+            guesses.append("Read the months in {} as their first days; --types COL=text keeps the text.")
         if written.has_offsets:
             guesses.append("Converted the times in {} to UTC; --types COL=text keeps the text.")
         if len(values) and not has_dates and cells.name in self.types:
@@ -235,9 +244,10 @@ class ColumnReader:
         if strays.is_empty():
             return values
         is_forgiven = name in self.declared or name in self.job.habits.untidy
-        is_few = len(strays) <= max(1, _STRAY_SHARE * cells.count()) and values.drop_nulls().n_unique() > _FEW_VALUES
+        is_few = len(strays) <= max(1, _STRAY_SHARE * cells.count()) and _is_varied(values)
         row = infinite.arg_true()[0] if infinite.any() else strays[0]
-        example = f"{quoted(cells[row])} in row {self._rows_before + row + 1:,}"
+        position = self._rows_before + row if self.job.positions is None else self.job.positions[row]
+        example = f"{quoted(cells[row])} in row {position + 1:,}"
         if not is_forgiven and (name in self.types or infinite.any()):
             raise InputError(
                 f"{self.job.name}: column {quoted(name)} must hold {'finite ' * (kind == 'number')}{kind}s, but has "
@@ -254,6 +264,10 @@ class ColumnReader:
         self._remarks[name, "strays"] = f"{count}, taken as missing; {_flag(name, 'text')} reads the column as labels."
         self.untidy[name] = total
         return values
+
+
+def _is_varied(values: pl.Series) -> bool:
+    return any(part.drop_nulls().n_unique() > _FEW_VALUES for part in (values.head(_EARLY_ROWS), values))
 
 
 def _flag(column: str, kind: str) -> str:

@@ -19,6 +19,14 @@ _WRITTEN = (
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?)?$"
 )
 _WRITTEN_DATE = re.compile(_WRITTEN)
+_MONTH_NAME = "|".join(_MONTH_NUMBERS)
+_YEAR = "(?:19|20)[0-9]{2}"
+# A month is read as its first day.
+_WHOLE_MONTHS = {
+    rf"^({_YEAR})[-/](0[1-9]|1[0-2]|{_MONTH_NAME})$": "${1}-${2}-1",
+    rf"^(0?[1-9]|1[0-2])/({_YEAR})$": "${2}-${1}-1",
+    rf"^({_MONTH_NAME})(?:[-/]|[.,]? )({_YEAR})$": "${2}-${1}-1",
+}
 _ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
 _ISO = {
     _ISO_DAY: "%Y-%m-%d",
@@ -30,6 +38,10 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 def looks_like_date(cell: str) -> bool:
     return len(cell) < 60 and _WRITTEN_DATE.match(" ".join(cell.lower().split())) is not None
+
+
+def looks_like_month(cell: str) -> bool:
+    return any(re.match(pattern, cell.lower()) for pattern in _WHOLE_MONTHS)
 
 
 def are_iso_days(cells: Collection[str]) -> bool:
@@ -82,7 +94,10 @@ class WrittenDates:
     @classmethod
     def of(cls, cells: pl.Series) -> "WrittenDates":
         text = cells.str.to_lowercase().str.replace_all(r"\s+", " ")
-        parts = text.str.extract_groups(_WRITTEN).struct.unnest()
+        days = text
+        for pattern, first_day in _WHOLE_MONTHS.items():
+            days = days.str.replace(pattern, first_day)
+        parts = days.str.extract_groups(_WRITTEN).struct.unnest().with_columns(is_month=days != text)
         named_first, named_second = (pl.col(part).str.contains("[a-z]") for part in "ab")
         own_order = (
             pl.when(named_first)
@@ -105,6 +120,10 @@ class WrittenDates:
     @property
     def has_offsets(self) -> bool:
         return self.parts["east"].is_not_null().any()
+
+    @property
+    def has_months(self) -> bool:
+        return self.parts["is_month"].any()
 
     def readings(self) -> dict[str, pl.Series]:
         """The values under each order that makes the most cells dates."""

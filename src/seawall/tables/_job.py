@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from seawall.tables._habits import Habits
 from seawall.tables._names import name_key
@@ -22,6 +23,7 @@ class Job:
     expected: tuple[str, ...] = ()  # names that the table should have
     textual: tuple[str, ...] = ()  # columns whose cells are wanted as they were written
     optional: str | None = None  # the column that a table without a header may lack
+    positions: Any = None  # in the file, of the rows at hand, if they are only some
 
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None

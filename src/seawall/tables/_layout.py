@@ -87,9 +87,15 @@ def _start(rows: Sequence[Row], quantities: frozenset[int], job: Job) -> int:
         if fills[index] > full / 2:
             break
     for later in range(index + 1, min(index + 30, len(rows) - 1)):
-        if fills[later] > max(fills[index:later]) and quantities and _names_all(rows[later], quantities, job):
+        ends_comments = all(map(_is_comment, rows[index:later]))
+        is_fuller = fills[later] > max(fills[index:later]) or (ends_comments and not _is_comment(rows[later]))
+        if is_fuller and quantities and _names_all(rows[later], quantities, job):
             return later
     return index
+
+
+def _is_comment(row: Row) -> bool:
+    return not any(row) or row[0].startswith("#")
 
 
 def known_names(row: Row, job: Job) -> int:
@@ -126,7 +132,10 @@ def _is_header(row: Row, body: Sequence[Row], quantities: frozenset[int], job: J
         if is_header:
             job.notes.append(f"Took {listed(numbers, 3)} in {job.name} as names; --no-header takes them as data.")
         return is_header
-    return repeated < len(words) / 2 and (bool(body) or not (job.habits.names or job.reading.names))
+    is_header = repeated < len(words) / 2 and (bool(body) or not (job.habits.names or job.reading.names))
+    if is_header and body and not quantities and job.reading.names is None:
+        job.notes.append(f"Took {listed(row, 3)} in {job.name} as names; --no-header takes them as data.")
+    return is_header
 
 
 def _counts_up(cells: Sequence[str]) -> bool:

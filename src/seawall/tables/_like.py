@@ -35,17 +35,22 @@ def read_like(
     """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels."""
     known = first.types
     types = {name: known[name] for name in [*columns, target]}
-    job = _job(source, reading, types, first.habits)
-    second = _columns(read_cells(source, job), job, types, f"{first.name} has it")
+    job = like_job(source, reading, types, first.habits)
+    return respelled(_columns(read_cells(source, job), job, types, f"{first.name} has it"), first)
+
+
+def respelled(second: Table, first: Table) -> Table:
+    """With its labels spelled as the first table spells them."""
+    types = second.types
     frame, notes = second.frame, list(second.notes)
     for name in (name for name in types if types[name] == "text" and name not in first.habits.verbatim):
         labels, spellings = (table.frame[name].drop_nulls().unique().sort().to_list() for table in (second, first))
-        respelled = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
-        if respelled:
-            frame = frame.with_columns(frame[name].replace(respelled))
-            old, new = next(iter(respelled.items()))
+        changes = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
+        if changes:
+            frame = frame.with_columns(frame[name].replace(changes))
+            old, new = next(iter(changes.items()))
             notes.append(
-                f"Respelled {counted(len(respelled), 'label')} of {quoted(name)} in {second.name} as in {first.name}, "
+                f"Respelled {counted(len(changes), 'label')} of {quoted(name)} in {second.name} as in {first.name}, "
                 f"such as {quoted(old)} to {quoted(new)}; --types COL=verbatim keeps them apart."
             )
     return replace(second, frame=frame, notes=tuple(notes))
@@ -68,7 +73,7 @@ def read_parts_for_model(
     job = _model_job(source, reading, types, habits, target, keep)
     cells = cells_in_parts(source, job)
     kept = _kept(cells.schema.names(), job, keep)
-    found, declared, required = _matched(cells.schema.names(), job, types, _TRAINED)
+    found, declared, required = matched(cells.schema.names(), job, types, _TRAINED)
     if isinstance(cells, Parts):
         survey = Survey.of(cells, found, {**required, **declared}, kept, job)
         parts = cells.read(list(dict.fromkeys([*found.values(), *kept])))
@@ -83,7 +88,7 @@ def read_parts_for_model(
     yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
 
 
-def _job(source: Any, reading: Reading | None, types: Mapping[str, str], habits: Habits) -> Job:
+def like_job(source: Any, reading: Reading | None, types: Mapping[str, str], habits: Habits) -> Job:
     reading = reading or Reading()
     return Job(source_name(source), reading, habits, tuple(types), textual_columns(types, reading.types))
 
@@ -91,7 +96,7 @@ def _job(source: Any, reading: Reading | None, types: Mapping[str, str], habits:
 def _model_job(
     source: Any, reading: Reading, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str]
 ) -> Job:
-    job = _job(source, reading, types, habits)
+    job = like_job(source, reading, types, habits)
     job.optional, job.textual = target, (*job.textual, *keep)
     return job
 
@@ -105,11 +110,11 @@ def _kept(columns: list[str], job: Job, keep: Sequence[str]) -> list[str]:
 
 
 def _columns(cells: pl.DataFrame, job: Job, types: Mapping[str, str], reason: str) -> Table:
-    found, declared, required = _matched(cells.columns, job, types, reason)
+    found, declared, required = matched(cells.columns, job, types, reason)
     return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)
 
 
-def _matched(
+def matched(
     columns: list[str], job: Job, types: Mapping[str, str], reason: str
 ) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
     """For the names in ``types``: the table's own names, the types that the user gave, and those of training."""

@@ -9,7 +9,8 @@ _INVISIBLE = re.compile("[\0\ufeff\u200b\ud800-\udfff]")
 
 
 def tidy_name(name: str) -> str:
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
+    tidy = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
+    return tidy.lstrip("^ ") if tidy.endswith("$") else tidy  # polars takes ^...$ for a pattern
 
 
 def name_key(name: str) -> str:

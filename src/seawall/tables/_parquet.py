@@ -12,19 +12,20 @@ from seawall.tables._job import Job
 from seawall.tables._limits import check_size
 from seawall.tables._parts import Parts
 
+MAGIC = b"PAR1\x15"
 _PART_CELLS = 10_000_000
 _PART_ROWS = 500_000
 
 
 def read_parquet(content: Content, job: Job) -> pl.DataFrame:
-    with _scan(content, job) as scan:
+    with scanned(content, job) as scan:
         check_size(job.name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         frame = scan.collect()
     return from_polars(frame, job)
 
 
 def parquet_parts(content: Content, job: Job) -> Parts:
-    with _scan(content, job) as scan:
+    with scanned(content, job) as scan:
         height, stored = scan.select(pl.len()).collect().item(), scan.collect_schema()
     schema = from_polars(stored.to_frame(), job).schema
     positions = {name: index for index, name in enumerate(schema)}
@@ -32,7 +33,7 @@ def parquet_parts(content: Content, job: Job) -> Parts:
     def read(names: Sequence[str]) -> Iterator[pl.DataFrame]:
         step = min(_PART_ROWS, _PART_CELLS // len(names))
         for first in range(0, height, step):
-            with _scan(content, job) as scan:
+            with scanned(content, job) as scan:
                 part = scan.select(pl.nth([positions[name] for name in names])).slice(first, step).collect()
             yield pl.DataFrame({name: plain(column) for name, column in zip(names, part, strict=True)})
 
@@ -40,7 +41,7 @@ def parquet_parts(content: Content, job: Job) -> Parts:
 
 
 @contextmanager
-def _scan(content: Content, job: Job) -> Iterator[pl.LazyFrame]:
+def scanned(content: Content, job: Job) -> Iterator[pl.LazyFrame]:
     try:
         with opened(content) as file:
             yield pl.scan_parquet(file)

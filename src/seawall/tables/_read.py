@@ -10,13 +10,12 @@ import polars as pl
 from seawall._core._errors import InputError
 from seawall.tables._bytes import Content, as_utf8, in_memory, read_bytes
 from seawall.tables._columns import ColumnReader
-from seawall.tables._delimited import read_delimited
-from seawall.tables._delimited_parts import delimited_parts
+from seawall.tables._delimited import delimited_parts, read_delimited
 from seawall.tables._frames import from_pandas, from_polars, read_json
 from seawall.tables._habits import Habits
 from seawall.tables._job import Job
 from seawall.tables._names import match_names
-from seawall.tables._parquet import parquet_parts, read_parquet
+from seawall.tables._parquet import MAGIC, parquet_parts, read_parquet
 from seawall.tables._parts import Parts
 from seawall.tables._reading import Reading
 from seawall.tables._table import Table, find_column
@@ -37,7 +36,11 @@ def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[st
     job = Job(source_name(source), reading, textual=textual_columns(types, reading.types))
     cells = read_cells(source, job)
     refuse_unused_overrides(job)
-    declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in reading.types.items()}
+    return first_table(cells, job, types)
+
+
+def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str]) -> Table:
+    declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in job.reading.types.items()}
     required = {own: types[name] for name, own in match_names(types, cells.columns).items()}
     return typed_table(cells, job, declared, required)
 
@@ -78,7 +81,7 @@ def _by_format(
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
     content = read_bytes(source, job.name, any_size=any_size)
-    if content[:5] == b"PAR1\x15":
+    if content[: len(MAGIC)] == MAGIC:
         return parquet(content, job)
     if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         job.applicable = (*_GRID_ONLY, "sheet")

@@ -6,11 +6,13 @@ from collections.abc import Collection
 
 import polars as pl
 
+from seawall.tables._dates import dates_from_numbers
 from seawall.tables._features import MAX_LEVELS, Category
 from seawall.tables._job import listed
 
 _FEWEST_ROWS = 20
 _NEARLY_ALL = 0.95
+_DATE_SPANS = ((30_000, 55_000), (19_000_101, 21_001_231))
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index|row)\.?$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
 
 
@@ -28,9 +30,19 @@ def screen_columns(frame: pl.DataFrame, keep: Collection[str] = ()) -> tuple[lis
         else:
             kept.append(column.name)
     notes = [f"Set aside {listed(names, 10)} as {reason}" for reason, names in aside.items()]
+    if dated := [name for name in kept if name not in keep and _may_be_dates(frame[name])]:
+        notes.append(f"Read {listed(dated, 10)} as numbers, though they could be dates; --types COL=date reads dates.")
     if pooled := [name for name in kept if frame[name].dtype == pl.String and Category.fit(frame[name]).pooled]:
         notes.append(f"Pooled the rare labels of {listed(pooled, 10)}, keeping at most {MAX_LEVELS} in each column.")
     return kept, notes
+
+
+def _may_be_dates(column: pl.Series) -> bool:
+    """Spreadsheet day counts from 1982 to 2050, or integers such as 20240131."""
+    if not column.dtype.is_integer():
+        return False
+    is_in_range = any(column.is_between(*span).all() for span in _DATE_SPANS)
+    return is_in_range and dates_from_numbers(column.drop_nulls().unique()).null_count() == 0
 
 
 def _is_identifier(column: pl.Series, alone: bool) -> bool:

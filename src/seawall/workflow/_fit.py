@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from seawall._core._checks import check_choice, check_integer, check_number, check_share
+from seawall._core._checks import check_choice, check_integer, check_number, check_share, refuse
 from seawall._core._errors import InputError
 from seawall._core._files import check_outputs, write_atomically
+from seawall._core._ranks import ALONE, Ranks
 from seawall.evaluation._outcomes import of_numbers, of_probabilities
 from seawall.report import Audit, Comparison
 from seawall.report._audit import JSON_FORMAT
@@ -17,16 +18,20 @@ from seawall.report._write import REPORT_NAME, page_of
 from seawall.risks import Risk
 from seawall.risks._risk import check_risk
 from seawall.storage import StoredModel, to_bytes
-from seawall.tables import Reading, read_table
+from seawall.tables import LongTable, Reading, read_table
+from seawall.tables._read import source_name
 from seawall.workflow._audit import make_audit
+from seawall.workflow._long_fit import train_in_parts
 from seawall.workflow._model import TableModel, estimator_features
 from seawall.workflow._notes import Notes
 from seawall.workflow._prepare import prepare
+from seawall.workflow._request import Request, Trained
 from seawall.workflow._risk_text import parse_risk
 from seawall.workflow._rows import Log, Roles, Rows
-from seawall.workflow._select import KINDS, Selection, select
+from seawall.workflow._select import KINDS, Selection, choose, fit_pair
 
 MODEL_NAME = "model.seawall"
+_STREAMED_CELLS = 100_000_000
 
 
 class FittedModel(TableModel):
@@ -53,6 +58,8 @@ def fit_table(
     task: str = "auto",
     max_mean_increase: float | None = None,
     seed: int = 0,
+    stream: bool | None = None,
+    distributed: bool = False,
     out: str | os.PathLike[str] | None = None,
     log: Log | None = None,
     progress: Log | None = None,
@@ -75,6 +82,10 @@ def fit_table(
         task: "classification" or "regression". "auto" takes text and two-valued targets as classes.
         max_mean_increase: As in `RobustnessSearchCV`.
         seed: Chooses the splits.
+        stream: Fit a linear model to a Parquet file without holding it in memory. None does so from 100 million
+            cells, unless ``model`` is "trees".
+        distributed: Stream, and divide the rows among the ranks of torch.distributed's default group. Every rank
+            makes the same call and gets the model, and rank 0 writes.
         out: A folder to write model.seawall and report.html into.
         log, progress: Called with each note on the data, and with each step of the work.
         **reading: Overrides of the reader's guesses.
@@ -85,27 +96,59 @@ def fit_table(
     protect, seed = check_share("protect", protect), check_integer("seed", seed, at_least=0)
     check_choice("model", model, ("auto", *KINDS))
     chosen = _chosen_risk(risk, bool(subgroups), max_mean_increase)
-    outputs = [] if out is None else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
+    ranks = Ranks.of_default_group() if distributed else ALONE
+    outputs = [] if out is None or ranks.own else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
     check_outputs(outputs, [table, test])
 
-    notes, options = Notes(log), Reading.of(**reading)
-    source = notes.read(read_table(table, options))
-    roles = Roles.of(source, target=target, subgroups=subgroups, drop=drop, weight=weight, time=time, id=id)
-    train, held = prepare(source, roles, test=test, reading=options, task=task, seed=seed, log=notes)
+    named = {"target": target, "subgroups": subgroups, "drop": drop, "weight": weight, "time": time, "id": id}
     settings = {"protect": protect, "max_mean_increase": max_mean_increase, "random_state": seed % 2**32}
-    with notes.of_warnings():
-        selection = select(train, model=model, risk=chosen, settings=settings, progress=progress or (lambda _: None))
+    request = Request(named, Reading.of(**reading), test, task, chosen, settings, seed)
+    notes, progress = Notes(log), progress or (lambda _: None)
+    long = _to_stream(table, request.reading, model, stream, distributed)
+    if long is None:
+        source, roles, selection, held, rows, training_rows = _train(table, request, model, notes, progress)
+    else:
+        source, roles, selection, held, rows, training_rows = train_in_parts(long, request, ranks, notes, progress)
     report = _compare(
         f"{roles.target} from {Path(source.name).name}", selection, held, protect, seed, chosen is None, notes
     )
 
-    summary = {"format": JSON_FORMAT, "rows": source.frame.height, "task": train.task, **_figures(report, len(train))}
-    stored = StoredModel(
-        selection.encoder, selection.robust, roles.target, train.classes, summary, habits=source.habits
-    )
+    summary = {"format": JSON_FORMAT, "rows": rows, "task": held.task, **_figures(report, training_rows)}
+    stored = StoredModel(selection.encoder, selection.robust, roles.target, held.classes, summary, habits=source.habits)
+    ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
         write_atomically(dict(zip(outputs, (to_bytes(stored), page_of(report)), strict=True)))
     return FittedModel(stored, report)
+
+
+def _to_stream(table: Any, reading: Reading, model: str, stream: bool | None, distributed: bool) -> LongTable | None:
+    if stream is not None and not isinstance(stream, bool):
+        refuse("stream", "True, False or None", stream)
+    if not (stream or distributed):
+        long = None if stream is False or model == "trees" else LongTable.open(table, reading)
+        return long if long and long.height * long.header.frame.width >= _STREAMED_CELLS else None
+    asked, way_out = ("Several ranks need", "run one process") if distributed else ("--stream needs", "leave it out")
+    if stream is False:
+        raise InputError("Several ranks always stream. Leave out --no-stream, or run one process.")
+    if model == "trees":
+        raise InputError(f"{asked} a linear model, since trees are grown in memory. Use --model linear, or {way_out}.")
+    long = LongTable.open(table, reading)
+    if long is None:
+        raise InputError(
+            f"{asked} the path of a Parquet file, and {source_name(table)} is not one. Check the path, convert "
+            f'the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, or {way_out}.'
+        )
+    return long
+
+
+def _train(table: Any, request: Request, model: str, notes: Notes, progress: Log) -> Trained:
+    source = notes.read(read_table(table, request.reading))
+    roles = Roles.of(source, **request.roles)
+    train, held = prepare(source, roles, request, notes)
+    with notes.of_warnings():
+        choice = choose(train, model=model, risk=request.risk, settings=request.settings, progress=progress)
+        selection = fit_pair(train, choice, progress)
+    return Trained(source, roles, selection, held, source.frame.height, len(train))
 
 
 def _chosen_risk(risk: Risk | str | None, has_subgroups: bool, budget: float | None) -> Risk | None:

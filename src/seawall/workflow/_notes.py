@@ -33,4 +33,4 @@ class Notes:
             yield
         for each in caught:
             self.lines.append(f"Warning: {each.message}")
-            warnings.warn(each.message, stacklevel=4)
+            warnings.warn(each.message, stacklevel=5)

@@ -8,22 +8,21 @@ import polars as pl
 
 from seawall._core._errors import InputError
 from seawall.tables import Reading, Table, leak_warnings, read_like, screen_columns
+from seawall.workflow._request import Request
 from seawall.workflow._rows import Log, Roles, Rows, find_classes, rows_of, usable_rows
 from seawall.workflow._split import hold_out, without_leaks
 
 
-def prepare(
-    table: Table, roles: Roles, *, test: Any, reading: Reading, task: str, seed: int, log: Log
-) -> tuple[Rows, Rows]:
+def prepare(table: Table, roles: Roles, request: Request, log: Log) -> tuple[Rows, Rows]:
     """The training rows, and the rows that the figures come from."""
     frame = usable_rows(table, roles, log)
-    classes = find_classes(frame[roles.target], task, log)
-    features = _useful_features(frame, table, roles, log)
-    if test is None:
+    classes = find_classes(frame[roles.target], request.task, log)
+    features = useful_features(frame, table, roles, log)
+    if request.test is None:
         rows = rows_of(frame, roles, features, classes)
-        split = hold_out(rows, seed, log)
+        split = hold_out(rows, request.seed, log)
     else:
-        later = _test_frame(test, table, roles, features, reading, classes, log)
+        later = test_frame(request.test, table, roles, features, request.reading, classes, log)
         rows = rows_of(
             pl.concat([frame.select(later.columns), later], how="vertical_relaxed"), roles, features, classes
         )
@@ -35,10 +34,10 @@ def prepare(
         unmeasured = set(train.subgroups) - set(held.subgroups)
         if unmeasured:
             log(f"{len(unmeasured):,} subgroups, such as {min(unmeasured)}, have no held-out row and are not measured.")
-    return (train, held) if classes is None else _with_trained_classes(train, held, log)
+    return (train, held) if classes is None else with_trained_classes(train, held, log, np.unique(train.y))
 
 
-def _useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:
+def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:
     names = roles.features(table)
     features, notes = (
         screen_columns(frame.select(pl.selectors.by_name(names)), keep=table.declared) if names else ([], [])
@@ -54,11 +53,10 @@ def _useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) 
     return features
 
 
-def _test_frame(
+def test_frame(
     source: Any, first: Table, roles: Roles, features: list[str], reading: Reading, classes: list[Any] | None, log: Log
 ) -> pl.DataFrame:
-    named = [roles.target, *roles.subgroups, roles.weight, roles.time, roles.id, *features]
-    columns = [name for name in dict.fromkeys(named) if name is not None]
+    columns = roles.needed(features)
     table = read_like(source, first, reading, columns=columns, target=roles.target)
     for note in table.notes:
         log(f"{table.name}: {note}")
@@ -75,10 +73,9 @@ def _test_frame(
     return frame
 
 
-def _with_trained_classes(train: Rows, held: Rows, log: Log) -> tuple[Rows, Rows]:
+def with_trained_classes(train: Rows, held: Rows, log: Log, trained: np.ndarray) -> tuple[Rows, Rows]:
     """A split by time or entity can leave a rare class out of training."""
     assert train.classes is not None
-    trained = np.unique(train.y)
     known = np.flatnonzero(np.isin(held.y, trained))
     if not len(known):
         raise InputError("No held-out row has a class that occurs in training. Split another way.")

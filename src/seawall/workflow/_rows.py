@@ -55,6 +55,11 @@ class Roles:
         others = {self.target, self.weight, self.id, *self.drop}
         return [name for name in table.frame.columns if name not in others]
 
+    def needed(self, features: Sequence[str]) -> list[str]:
+        """Every column that is used."""
+        named = [self.target, *self.subgroups, self.weight, self.time, self.id, *features]
+        return [name for name in dict.fromkeys(named) if name is not None]
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -82,32 +87,51 @@ class Rows:
 
 def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
     """The rows that have a target and a positive weight."""
-    frame = table.frame.filter(table.frame[roles.target].is_not_null())
-    if frame.is_empty():
+    untargeted, weightless = unusable_rows(table.frame, roles)
+    if untargeted.all():
         raise InputError(f"{table.name} has no row with a value in {roles.target!r}. Choose another --target.")
-    if frame.height < table.frame.height:
-        log(f"Left out {table.frame.height - frame.height:,} rows of {table.name} that have no {roles.target!r}.")
-    if roles.weight is not None:
-        weights = frame[roles.weight]
-        if not weights.dtype.is_numeric() or weights.null_count() or (weights < 0).any() or not (weights > 0).any():
-            raise InputError(
-                f"--weight {roles.weight!r} must hold a number of 0 or more in every row, and not only zeros. "
-                "Correct the column, or leave --weight out."
-            )
-        if (weights == 0).any():
-            log(f"Left out {(weights == 0).sum():,} rows of weight 0.")
-        frame = frame.filter(weights > 0)
-    return frame
+    if (untargeted | weightless).all():
+        raise _bad_weights(roles)
+    note_unusable(int(untargeted.sum()), int(weightless.sum()), table=table.name, roles=roles, log=log)
+    return table.frame.filter(~(untargeted | weightless))
+
+
+def unusable_rows(frame: pl.DataFrame, roles: Roles) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have no target, and which of the others a weight of 0."""
+    untargeted, weightless = frame[roles.target].is_null().to_numpy(), np.zeros(len(frame), bool)
+    if roles.weight is not None and not untargeted.all():
+        weights = frame[roles.weight].filter(~untargeted)
+        if not weights.dtype.is_numeric() or weights.null_count() or (weights < 0).any():
+            raise _bad_weights(roles)
+        weightless[~untargeted] = weights == 0
+    return untargeted, weightless
+
+
+def note_unusable(untargeted: int, weightless: int, *, table: str, roles: Roles, log: Log) -> None:
+    if untargeted:
+        log(f"Left out {untargeted:,} rows of {table} that have no {roles.target!r}.")
+    if weightless:
+        log(f"Left out {weightless:,} rows of weight 0.")
+
+
+def _bad_weights(roles: Roles) -> InputError:
+    return InputError(
+        f"--weight {roles.weight!r} must hold a number of 0 or more in every row, and not only zeros. "
+        "Correct the column, or leave --weight out."
+    )
+
+
+def targets_of(target: pl.Series, classes: list[Any] | None) -> np.ndarray:
+    y = target.cast(pl.Float64) if classes is None else target.replace_strict(classes, list(range(len(classes))))
+    return y.to_numpy()
 
 
 def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None) -> Rows:
-    target = frame[roles.target]
-    y = target.cast(pl.Float64) if classes is None else target.replace_strict(classes, list(range(len(classes))))
     weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
     times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
     return Rows(
         frame.select(pl.selectors.by_name(features)),
-        y.to_numpy(),
+        targets_of(frame[roles.target], classes),
         classes,
         subgroup_labels(frame, roles.subgroups),
         weights,
@@ -150,22 +174,34 @@ def subgroup_labels(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray |
     """One readable label for each row, from the crossed columns."""
     if not columns:
         return None
-    parts = [pl.lit(f"{name}: ") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
-    labels = pl.select(pl.concat_str(parts, separator=", ")).to_series()
+    labels = subgroup_names(frame, columns)
     if labels.n_unique() > MAX_SUBGROUPS:
-        raise InputError(
-            f"--subgroups makes {labels.n_unique():,} subgroups, and the limit is {MAX_SUBGROUPS:,}. "
-            "Cross fewer columns, or put numbers into bands first."
-        )
+        raise too_many_subgroups()
     return labels.to_numpy()
+
+
+def subgroup_names(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    parts = [pl.lit(f"{name}: ") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
+    return pl.select(pl.concat_str(parts, separator=", ")).to_series()
+
+
+def too_many_subgroups() -> InputError:
+    return InputError(
+        f"--subgroups makes more subgroups than the limit of {MAX_SUBGROUPS:,}. "
+        "Cross fewer columns, or put numbers into bands first."
+    )
+
+
+def check_filled(frame: pl.DataFrame, name: str | None, role: str) -> None:
+    if name is not None and (empty := frame[name].null_count()):
+        raise InputError(f"{role} {name!r} is empty in at least {empty:,} rows. Fill those in or remove them.")
 
 
 def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
     if name is None:
         return None
+    check_filled(frame, name, role)
     column = frame[name]
-    if column.null_count():
-        raise InputError(f"{role} {name!r} is empty in {column.null_count():,} rows. Fill those in or remove them.")
     if role == "--time" and not (column.dtype.is_numeric() or column.dtype.is_temporal()):
         raise InputError(f"--time {name!r} must hold dates or numbers, but holds text such as {column[0]!r}.")
     if role == "--id":  # numbered by first appearance, so that the split does not depend on how they are spelled

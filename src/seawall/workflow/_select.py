@@ -1,5 +1,6 @@
 """Choosing the kind of model and the risk on the training rows, and fitting the winner and its ordinary twin."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -33,6 +34,20 @@ class Selection(NamedTuple):
     candidates: list[Candidate]
 
 
+class Choice(NamedTuple):
+    """The kind of model, and the settings of the two to fit."""
+
+    kind: str
+    ordinary: dict[str, Any]
+    robust: dict[str, Any]
+    candidates: list[Candidate]
+
+    def fitted(self, encoder: Encoder, fit: Callable[[dict[str, Any]], Any]) -> Selection:
+        first = fit(self.ordinary)
+        second = first if self.robust == self.ordinary else fit(self.robust)
+        return Selection(self.kind, encoder, first, second, self.candidates)
+
+
 class _Encode(TransformerMixin, BaseEstimator):
     """The encoder as a pipeline step, so that the search fits it inside each fold."""
 
@@ -54,11 +69,11 @@ class _Encode(TransformerMixin, BaseEstimator):
         )
 
 
-def select(train: Rows, *, model: str, risk: Risk | None, settings: dict[str, Any], progress: Log) -> Selection:
+def choose(train: Rows, *, model: str, risk: Risk | None, settings: dict[str, Any], progress: Log) -> Choice:
     """``risk`` is the user's own choice, if any. ``settings`` go to the search."""
     kinds = KINDS if model == "auto" else (model,)
     if model == "linear" and risk is not None:  # nothing is left to choose
-        return _fit_pair(train, model, {"risk": Mean()}, {"risk": risk}, [], progress)
+        return Choice(model, {"risk": Mean()}, {"risk": risk}, [])
     searches = {kind: _search(train, kind, risk, settings, progress) for kind in kinds}
     winners = {
         kind: search.best_index_ if risk is None else _best_under(search, risk) for kind, search in searches.items()
@@ -79,10 +94,10 @@ def select(train: Rows, *, model: str, risk: Risk | None, settings: dict[str, An
         for index in range(len(each._trials))
     ]
     ordinary, robust = (search._refit_params(index) for index in (search.ordinary_index_, winners[kind]))
-    return _fit_pair(train, kind, ordinary, robust, candidates, progress)
+    return Choice(kind, ordinary, robust, candidates)
 
 
-def _estimator(train: Rows, kind: str) -> Any:
+def new_estimator(train: Rows, kind: str) -> Any:
     if kind == "linear":
         return DROLinearRegressor() if train.classes is None else DROLinearClassifier()
     return DROBoostingRegressor() if train.classes is None else DROBoostingClassifier()
@@ -90,7 +105,7 @@ def _estimator(train: Rows, kind: str) -> Any:
 
 def _search(train: Rows, kind: str, risk: Risk | None, settings: dict[str, Any], progress: Log) -> RobustnessSearchCV:
     search = RobustnessSearchCV(
-        Pipeline([("encode", _Encode(kind)), ("model", _estimator(train, kind))]),
+        Pipeline([("encode", _Encode(kind)), ("model", new_estimator(train, kind))]),
         cv=inner_folds(train),
         risks=None if risk is None else [risk],
         log=lambda line: progress(f"Tried {kind}, {line}"),
@@ -123,17 +138,14 @@ def _candidate(kind: str, search: RobustnessSearchCV, index: int, chosen: int | 
     return Candidate(kind, risk, trial.params.get("l2"), trial.mean_loss, trial.protected_loss, role)
 
 
-def _fit_pair(
-    train: Rows, kind: str, ordinary: dict[str, Any], robust: dict[str, Any], candidates: list[Candidate], progress: Log
-) -> Selection:
-    encoder = Encoder.fit(train.features)
+def fit_pair(train: Rows, choice: Choice, progress: Log) -> Selection:
+    kind, encoder = choice.kind, Encoder.fit(train.features)
     data = Data(estimator_features(encoder, kind, train.features), train.y, train.weights, train.subgroups, None)
     layout = {"categorical_features": encoder.categorical_for_trees} if kind == "trees" else {}
 
     def fit(params: dict[str, Any]) -> Any:
         progress(f"Fitting {kind}, {params['risk']!r}, on {len(train):,} rows")
-        estimator = _estimator(train, kind).set_params(**params, **layout)
+        estimator = new_estimator(train, kind).set_params(**params, **layout)
         return estimator.fit(data.X, data.y, **data.fit_arguments(params["risk"]))
 
-    first = fit(ordinary)
-    return Selection(kind, encoder, first, first if robust == ordinary else fit(robust), candidates)
+    return choice.fitted(encoder, fit)

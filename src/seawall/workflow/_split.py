@@ -21,7 +21,7 @@ def hold_out(rows: Rows, seed: int, log: Log) -> Split:
         )
     rng = np.random.default_rng(seed)
     if rows.times is not None:
-        held, how = rows.times >= _cut(rows.times, 1 - HELD_OUT), "the latest"
+        held, how = rows.times >= cut_of(rows.times, 1 - HELD_OUT), "the latest"
     elif rows.ids is not None:
         entities = np.unique(rows.ids)
         held, how = (
@@ -43,22 +43,30 @@ def hold_out(rows: Rows, seed: int, log: Log) -> Split:
 
 def without_leaks(rows: Rows, split: Split, log: Log) -> Split:
     """Drop the test rows whose entity is also trained on."""
-    train, test = split
-    fresh = _unseen(rows, split)
+    split = split[0], fresh_rows(_unseen(rows, split), len(split[1]), log)
+    warn_of_early_test(rows, split, log)
+    return split
+
+
+def fresh_rows(fresh: np.ndarray, tested: int, log: Log) -> np.ndarray:
+    """Say how few of the test rows are left, and return those."""
     if not len(fresh):
         raise InputError("Every test row has an --id that is also trained on. Leave out --id, or --time or --test.")
-    if len(fresh) < len(test):
-        log(f"Left out {len(test) - len(fresh):,} test rows whose --id is also trained on.")
-    if rows.times is not None and rows.times[fresh].min() <= rows.times[train].max():
+    if len(fresh) < tested:
+        log(f"Left out {tested - len(fresh):,} test rows whose --id is also trained on.")
+    return fresh
+
+
+def warn_of_early_test(rows: Rows, split: Split, log: Log) -> None:
+    if rows.times is not None and rows.times[split[1]].min() <= rows.times[split[0]].max():
         log("Warning: some test rows are no later than the training rows, so the figures may flatter the model.")
-    return train, fresh
 
 
 def inner_folds(rows: Rows) -> int | list[Split]:
     """With times, each fold trains on the past and scores the period after it. Otherwise the search splits."""
     if rows.times is None:
         return FOLDS
-    cuts = sorted({_cut(rows.times, share) for share in np.linspace(0.5, 1, FOLDS + 1)[:-1]})
+    cuts = sorted({cut_of(rows.times, share) for share in np.linspace(0.5, 1, FOLDS + 1)[:-1]})
     folds = []
     for start, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
         split = np.flatnonzero(rows.times < start), np.flatnonzero((rows.times >= start) & (rows.times < end))
@@ -71,7 +79,7 @@ def _unseen(rows: Rows, split: Split) -> np.ndarray:
     return test if rows.ids is None else test[~np.isin(rows.ids[test], rows.ids[train])]
 
 
-def _cut(times: np.ndarray, share: float) -> int:
+def cut_of(times: np.ndarray, share: float) -> int:
     """The first time after about ``share`` of the rows. Rows of one time stay together."""
     distinct, counts = np.unique(times, return_counts=True)
     if len(distinct) < 2:

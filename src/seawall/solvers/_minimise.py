@@ -1,0 +1,73 @@
+"""Which methods run, and where they start."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from seawall._core._errors import InputError
+from seawall.risks._ambiguity import Ambiguity
+from seawall.risks._subgroups import Subgroups
+from seawall.solvers._interior import run_interior_point
+from seawall.solvers._newton import newton_step, run_newton
+from seawall.solvers._problem import Point, Problem
+from seawall.solvers._progress import Best, Progress
+from seawall.solvers._smoothing import run_smoothing, suits_smoothing
+
+_STRIDE = 13  # a prime, so that few tables repeat at it
+_ROWS_FOR_EACH_PARAMETER = 50
+_FEWEST_ROWS = 2000
+_SAMPLE_TOL = 1e-3
+
+
+def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) -> Progress:
+    """``first`` are parameters to start from, if any."""
+    progress = Progress(problem, Best.of(_origin(problem)), tol, max_iter)
+    if not math.isfinite(progress.best.objective):
+        raise InputError("The loss overflows on these targets. Rescale them to a smaller unit.")
+    origin = progress.best.parameters
+    run_newton(progress, _start(progress, _from_sample(problem) if first is None else first))
+    if not progress.finished and progress.best.parameters is not origin and suits_smoothing(problem):
+        run_smoothing(progress)
+    if not progress.finished and not problem.ambiguity.is_mean:
+        tied = progress.best.parameters is origin
+        run_interior_point(progress, _ordinary_step(problem) if tied else problem.point(progress.best.parameters))
+    if not progress.converged:
+        progress.certify(progress.afresh(progress.best.parameters), thorough=True)
+    if progress.best.prediction_range is None:
+        progress.afresh(progress.best.parameters)
+    return progress
+
+
+def _origin(problem: Problem) -> Point:
+    zeros = problem.ridge.new_zeros(problem.loss.outputs, 1)
+    return problem.point(zeros.repeat(1, problem.design.width), zeros.expand(-1, problem.design.rows))
+
+
+def _start(progress: Progress, first: Tensor | None) -> Point:
+    point = None if first is None else progress.problem.point(first)
+    if point is None or not point.objective < progress.best.objective:
+        point = _ordinary_step(progress.problem)
+        progress.iterations += 1
+    progress.offer(point)
+    return point
+
+
+def _ordinary_step(problem: Problem) -> Point:
+    """At the origin a classifier's losses all tie, which is a kink of most risks. One ordinary step leaves it."""
+    averaged = problem.under(Ambiguity(max_ratio=1.0))
+    parameters, predictions = newton_step(averaged, _origin(averaged), damping=1.0).point[:2]
+    return problem.point(parameters, predictions)
+
+
+def _from_sample(problem: Problem) -> Tensor | None:
+    """A rough fit to some of the rows, if there are so many that it saves steps on all."""
+    enough = max(_ROWS_FOR_EACH_PARAMETER * problem.loss.outputs * problem.design.width, _FEWEST_ROWS)
+    rows = slice(None, None, _STRIDE)
+    design = problem.design.take(rows) if problem.design.rows >= _STRIDE * enough else None
+    if design is None:
+        return None
+    base = None if problem.row_base is None else torch.nn.functional.normalize(problem.row_base[rows], 1, 0, 0.0)
+    groups = None if problem.groups is None else Subgroups.of(problem.groups.codes[rows], base)
+    sample = Problem(design, problem.loss.take(rows), problem.ambiguity, problem.l2, base, groups)
+    return minimise(sample, None, _SAMPLE_TOL, max_iter=15).best.parameters
