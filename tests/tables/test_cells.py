@@ -127,6 +127,9 @@ def test_declared_types(read, column):
     [
         ("March 1st, 2024", date(2024, 3, 1)),
         ("1 Sept. 2024", date(2024, 9, 1)),
+        ("2024-02", date(2024, 2, 1)),
+        ("2/2024", date(2024, 2, 1)),
+        ("Feb 2024", date(2024, 2, 1)),
         ("31.12.99", date(1999, 12, 31)),
         ("05/05/2024", date(2024, 5, 5)),
         ("9999-12-31", date(9999, 12, 31)),
@@ -139,6 +142,12 @@ def test_declared_types(read, column):
 )
 def test_dates(column, written, value):
     assert column([written, ""]) == [value, None]
+
+
+def test_months_are_noted_and_seasons_stay_text(read, column):
+    assert "Read the months in 'v' as their first days" in read("v,n\n2024-01,1\n2024-02,2\n").notes[0]
+    seasons = [f"20{year}-{year + 1}" for year in range(10, 20)]
+    assert column(seasons) == seasons
 
 
 def test_an_ambiguous_order_of_dates(read, column):

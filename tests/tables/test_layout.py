@@ -44,6 +44,10 @@ def test_names_are_given_with_or_without_a_header(read, header):
         ("a,b,c,d\n1,,,\n2,,,\n3,4,,\n", ["a", "b", "c", "d"], 3),
         ("name,a,b\nbob,-,-\nann,1,2\nsue,3,4\nkim,5,6\n", ["name", "a", "b"], 4),
         ("x^2,y\n1,2\n", ["x^2", "y"], 1),
+        ("^x$,*\nred,2\nblue,3\n", ["x$", "*"], 2),
+        ("# made, by hand\n# today\na,b\n1,2\n3,4\n5,6\n", ["a", "b"], 3),
+        ("# a,b\n1,2\n3,4\n5,6\n", ["# a", "b"], 3),
+        ('\ufeff"a",b\n1,2\n\ufeff"a",b\n3,4\n', ["a", "b"], 2),
         ("price\n1.5\n\n2.5\n", ["price"], 3),
         ("a,b\n", ["a", "b"], 0),
         ('id,tags\n1,"a|b|c"\n2,d|e|f\n', ["id", "tags"], 2),
@@ -103,6 +107,10 @@ def test_quotes(read, before):
 def test_data_under_too_few_names_is_not_shifted(read):
     with pytest.raises(InputError, match="3 columns of data under 2 names"):
         read("a,b\n" + "".join(f"r{row},{row},{row / 7}\n" for row in range(9)))
+
+
+def test_a_header_over_text_alone_is_a_noted_guess(read):
+    assert "Took 'red', 'big' in " in read("red,big\nblue,small\ngreen,tall\n").notes[0]
 
 
 def test_a_row_of_markers_is_a_row(read):

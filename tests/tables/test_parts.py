@@ -21,8 +21,8 @@ TYPES = Table(CLEAN, "").types
 @pytest.fixture(autouse=True)
 def _tiny_parts(monkeypatch):
     monkeypatch.setattr("seawall.tables._bytes._CHUNK", 101)
-    monkeypatch.setattr("seawall.tables._delimited_parts._PART_BYTES", 700)
-    monkeypatch.setattr("seawall.tables._delimited._BATCH_CELLS", 100)
+    monkeypatch.setattr("seawall.tables._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables._irregular._BATCH_CELLS", 100)
     monkeypatch.setattr("seawall.tables._parquet._PART_ROWS", 15)
 
 
@@ -80,6 +80,7 @@ def test_every_form(both, form):
         ("number", "1.234", "0,123", 1234, "decimal comma"),
         ("number", "7", "2.5", 7, ""),
         ("number", "0.5", "12%", 0.5, "percentages"),
+        ("number", "2.5", "1,234.5", 2.5, "thousands"),
         ("number", "2.5", "NA", 2.5, "'NA' as missing"),
         ("number", "yes", "3", 1, ""),
         ("number", "", "3", None, ""),
@@ -141,6 +142,7 @@ def test_no_cut_falls_inside_quotes(both, stray):
     text = column(values).replace('\n220,"line', f'\n{stray}220,"line')
     frame, _, count = both(text, {"row": "number"}, ["v"])
     assert (frame.height, count > 4) == (230 + bool(stray), True)
+    assert [cell for cell in both(text, {"v": "verbatim"})[0]["v"] if cell != '5" pipe'] == values
 
 
 @pytest.mark.parametrize(("late", "outcome"), [("7\n8,1\n", "fewer than 2 cells"), ("7,1,2\n", "line 252 has 3 cells")])

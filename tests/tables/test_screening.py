@@ -42,6 +42,15 @@ def test_identifiers_constants_and_empty_columns(rng):
     assert screen_columns(frame.select("instant")) == (["instant"], [])
 
 
+def test_numbers_that_could_be_dates_are_noted():
+    columns = {"serial": [45_000, 44_100, None], "compact": [20240131, 20231201, 20240229], "pay": [45_000, 900, 7]}
+    frame = pl.DataFrame(columns | {"code": [20241399, 20240101, 20240102]})
+    assert screen_columns(frame)[1] == [
+        "Read 'serial', 'compact' as numbers, though they could be dates; --types COL=date reads dates."
+    ]
+    assert screen_columns(frame, keep=["serial", "compact"])[1] == []
+
+
 def test_pooling_is_noted():
     assert "Pooled the rare labels of 'a'" in screen_columns(pl.DataFrame({"a": ["x", "y"] * 200 + ["z"]}))[1][0]
 
