@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch._dynamo.eval_frame import skip_code
 
 
 class _SavedStreams:
@@ -61,9 +62,19 @@ _HOOK_KEY = -1
 
 def _before_forward(module: nn.Module, _: object) -> None:
     if not torch.compiler.is_compiling():
-        for thread, buffers in tuple(_watchers):
-            if thread == threading.get_ident():
-                buffers.meet(module)
+        _tell_watchers(module)
+
+
+# After module.compile() the hook would be compiled as a frame of its own, and so see nothing. Disabling it instead
+# would break the graph at every inner module.
+skip_code(_before_forward.__code__)
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _tell_watchers(module: nn.Module) -> None:
+    for thread, buffers in tuple(_watchers):
+        if thread == threading.get_ident():
+            buffers.meet(module)
 
 
 @contextmanager
