@@ -179,6 +179,29 @@ def test_the_optimizers_step_may_be_inside_the_compiled_function():
     check(partial(train_with_double_step, make=DOUBLE_STEPS["spider"], scope="step"), graphs=1)
 
 
+class Wrapper(nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, inputs):
+        return self.model(inputs)
+
+
+def test_a_model_compiled_in_place_has_its_statistics_found():
+    def in_place(compile, model, **options):
+        wrapper = Wrapper(model)
+        if isinstance(compile, partial):
+            wrapper.compile(**compile.keywords, **options)
+        return wrapper
+
+    def train(run):
+        run.compile = partial(in_place, run.compile)
+        return train_with_double_step(run, DOUBLE_STEPS["spider"], "model")
+
+    check(train, graphs=1)
+
+
 def test_a_traced_backward_pass_is_repeated_by_a_probe():
     check(partial(train_with_drosd, rule=optim.WassersteinPenalty(), scope="model"), graphs=2, backend="aot_eager")
 

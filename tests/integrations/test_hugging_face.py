@@ -14,6 +14,7 @@ from tests.support.language import (
     VOCABULARY,
     assert_same_weights,
     domain_numbers,
+    logged_losses,
     make_arguments,
     make_model,
     make_texts,
@@ -34,10 +35,6 @@ CASES = {
     "double sgd": (lambda model: optim.DoubleSGD(model.parameters(), sw.CVaR(tail=0.3), lr=0.1), None),
     "spider": (lambda model: optim.DoubleSpider(model.parameters(), sw.Chi2(penalty=1), lr=0.1, period=3), None),
 }
-
-
-def logged_losses(trainer):
-    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
 
 
 @pytest.mark.parametrize("case", CASES)

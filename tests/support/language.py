@@ -49,6 +49,10 @@ def make_trainer(folder, texts, make_optimizer, *, dropout=0.0, settings=None, *
     return RiskTrainer(model, arguments, train_dataset=texts, optimizers=(make_optimizer(model), None), **options)
 
 
+def logged_losses(trainer):
+    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+
 def sgd(model):
     return torch.optim.SGD(model.parameters(), lr=0.1)
 

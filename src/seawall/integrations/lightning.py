@@ -26,7 +26,7 @@ def double_step(
     """In ``training_step``, step the module's `DoubleSGD`, `DoubleSpider` or `DoubleMomentum`.
 
     The arguments and the result are those of the optimizer's ``step``. Stepping it directly would leave
-    ``global_step`` at 0, so that nothing is saved, and under DDP would leave each rank with its own gradients.
+    ``global_step`` at 0, so that nothing is saved, and under DDP the gradients would not be averaged.
     """
     if module.automatic_optimization:
         raise InputError("The optimizer calls backward itself. Set self.automatic_optimization = False in __init__.")
