@@ -1,0 +1,88 @@
+"""State dicts of the first release, which every later one must resume from. See format_1/README.md."""
+
+import copy
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+import seawall as sw
+from seawall import optim
+
+FOLDER = Path(__file__).parent / "format_1"
+RISK, SAVED_AT, STEPS = sw.Chi2(penalty=1.0), 13, 8
+
+# What keeps the state, built for a model's parameters.
+KEEPERS = {
+    "online_rows": lambda _: sw.OnlineRisk(sw.CVaR(tail=0.25), window=64),
+    "online_subgroups": lambda _: sw.OnlineRisk(sw.WorstSubgroup(penalty=0.1), n_subgroups=2, window=16),
+    "double_sgd": partial(optim.DoubleSGD, risk=RISK, lr=0.02, max_step=0.05),
+    "double_sgd_dual_lr": partial(optim.DoubleSGD, risk=RISK, lr=0.02, dual_lr=0.2),
+    "double_spider": partial(optim.DoubleSpider, risk=RISK, lr=0.02, period=5),
+    "double_spider_dual_lr": partial(optim.DoubleSpider, risk=RISK, lr=0.02, period=5, dual_lr=0.2),
+    "double_momentum": partial(optim.DoubleMomentum, risk=RISK, lr=0.02),
+    "double_momentum_dual_lr": partial(optim.DoubleMomentum, risk=RISK, lr=0.02, dual_lr=0.05),
+    "drosd": optim.DROSD,
+    "drosd_ball": partial(optim.DROSD, rule=optim.WassersteinBall()),
+    "drosd_averaged_norm": partial(optim.DROSD, rule=optim.AveragedNorm(kappa=50.0), weight_decay=0.1),
+    "drosd_fixed_length": partial(optim.DROSD, rule=optim.FixedLength(0.02)),
+    "drosd_moment_set": partial(optim.DROSD, rule=optim.MomentSet(gamma1=0.1, gamma2=1, kappa=20.0)),
+    "drosd_ascent_averse": partial(optim.DROSD, rule=optim.AscentAverse(weight=1, radius=0, kappa=20.0)),
+}
+
+
+def train(model, keeper, steps):
+    """On rows from a formula, since torch may change its random numbers."""
+
+    def losses(rows):
+        return (model(rows) - rows[:, :2].exp()).square().sum(1)
+
+    def closure(rows):
+        model.zero_grad()
+        for part in rows.chunk(2):
+            (losses(part).mean() / 2).backward()
+            keeper.observe()
+
+    for step in steps:
+        rows = (torch.arange(24.0, dtype=torch.float64) + 24 * step).square().sin().view(8, 3)
+        if isinstance(keeper, sw.OnlineRisk):
+            model.zero_grad()
+            keeper(losses(rows), subgroups=rows[:, 0] > 0 if keeper.n_subgroups else None).backward()
+            torch.optim.SGD(model.parameters(), lr=0.02).step()
+        else:
+            keeper.step(partial(closure if isinstance(keeper, optim.DROSD) else losses, rows))
+    return model.state_dict()
+
+
+def build(name):
+    model = nn.Linear(3, 2).double()
+    return model, KEEPERS[name](model.parameters())
+
+
+@pytest.mark.parametrize("name", KEEPERS)
+def test_a_run_goes_on_as_it_did_in_the_release_that_saved_it(name):
+    saved, (model, keeper) = torch.load(FOLDER / f"{name}.pt", weights_only=True), build(name)
+    model.load_state_dict(saved["model"])
+    forgetful = train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS))["weight"].clone()
+    model.load_state_dict(saved["model"])
+    keeper.load_state_dict(saved["state"])
+    assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=1e-9, atol=1e-9)
+    assert (forgetful - saved["later"]["weight"]).abs().max() > 1e-5, "the state must matter"
+
+
+def write(name):
+    """Make a new fixture. One that exists is never replaced."""
+    torch.manual_seed(0)
+    model, keeper = build(name)
+    saved = copy.deepcopy({"model": train(model, keeper, range(SAVED_AT)), "state": keeper.state_dict()})
+    with (FOLDER / f"{name}.pt").open("xb") as file:
+        torch.save(saved | {"later": train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS))}, file)
+
+
+if __name__ == "__main__":
+    for each in sys.argv[1:]:
+        write(each)
