@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -37,18 +37,17 @@ def newton_schulz(matrix: Tensor) -> Tensor:
     return factor
 
 
-def torch_muon(matrix: Tensor) -> Callable[[], Tensor]:
-    """A whole step of torch.optim.Muon from zero, which leaves its bfloat16 factor in the weight."""
+def torch_muon(matrix: Tensor) -> tuple[Callable[[], None], Tensor]:
+    """A whole step of torch.optim.Muon from zero, and the weight in which it leaves its bfloat16 factor."""
     weight = torch.zeros_like(matrix)
     weight.grad = -matrix
     optimizer = torch.optim.Muon([weight], lr=1.0, weight_decay=0.0, momentum=0.0)
 
-    def step() -> Tensor:
+    def step() -> None:
         weight.zero_()
         optimizer.step()
-        return weight
 
-    return step
+    return step, weight
 
 
 def quality(matrix: Tensor, factor: Tensor) -> float:
@@ -59,45 +58,58 @@ def quality(matrix: Tensor, factor: Tensor) -> float:
     ).item()
 
 
-def measure(rows: int, columns: int, repeats: int) -> dict[str, dict[str, float]]:
+def seconds_of(job: Callable[[], object], device: torch.device) -> float:
+    """With the wait for the device."""
+    synchronize = torch.get_device_module(device).synchronize
+    synchronize()
+    start = time.perf_counter()
+    job()
+    synchronize()
+    return time.perf_counter() - start
+
+
+def add_machine_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
+
+
+METHODS = {"polar": polar, "polynomial": partial(polar, method="polynomial"), "Newton-Schulz": newton_schulz}
+
+
+def measure(rows: int, columns: int, repeats: int, device: torch.device) -> dict[str, dict[str, float]]:
     torch.manual_seed(0)
-    gaussian = torch.randn(rows, columns)
+    gaussian = torch.randn(rows, columns, device=device)
     left, _, right = torch.linalg.svd(gaussian, full_matrices=False)
-    matrices = [left / torch.arange(1, rows + 1) ** decay @ right for decay in (1, 2)]
-
-    def methods(matrix: Tensor) -> dict[str, Callable[[], Tensor]]:
-        return {
-            "polar": partial(polar, matrix),
-            "polynomial": partial(polar, matrix, method="polynomial"),
-            "Newton-Schulz": partial(newton_schulz, matrix),
-            "torch Muon": torch_muon(matrix),
-        }
-
-    results = {name: {} for name in methods(gaussian)}
-    for label, matrix in zip(("1/i", "1/i^2", "Gaussian"), (*matrices, gaussian), strict=True):
-        for name, method in methods(matrix).items():
-            results[name][label] = quality(matrix, method())
-    timed, seconds = methods(matrices[0]), {name: [] for name in results}
+    matrix, steep = (left / torch.arange(1, rows + 1, device=device) ** decay @ right for decay in (1, 2))
+    spectra = {"1/i": matrix, "1/i^2": steep, "Gaussian": gaussian}
+    results = {
+        name: {label: quality(each, method(each)) for label, each in spectra.items()}
+        for name, method in METHODS.items()
+    }
+    seconds = {name: [] for name in METHODS}
     for _ in range(repeats):  # in turn, so that a slow spell of the machine hits every method
-        for name, method in timed.items():
-            start = time.perf_counter()
-            method()
-            seconds[name].append(time.perf_counter() - start)
+        for name, method in METHODS.items():
+            seconds[name].append(seconds_of(partial(method, matrix), device))
+    # Without bfloat16 instructions, one step of torch's Muon takes up to half a minute.
+    step, weight = torch_muon(matrix)
+    seconds["torch Muon"] = [seconds_of(step, device) for _ in range(1 if device.type == "cpu" else repeats)]
+    results["torch Muon"] = {"1/i": quality(matrix, weight)}
     return {name: results[name] | {"ms": 1000 * median(seconds[name])} for name in results}
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
+    add_machine_options(parser)
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--cache", type=Path, default=Path(".cache/drosd"), help="delete it to measure afresh")
     parser.add_argument("--seconds", type=float, default=inf, help="stop after about this long; run again to go on")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     torch.set_num_threads(options.threads)
     cache = Cache(options.cache / "polar.jsonl", options.seconds)
     results = {
         f"{rows} x {columns}": cache.get(
-            f"{rows} {columns} {options.threads} {options.repeats}", partial(measure, rows, columns, options.repeats)
+            f"{rows} {columns} {options.device} {options.threads} {options.repeats}",
+            partial(measure, rows, columns, options.repeats, options.device),
         )
         for rows, columns in SHAPES
     }
@@ -114,9 +126,9 @@ def main() -> None:
         ],
     )
     print_table(
-        ["lowest quality over the shapes", *names],
+        ["lowest quality over the shapes", *METHODS],
         [
-            [label, *(f"{min(result[name][label] for result in results.values()):.3f}" for name in names)]
+            [label, *(f"{min(result[name][label] for result in results.values()):.3f}" for name in METHODS)]
             for label in ("Gaussian", "1/i^2")
         ],
     )
