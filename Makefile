@@ -1,22 +1,39 @@
 PYTHON ?= python3
 VENV ?= .venv
+DEVICE ?= cpu
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs check-install bench
 
 demo: $(VENV)/.package
 	$(BIN)/seawall demo
 
 # One thread for each worker: the tests are small, and threads that share a core wait for each other.
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+test: lint docs
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --device $(DEVICE)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
+
+check-install: $(VENV)/.dev
+	$(BIN)/python -m build --quiet --wheel
+	.ci/check-install "$(CURDIR)"/dist/seawall-$$($(BIN)/seawall --version | cut -d' ' -f2)-*.whl
+
+bench: $(VENV)/.bench .venv-dro/.installed
+	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.linear_fit --device $(DEVICE)
+	$(BIN)/python -m benchmarks.lbfgs
+	$(BIN)/python -m benchmarks.batch_risks --device $(DEVICE)
+	$(BIN)/python -m benchmarks.drosd.polar --device $(DEVICE)
+	$(BIN)/python -m benchmarks.drosd.step --device $(DEVICE)
+	$(BIN)/python -m benchmarks.commands
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -25,6 +42,12 @@ $(VENV)/.package: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.package
-	$(INSTALL) --editable '.[dev]'
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.package
+	$(INSTALL) --editable '.[$*]'
+	touch $@
+
+# dro imports torchvision, which needs its own build of torch: about 6 GB.
+.venv-dro/.installed:
+	$(PYTHON) -m venv .venv-dro
+	.venv-dro/bin/python -m pip install --quiet dro==0.4.3
 	touch $@

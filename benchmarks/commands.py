@@ -12,6 +12,8 @@ import polars as pl
 
 from benchmarks._timing import median_seconds
 
+FIRST_USE = "import time, torch; t = time.perf_counter(); import seawall as sw; sw.CVaR; print(time.perf_counter() - t)"
+
 
 def write_predictions(path, rows):
     """Eight numeric and two text features, a target of two classes and its predicted probability."""
@@ -25,13 +27,14 @@ def write_predictions(path, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commands", nargs="*", default=["demo", "audit"])
+    parser.add_argument("commands", nargs="*", default=["help", "demo", "audit"])
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write_predictions(Path(folder) / "held.csv", options.rows)
         arguments = {
+            "help": "-m seawall --help",
             "demo": "-m seawall demo",
             "audit": "-m seawall audit held.csv --target y --prediction p --subgroups region,plan --out report",
         }
@@ -40,7 +43,9 @@ def main():
         run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
         jobs = {name: partial(run, [sys.executable, *line]) for name, line in lines.items()}
         for name, seconds in median_seconds(jobs, options.repeats).items():
-            print(f"{name}: {seconds:.1f} s")
+            print(f"{name}: {seconds:.2f} s")
+        imports = [float(run([sys.executable, "-c", FIRST_USE]).stdout) for _ in range(options.repeats)]
+        print(f"importing seawall and sw.CVaR, after torch: {np.median(imports):.3f} s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Certified fits beside scikit-learn's ordinary newton-cholesky fit: python -m benchmarks.linear_fit"""
 
 import argparse
+import warnings
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import seawall as sw
-from benchmarks._timing import median_seconds
+from benchmarks._markdown import print_table
+from benchmarks._timing import added_bytes, median_seconds
 
 L2 = 1e-4
 RISKS = [
@@ -37,30 +39,40 @@ def make_data(rows, features, seed=0):
     return X, y, subgroups
 
 
+def labels_for(risk, subgroups):
+    return subgroups if isinstance(risk, sw.WorstSubgroup) else None
+
+
+def compare(rows, features, repeats, device):
+    X, y, subgroups = make_data(rows, features)
+    peer = LogisticRegression(solver="newton-cholesky", C=1 / (L2 * rows))
+    models = {risk: sw.DROLinearClassifier(risk, l2=L2, device=device) for risk in RISKS}
+    jobs = {risk: partial(model.fit, X, y, subgroups=labels_for(risk, subgroups)) for risk, model in models.items()}
+    jobs = {"peer": partial(peer.fit, X, y), **jobs}
+    seconds = median_seconds(jobs, repeats, pause=0.2)
+
+    def costs(name):
+        copies = added_bytes(jobs[name]) / X.nbytes
+        return f"{seconds[name]:.2f}", f"{seconds[name] / seconds['peer']:.2f}", f"{copies:.2f}"
+
+    print(f"{rows:,} x {features}, {torch.get_num_threads()} threads, median of {repeats}\n")
+    lines = [["scikit-learn, ordinary", *costs("peer"), peer.n_iter_[0], "", ""]]
+    for risk, model in models.items():
+        proof = f"{model.objective_:.6f}", f"{model.gap_ / model.objective_:.0e}"
+        lines.append([f"`{risk}`", *costs(risk), model.n_iter_, *proof])
+    print_table(["fit", "seconds", "ratio", "memory / X", "steps", "objective", "relative gap"], lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--features", type=int, default=50)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    X, y, subgroups = make_data(options.rows, options.features)
-
-    peer = LogisticRegression(solver="newton-cholesky", C=1 / (L2 * len(y)))
-    models = {repr(risk): sw.DROLinearClassifier(risk, l2=L2) for risk in RISKS}
-    jobs = {
-        name: partial(model.fit, X, y, subgroups=subgroups if isinstance(model.risk, sw.WorstSubgroup) else None)
-        for name, model in models.items()
-    }
-    seconds = median_seconds({"peer": partial(peer.fit, X, y), **jobs}, options.repeats)
-
-    print(f"{options.rows:,} x {options.features}, {torch.get_num_threads()} threads, median of {options.repeats}\n")
-    print("| fit | seconds | ratio | steps | relative gap | training accuracy |\n|---|---|---|---|---|---|")
-    print(f"| scikit-learn, ordinary | {seconds['peer']:.2f} | 1 | {peer.n_iter_[0]} | | {peer.score(X, y):.3f} |")
-    for name, model in models.items():
-        print(
-            f"| `{name}` | {seconds[name]:.2f} | {seconds[name] / seconds['peer']:.1f} | {model.n_iter_} "
-            f"| {model.gap_ / model.objective_:.0e} | {model.score(X, y):.3f} |"
-        )
+    warnings.simplefilter("ignore", sw.CollapseWarning)  # CVaR(tail=0.1) is there for that case
+    for rows in options.rows:
+        compare(rows, options.features, options.repeats, options.device)
 
 
 if __name__ == "__main__":
