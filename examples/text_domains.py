@@ -22,7 +22,7 @@ from seawall.integrations.hugging_face import RiskTrainer
 FORTUNES = Path("/usr/share/games/fortunes")
 DEBIAN_FILES = {"English": "cookie", "German": "de/zitate", "Spanish": "es/refranes.fortunes", "Italian": "it/italia"}
 COMMON_SHARE = 0.7
-STEPS, BATCH, LENGTH, HELD_OUT = 60, 8, 32, 48  # a text has LENGTH tokens, and each domain holds HELD_OUT texts out
+STEPS, BATCH, LENGTH, HELD_OUT = 30, 8, 32, 32  # a text has LENGTH tokens, and each domain holds HELD_OUT texts out
 
 
 def read(name: str, path: Path, tokenizer, count: int) -> list[dict]:
@@ -51,7 +51,7 @@ def split(files: dict[str, Path], tokenizer, n_texts: int) -> tuple[list[dict], 
     return training, balanced, held_out
 
 
-def fine_tune(risk: sw.Risk, texts: list[dict] | None, held_out: list[dict], options: argparse.Namespace) -> dict:
+def fine_tune(risk: sw.Risk, texts: list[dict], held_out: list[dict], options: argparse.Namespace) -> dict:
     """The held-out metrics after training on `texts`."""
     model = AutoModelForCausalLM.from_pretrained(options.model)
     model.get_input_embeddings().requires_grad_(False)  # they are half of a small model, and a CPU is slow enough
@@ -74,8 +74,7 @@ def fine_tune(risk: sw.Risk, texts: list[dict] | None, held_out: list[dict], opt
             subgroup_column="domain",
             subgroup_names=sorted({text["domain"] for text in held_out}),
         )
-        if texts:
-            trainer.train()
+        trainer.train()
         return trainer.evaluate(held_out)
 
 
@@ -91,16 +90,16 @@ def main(argv: list[str] | None = None) -> None:
         parser.error("give two or more files, with different names")
     training, balanced, held_out = split(files, AutoTokenizer.from_pretrained(options.model), options.steps * BATCH)
 
-    results = {
-        "Not fine-tuned": fine_tune(sw.Mean(), None, held_out, options),
-        "Mean()": fine_tune(sw.Mean(), training, held_out, options),
-        "Mean(), drawn evenly": fine_tune(sw.Mean(), balanced, held_out, options),
-        "WorstSubgroup()": fine_tune(sw.WorstSubgroup(), training, held_out, options),
-    }
-    keys = {name: f"eval_loss_{name}" for name in files} | {"worst": "eval_worst_subgroup_loss"}
-    print(f"{'Held-out loss':22}", *(f"{name:>9}" for name in keys))
-    for label, metrics in results.items():
-        print(f"{label:22}", *(f"{metrics[key]:9.3f}" for key in keys.values()))
+    keys = {name: f"eval_{name}_loss" for name in files} | {"worst": "eval_worst_subgroup_loss"}
+    rows = [f"{'Held-out loss':22}" + "".join(f"{name:>10}" for name in keys)]
+    for label, risk, texts in (
+        ("Mean()", sw.Mean(), training),  # ordinary training
+        ("WorstSubgroup()", sw.WorstSubgroup(), training),
+        ("Mean(), drawn evenly", sw.Mean(), balanced),  # the usual remedy
+    ):
+        metrics = fine_tune(risk, texts, held_out, options)
+        rows.append(f"{label:22}" + "".join(f"{metrics[key]:10.3f}" for key in keys.values()))
+    print(*rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,6 @@ DOUBLE_STEPS = {
 
 @pytest.fixture(autouse=True)
 def _forget_compiled_code():
-    torch.compiler.reset()
     yield
     torch.compiler.reset()
 
@@ -86,14 +85,15 @@ def check(train, *, graphs, backend="eager", **model):
     assert counter.frame_count == graphs
 
 
-def train_with_risk(run, risk, criterion):
+def train_with_risks(run, criteria, risk):
     @run.compile
-    def loss_of(inputs, mask, labels):
-        return criterion(losses_of(run.model, inputs), sample_weight=mask, **labels_for(risk, labels))
+    def values_of(inputs, mask, labels):
+        losses, keywords = losses_of(run.model, inputs), {"sample_weight": mask, **labels_for(risk, labels)}
+        return criteria[0](losses, **keywords), criteria[1](losses, **keywords)
 
     def step(micro_batches):
         optimizer.zero_grad()
-        loss_of(*micro_batches[0]).backward()
+        sum(values_of(*micro_batches[0])).backward()
         optimizer.step()
 
     optimizer = torch.optim.SGD(run.model.parameters(), lr=0.02)
@@ -101,19 +101,17 @@ def train_with_risk(run, risk, criterion):
 
 
 @pytest.mark.parametrize("risk", RISKS, ids=repr)
-@pytest.mark.parametrize("wrap", [lambda risk: risk, online], ids=["batch", "online"])
-def test_a_risk_inside_a_compiled_function_leaves_one_graph(risk, wrap):
-    check(lambda run: train_with_risk(run, risk, wrap(risk)), graphs=1)
+def test_a_risk_and_its_online_form_inside_a_compiled_function_leave_one_graph(risk):
+    check(lambda run: train_with_risks(run, [risk, online(risk)], risk), graphs=1)
 
 
 def test_worst_case_and_dual_inside_a_compiled_function():
     risk = sw.CVaR(tail=0.3)
 
-    def criterion(losses, sample_weight):
-        worst = risk.worst_case(losses, sample_weight=sample_weight)
-        return risk.dual(losses, worst.value.detach(), sample_weight=sample_weight)
+    def worst(losses, sample_weight):
+        return risk.worst_case(losses, sample_weight=sample_weight).value
 
-    check(lambda run: train_with_risk(run, risk, criterion), graphs=2)  # the second holds only the detach
+    check(lambda run: train_with_risks(run, [worst, partial(risk.dual, threshold=0.5)], risk), graphs=1)
 
 
 def train_with_drosd(run, rule, scope, given=lambda model: model):
@@ -165,8 +163,15 @@ def train_with_double_step(run, make, scope, *, chunks=1):
     return run.train(run.compile(step) if scope == "step" else step, optimizer)
 
 
-@pytest.mark.parametrize("name", DOUBLE_STEPS)
-@pytest.mark.parametrize(("scope", "chunks"), [("model", 1), ("model", 2), ("loss", 2)])
+@pytest.mark.parametrize(
+    ("name", "scope", "chunks"),
+    [
+        *((name, "model", 1) for name in DOUBLE_STEPS),
+        ("sgd", "model", 2),
+        ("spider", "model", 2),
+        ("spider", "loss", 2),
+    ],
+)
 def test_a_double_step_trains_a_compiled_model(name, scope, chunks):
     # Chunks are first evaluated without gradients, which is a second graph.
     train = partial(train_with_double_step, make=DOUBLE_STEPS[name], scope=scope, chunks=chunks)

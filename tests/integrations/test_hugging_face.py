@@ -148,11 +148,11 @@ def test_evaluation_reports_each_domain_and_the_risk_of_all_tokens(tmp_path):
     metrics = RiskTrainer(make_model(), make_arguments(tmp_path), risk=sw.KL(penalty=1), **options).evaluate(TEXTS)
     losses, mask = token_losses(make_model(), TEXTS)
     means = {name: losses[mask & (domain_numbers(TEXTS) == n)[:, None]].mean().item() for n, name in enumerate(DOMAINS)}
-    assert {name: metrics[f"eval_loss_{name}"] for name in DOMAINS} == pytest.approx(means)
+    assert {name: metrics[f"eval_{name}_loss"] for name in DOMAINS} == pytest.approx(means)
     assert metrics["eval_worst_subgroup_loss"] == pytest.approx(max(means.values()))
     assert metrics["eval_loss"] == pytest.approx(losses[mask].mean().item())
     assert metrics["eval_risk"] == pytest.approx(losses[mask].exp().mean().log().item())
-    assert "eval_loss_absent" not in metrics
+    assert "eval_absent_loss" not in metrics
 
 
 def test_evaluating_between_steps_leaves_training_as_it_is_and_can_choose_the_best_model(tmp_path):

@@ -37,5 +37,5 @@ class HeldOut:
             present = labels.unique().tolist()
             means = torch.stack([Mean()(values, sample_weight=weights * (labels == number)) for number in present])
             metrics["worst_subgroup_loss"] = float(means.max())
-            metrics |= {f"loss_{column.names[n]}": float(mean) for n, mean in zip(present, means, strict=True)}
+            metrics |= {f"{column.names[n]}_loss": float(mean) for n, mean in zip(present, means, strict=True)}
         return metrics
