@@ -91,4 +91,4 @@ def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:
                 f"subgroups must hold one label for each of the {rows} rows, got shape {subgroups.shape}. "
                 "To cross several columns, join them into one label."
             )
-    return read_batch(torch.zeros(rows, dtype=torch.float64), sample_weight, subgroups)
+    return read_batch(torch.zeros(rows, dtype=torch.float64, device="cpu"), sample_weight, subgroups)

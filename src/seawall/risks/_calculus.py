@@ -44,7 +44,7 @@ def check_conjugate_pair(divergence: "Divergence") -> None:
 
 
 def _find_fault(divergence: "Divergence") -> str | None:
-    scores = torch.tensor([0.0, -4.1, -1.7, -0.6, -0.1, 0.2, 0.7, 1.9, 4.3], dtype=torch.float64)
+    scores = torch.tensor([0.0, -4.1, -1.7, -0.6, -0.1, 0.2, 0.7, 1.9, 4.3], dtype=torch.float64, device="cpu")
     ratios, conjugates = divergence.ratio(scores), divergence.conjugate(scores)
     if not bool((conjugates + ratios).isfinite().all()):
         return "conjugate and its derivative must be finite for every score"

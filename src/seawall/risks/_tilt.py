@@ -62,7 +62,7 @@ def tilt_penalty(
 def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: float, spread: float) -> Tilt:
     """The worst case within ``radius``."""
     tail = find_tail(losses, base, divergence.max_ratio)
-    costs = divergence.generator(torch.tensor(tail.ratios, dtype=torch.float64)).tolist()
+    costs = divergence.generator(torch.tensor(tail.ratios, dtype=torch.float64, device="cpu")).tolist()
     if spread == 0 or sum(mass * cost for mass, cost in zip(tail.masses, costs, strict=True) if mass) <= radius:
         return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
 

@@ -32,7 +32,7 @@ class Design(ABC):
 
     @property
     def all_rows(self) -> int:
-        return int(self.ranks.total(torch.tensor(self.rows)))
+        return int(self.ranks.total(torch.tensor(self.rows, device="cpu")))
 
     def predict(self, parameters: Tensor) -> Tensor:
         """X times the parameters, shaped (outputs, rows)."""

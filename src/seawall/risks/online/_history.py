@@ -32,7 +32,7 @@ class History(NamedTuple):
 
     @classmethod
     def empty(cls, fields: int) -> Self:
-        return cls(torch.zeros(fields, 0, dtype=torch.float64))
+        return cls(torch.zeros(fields, 0, dtype=torch.float64, device="cpu"))
 
     @property
     def size(self) -> int:
@@ -62,5 +62,5 @@ def _scrambled(batch: Tensor) -> Tensor:
 
     It draws no random numbers, so the user's stream is undisturbed and a resumed run is exact.
     """
-    keys = torch.arange(batch.shape[1], dtype=torch.float64).mul_(_GOLDEN_RATIO).frac_()
+    keys = torch.arange(batch.shape[1], dtype=torch.float64, device="cpu").mul_(_GOLDEN_RATIO).frac_()
     return batch.index_select(1, keys.argsort().to(batch.device))
