@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 import seawall as sw
+from benchmarks._markdown import print_table
 
 LAWS = {
     "0/1, rate 0.05": stats.bernoulli(0.05),
@@ -38,10 +39,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     runs = parser.parse_args().runs
-    print("| risk | rows | " + " | ".join(LAWS) + " |\n" + "|---" * (len(LAWS) + 2) + "|")
-    for risk, rows in CASES:
-        cells = [f"{coverage(law, risk, rows, runs):.1%}" for law in LAWS.values()]
-        print(f"| `{risk!r}` | {rows:,} | " + " | ".join(cells) + " |", flush=True)
+    lines = (
+        [f"`{risk!r}`", f"{rows:,}", *(f"{coverage(law, risk, rows, runs):.1%}" for law in LAWS.values())]
+        for risk, rows in CASES
+    )
+    print_table(["risk", "rows", *LAWS], lines)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 import seawall as sw
+from benchmarks._markdown import print_table
 from seawall.tables import Encoder, read_table, screen_columns
 
 SPLITS = 5
@@ -82,7 +83,7 @@ def row(name, subgroups, results):
     change = np.mean([each["robust"][key] / each["ordinary"][key] - 1 for each in results])
     robust, trees = sum(each["risk"] != "Mean()" for each in results), sum(each["model"] == "trees" for each in results)
     cells = [name, " x ".join(subgroups) or "worst 10%", cell("robust"), cell("ordinary"), f"{change:+.1%}"]
-    return "| " + " | ".join([*cells, cell("lightgbm"), cell("balanced"), f"{robust} / {trees}"]) + " |"
+    return [*cells, cell("lightgbm"), cell("balanced"), f"{robust} / {trees}"]
 
 
 def main():
@@ -92,8 +93,7 @@ def main():
     options, start = parser.parse_args(), time.monotonic()
     warnings.filterwarnings("ignore", "X does not have valid feature names")
     CACHE.mkdir(parents=True, exist_ok=True)
-    lines = ["| table | protects | chosen | ordinary | change | LightGBM | balanced LightGBM | robust / trees |"]
-    lines.append("|---" * 8 + "|")
+    lines = []
     for name, load in TABLES.items():
         frame, target, columns = load(options.data)
         for subgroups in ([], columns):
@@ -104,7 +104,9 @@ def main():
                         raise SystemExit(f"Stopped before {path.stem}. Run it again to go on.")
                     path.write_text(json.dumps(run_split(frame, target, subgroups, split)))
             lines.append(row(name, subgroups, [json.loads(path.read_text()) for path in paths]))
-    print("\n".join(lines))
+    print_table(
+        ["table", "protects", "chosen", "ordinary", "change", "LightGBM", "balanced LightGBM", "robust / trees"], lines
+    )
 
 
 if __name__ == "__main__":

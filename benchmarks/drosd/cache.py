@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-OUT_OF_TIME = 3  # the exit code
+from benchmarks._data import OUT_OF_TIME
 
 
 class Cache:

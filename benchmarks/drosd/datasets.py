@@ -8,22 +8,16 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from benchmarks._data import find
+
 Split = tuple[Tensor, Tensor, Tensor, Tensor]
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 CONTEXT = 32
 
 
-def _find(path: Path) -> Path:
-    if not path.exists():
-        raise SystemExit(
-            f"{path} is missing. docs/benchmarks-drosd.md says where to get it; pass its folder as --data."
-        )
-    return path
-
-
 def _rows(path: Path, delimiter: str = ",") -> list[list[str]]:
-    with _find(path).open(newline="") as file:
+    with find(path).open(newline="") as file:
         return [row for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True) if len(row) > 1]
 
 
@@ -43,7 +37,7 @@ def fashion(data: Path) -> Split:
     folder = data / "fashion-mnist" if (data / "fashion-mnist").exists() else DEBIAN_FASHION
 
     def read(name: str, header: int) -> Tensor:
-        content = bytearray(gzip.decompress(_find(folder / f"{name}-ubyte.gz").read_bytes()))
+        content = bytearray(gzip.decompress(find(folder / f"{name}-ubyte.gz").read_bytes()))
         return torch.frombuffer(content, dtype=torch.uint8, offset=header)
 
     def part(name: str) -> tuple[Tensor, Tensor]:
@@ -62,7 +56,7 @@ def fashion_pixels(data: Path) -> Split:
 @functools.cache
 def shakespeare(data: Path) -> Split:
     """Windows of characters and their successors. The last tenth of the text is held out."""
-    text = torch.frombuffer(bytearray(_find(data / "tinyshakespeare/input.txt").read_bytes()), dtype=torch.uint8)
+    text = torch.frombuffer(bytearray(find(data / "tinyshakespeare/input.txt").read_bytes()), dtype=torch.uint8)
     tokens = text.unique(return_inverse=True)[1]
     cut = len(tokens) * 9 // 10
     training, held_out = tokens[:cut].unfold(0, CONTEXT + 1, 1), tokens[cut:].unfold(0, CONTEXT + 1, 4 * CONTEXT)

@@ -11,8 +11,8 @@ from statistics import median
 import torch
 from torch import Tensor
 
+from benchmarks._markdown import print_table
 from benchmarks.drosd.cache import Cache
-from benchmarks.drosd.tables import print_table
 from seawall.optim import polar
 
 SHAPES = [

@@ -9,8 +9,8 @@ from statistics import fmean, median
 import torch
 from torch import Tensor, nn
 
+from benchmarks._markdown import print_table
 from benchmarks.drosd.polar import add_machine_options, newton_schulz, seconds_of
-from benchmarks.drosd.tables import print_table
 from seawall.optim import DROSD
 
 VOCABULARY, WIDTH, LAYERS, CONTEXT = 1536, 384, 5, 128

@@ -9,9 +9,9 @@ from statistics import fmean, stdev
 
 import torch
 
+from benchmarks._markdown import print_table
 from benchmarks.drosd import runs
 from benchmarks.drosd.cache import Cache
-from benchmarks.drosd.tables import print_table
 from benchmarks.drosd.tasks import SET_ASIDE, TASKS
 from benchmarks.drosd.tuning import SEEDS, tune
 from seawall.optim import DROSD, FixedLength

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.online.harness import CACHE, Deadline, find, options
+from benchmarks._data import find
+from benchmarks.online.harness import CACHE, Deadline, options
 
 IMAGES, SHARD, BATCH = 50_000, 500, 100
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -9,7 +9,8 @@ from pathlib import Path
 from torch import Tensor
 
 import seawall as sw
-from benchmarks.online.harness import options, print_table, run_all, spread
+from benchmarks._markdown import print_table
+from benchmarks.online.harness import options, run_all, spread
 from examples.rare_classes import DEBIAN_FOLDER, RISKS, STEPS, class_accuracies, make_rare, read, train
 
 Part = tuple[Tensor, Tensor]

@@ -8,15 +8,16 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchmarks._data import OUT_OF_TIME
+
 CACHE = Path(".cache/online")
 FIGURES = Path("docs/figures")
-OUT_OF_TIME = 3  # the exit code
 
 
 def options(description: str, *, resumable: bool = True, seeds: bool = False) -> argparse.ArgumentParser:
@@ -28,12 +29,6 @@ def options(description: str, *, resumable: bool = True, seeds: bool = False) ->
         parser.add_argument("--seeds", type=int, default=3)
         torch.set_num_threads(1)  # a process that has started threads cannot safely fork
     return parser
-
-
-def find(path: Path) -> Path:
-    if not path.exists():
-        raise SystemExit(f"{path} is missing. docs/benchmarks-online.md says where to get it.")
-    return path
 
 
 class Deadline:
@@ -76,10 +71,3 @@ def spread(values: Sequence[float], form: str) -> str:
         return "diverged"
     middle = format(statistics.median(values), form)
     return middle if len(values) == 1 else f"{middle} ({min(values):{form}} to {max(values):{form}})"
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print Markdown."""
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-    print()

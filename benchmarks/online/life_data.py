@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.online.harness import find, options
+from benchmarks._data import find
+from benchmarks.online.harness import options
 
 TRAINING_ROWS = 2000
 TARGET = "Life expectancy"

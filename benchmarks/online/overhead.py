@@ -11,8 +11,9 @@ import torch
 from torch import nn
 
 import seawall as sw
+from benchmarks._markdown import print_table
 from benchmarks.online.fashion import load
-from benchmarks.online.harness import options, print_table
+from benchmarks.online.harness import options
 from examples.rare_classes import BATCH, CLASSES, train
 
 RISKS = [sw.CVaR(tail=0.1), sw.Chi2(penalty=1), sw.Chi2(radius=2), sw.WorstSubgroup(penalty=0.5)]

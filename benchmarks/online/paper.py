@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 import seawall as sw
-from benchmarks.online.harness import FIGURES, print_table, run_all, spread
+from benchmarks._markdown import print_table
+from benchmarks.online.harness import FIGURES, run_all, spread
 
 Rows = Tensor | slice
 Curve = dict[str, list[float]]

@@ -14,7 +14,9 @@ import torch
 from torch import Tensor
 
 import seawall as sw
-from benchmarks.online.harness import find, options, print_table, run_all, spread
+from benchmarks._data import find
+from benchmarks._markdown import print_table
+from benchmarks.online.harness import options, run_all, spread
 
 RISKS = [sw.CVaR(tail=0.1), sw.Chi2(radius=2), sw.Chi2(penalty=0.3), sw.WorstSubgroup()]
 SUBGROUPS = 24

@@ -17,7 +17,7 @@ import scipy.sparse
 import torch
 
 import seawall as sw
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.losses import Huber, Squared, cross_entropy
 from seawall.risks._base import Shard
 from seawall.risks._tail import upper_quantile
@@ -51,8 +51,8 @@ def sorted_data(task, **options):
 
 
 def fit_own_rows(task, risk, share, route, *, max_iter=200, weighted=True, **options):
-    ranks, (X, y, weights, labels) = Ranks.of_default_group(), sorted_data(task, **options)
-    own = np.split(np.arange(len(y)), [round(share * len(y))])[ranks.own]
+    ranks, (X, y, weights, labels) = RowRanks.of_default_group(), sorted_data(task, **options)
+    own = np.split(np.arange(len(y)), [round(share * len(y))])[ranks.rank]
     targets = torch.tensor(y[own])
     loss = {"squared": Squared(targets), "huber": Huber(targets, DELTA)}.get(task) or cross_entropy(
         targets, y.max() + 1
@@ -80,14 +80,14 @@ def tied_losses():
 
 
 def everything():
-    ranks, losses = Ranks.of_default_group(), tied_losses()
-    own, even = losses.tensor_split([4000])[ranks.own], Shard(torch.tensor(1 / 30_000, dtype=torch.float64), ranks)
+    ranks, losses = RowRanks.of_default_group(), tied_losses()
+    own, even = losses.tensor_split([4000])[ranks.rank], Shard(torch.tensor(1 / 30_000, dtype=torch.float64), ranks)
     return {
         "fits": [fit_own_rows(*case) for case in CASES],
         "early": fit_own_rows(*CASES[1], max_iter=2),
         "many": fit_own_rows("squared", sw.CVaR(tail=0.3), 0.4, "dense", weighted=False, rows=20_000),
         "quantiles": [upper_quantile(own, even, share) for share in (0.0, 0.01001, 0.50001, 0.95001)],
-        "extremes": ranks.extremes(torch.tensor([1.0, math.nan if ranks.own else 2.0])),
+        "extremes": ranks.extremes(torch.tensor([1.0, math.nan if ranks.rank else 2.0])),
     }
 
 

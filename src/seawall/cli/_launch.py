@@ -20,7 +20,7 @@ def joined(timeout: float) -> Iterator[int | None]:
         return
     import torch.distributed as dist
 
-    from seawall._core._ranks import RankLost, watched
+    from seawall._core._row_ranks import RankLost, watched
 
     def stop(reason: object) -> NoReturn:
         note(f"Error: rank {os.environ['RANK']} is stopping, since {reason}. No partial model is left. Run it again.")

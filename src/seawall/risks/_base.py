@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from seawall._core._ranks import ALONE, Ranks
+from seawall._core._row_ranks import ALONE, RowRanks
 
 
 class Shard(NamedTuple):
     """One rank's part of a distribution. The probabilities of all ranks together sum to 1."""
 
     probabilities: Tensor  # a scalar when all rows weigh the same
-    ranks: Ranks
+    ranks: RowRanks
 
 
 # Positive probabilities; None when all rows weigh the same.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
-from seawall._core._ranks import ALONE, Ranks
+from seawall._core._row_ranks import ALONE, RowRanks
 from seawall.risks._batch import widest_float
 
 
@@ -16,10 +16,10 @@ class Subgroups(NamedTuple):
     codes: Tensor
     shares: Tensor
     size: int
-    ranks: Ranks = ALONE
+    ranks: RowRanks = ALONE
 
     @classmethod
-    def of(cls, labels: Tensor, base: Tensor | None, ranks: Ranks = ALONE) -> Self:
+    def of(cls, labels: Tensor, base: Tensor | None, ranks: RowRanks = ALONE) -> Self:
         """Gather rows of positive weight by their labels. Rows on several ranks need small whole numbers as those."""
         codes, size = _consecutive_codes(labels, ranks)
         dtype = widest_float(labels.device)
@@ -36,7 +36,7 @@ class Subgroups(NamedTuple):
         return masses[..., self.codes] * self.shares
 
 
-def _consecutive_codes(labels: Tensor, ranks: Ranks) -> tuple[Tensor, int]:
+def _consecutive_codes(labels: Tensor, ranks: RowRanks) -> tuple[Tensor, int]:
     if labels.is_floating_point():
         if bool(labels.isnan().any()):
             raise InputError(

@@ -12,7 +12,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from seawall._core._ranks import ALONE, Ranks
+from seawall._core._row_ranks import ALONE, RowRanks
 from seawall.risks._subgroups import Subgroups
 
 # A block of this many numbers, with its weighted copy, stays in one core's cache.
@@ -25,7 +25,7 @@ _DENSE_ENOUGH = 0.08
 class Design(ABC):
     """Features, followed by a column of ones if there is an intercept. Sums run over the rows of all ranks."""
 
-    def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device, ranks: Ranks = ALONE) -> None:
+    def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device, ranks: RowRanks = ALONE) -> None:
         self.rows, self.features = shape
         self.intercept, self.device, self.ranks = intercept, device, ranks
         self.width = self.features + intercept

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.losses import Curvature
 from seawall.solvers._problem import Problem
 
@@ -23,10 +23,10 @@ class Response(NamedTuple):
     columns: Tensor  # B^T, orthogonal under the stiffness, so that M is diagonal
     inverse: Tensor  # the diagonal of M^-1
     centre: float  # what was taken off the scores to make them so
-    ranks: Ranks  # among which the atoms are divided
+    ranks: RowRanks  # among which the atoms are divided
 
     @classmethod
-    def of(cls, stiffness: Tensor, scores: Tensor | None, ranks: Ranks, slack: float = 0.0) -> "Response":
+    def of(cls, stiffness: Tensor, scores: Tensor | None, ranks: RowRanks, slack: float = 0.0) -> "Response":
         """A ball has scores, the derivatives of its constraint."""
         columns, centre = stiffness.new_ones(()).expand(1, len(stiffness)), 0.0
         norms = ranks.sum(stiffness.sum()[None])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall._core._ranks import ALONE, Ranks
+from seawall._core._row_ranks import ALONE, RowRanks
 from seawall.losses import Loss
 from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._base import Base, Shard, expect
@@ -42,7 +42,7 @@ class Problem:
     groups: Subgroups | None
 
     @property
-    def atom_ranks(self) -> Ranks:
+    def atom_ranks(self) -> RowRanks:
         """The ranks among which the atoms are divided."""
         return self.design.ranks if self.groups is None else ALONE
 

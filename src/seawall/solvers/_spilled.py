@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.risks._subgroups import Subgroups
 from seawall.solvers._design import DenseDesign, Design, SparseDesign
 
@@ -25,7 +25,7 @@ class _Stored(NamedTuple):
 class SpilledDesign(Design):
     """Its file has no name, so it is gone when the process ends, however that happens."""
 
-    def __init__(self, features: int, intercept: bool, ranks: Ranks) -> None:
+    def __init__(self, features: int, intercept: bool, ranks: RowRanks) -> None:
         super().__init__((0, features), intercept, torch.device("cpu"), ranks)
         self._file = tempfile.TemporaryFile(prefix="seawall-")  # noqa: SIM115
         self._chunks: list[tuple[slice, list[_Stored]]] = []

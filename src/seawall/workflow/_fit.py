@@ -10,7 +10,7 @@ import numpy as np
 from seawall._core._checks import check_choice, check_integer, check_number, check_share, refuse
 from seawall._core._errors import InputError
 from seawall._core._files import check_outputs, write_atomically
-from seawall._core._ranks import ALONE, Ranks
+from seawall._core._row_ranks import ALONE, RowRanks
 from seawall.evaluation._outcomes import of_numbers, of_probabilities
 from seawall.report import Audit, Comparison
 from seawall.report._audit import JSON_FORMAT
@@ -96,8 +96,8 @@ def fit_table(
     protect, seed = check_share("protect", protect), check_integer("seed", seed, at_least=0)
     check_choice("model", model, ("auto", *KINDS))
     chosen = _chosen_risk(risk, bool(subgroups), max_mean_increase)
-    ranks = Ranks.of_default_group() if distributed else ALONE
-    outputs = [] if out is None or ranks.own else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
+    ranks = RowRanks.of_default_group() if distributed else ALONE
+    outputs = [] if out is None or ranks.rank else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
     check_outputs(outputs, [table, test])
 
     named = {"target": target, "subgroups": subgroups, "drop": drop, "weight": weight, "time": time, "id": id}

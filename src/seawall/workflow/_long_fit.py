@@ -10,7 +10,7 @@ import polars as pl
 import torch
 
 from seawall._core._errors import InputError
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.models._tasks import Targets
 from seawall.solvers import SpilledDesign
 from seawall.tables import Encoder, LongTable
@@ -34,7 +34,7 @@ class _Training(NamedTuple):
     encoder: Encoder
 
 
-def train_in_parts(table: LongTable, request: Request, ranks: Ranks, notes: Notes, progress: Log) -> Trained:
+def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: Notes, progress: Log) -> Trained:
     roles = Roles.of(table.header, **request.roles)
     if table.height == 0:
         raise InputError(f"{table.name} has no rows. Give a table with some.")

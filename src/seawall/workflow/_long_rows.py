@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.solvers import SpilledDesign
 from seawall.tables import Encoder, LongTable, Table
 from seawall.workflow._long_sample import own_parts
@@ -90,7 +90,7 @@ class Spiller:
         return numbers
 
 
-def _in_order(frames: list[pl.DataFrame], places: list[np.ndarray], ranks: Ranks) -> tuple[pl.DataFrame, np.ndarray]:
+def _in_order(frames: list[pl.DataFrame], places: list[np.ndarray], ranks: RowRanks) -> tuple[pl.DataFrame, np.ndarray]:
     frame = pl.concat(ranks.gather(pl.concat(frames, how="vertical_relaxed")), how="vertical_relaxed")
     positions, weights = np.hstack(ranks.gather(np.hstack(places)))
     order = positions.argsort()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from seawall._core._ranks import Ranks
+from seawall._core._row_ranks import RowRanks
 from seawall.tables import LongTable, Table
 from seawall.workflow._rows import MAX_CLASSES, MAX_SUBGROUPS, Log, Roles
 
@@ -19,10 +19,10 @@ def rows_in_memory(table: LongTable, most: int) -> int:
     return min(most, _CELLS_IN_MEMORY // table.header.frame.width)
 
 
-def own_parts(table: LongTable, ranks: Ranks) -> list[range]:
+def own_parts(table: LongTable, ranks: RowRanks) -> list[range]:
     """Parts are dealt out in turn, so that a file in the order of time leaves no rank with only held-out rows."""
     step = 1 << (min(rows_in_memory(table, _PART_ROWS), max(table.height // (4 * ranks.size), 1)).bit_length() - 1)
-    starts = range(ranks.own * step, table.height, ranks.size * step)
+    starts = range(ranks.rank * step, table.height, ranks.size * step)
     return [range(start, min(start + step, table.height)) for start in starts]
 
 
@@ -35,7 +35,7 @@ def draws(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
     return np.asarray((mixed >> np.uint64(11)) * 2.0**-53)
 
 
-def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: Ranks, progress: Log) -> tuple[Table, np.ndarray]:
+def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, progress: Log) -> tuple[Table, np.ndarray]:
     """Random rows, and the first of each class and subgroup however rare it is; and their positions."""
     share = rows_in_memory(table, SAMPLE_ROWS) / table.height
     empty = table.header.frame.with_columns(pl.Series(_POSITION, [], pl.Int64))

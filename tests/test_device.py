@@ -1,0 +1,96 @@
+"""Work on a device agrees with the CPU, and stays on that device: pytest tests/test_device.py --device cuda
+
+The default device is "meta" meanwhile. So even on a CPU, a tensor that is made without naming its device fails.
+"""
+
+import numpy as np
+import pytest
+import torch
+
+import seawall as sw
+from tests.support.fits import TASKS, fit, make_data
+from tests.support.risks import RISKS, labels_for
+
+CPU = torch.device("cpu")
+RULES = [
+    sw.optim.WassersteinPenalty(),
+    sw.optim.WassersteinBall(),
+    sw.optim.AveragedNorm(),
+    sw.optim.FixedLength(0.02),
+    sw.optim.MomentSet(gamma1=0.1, gamma2=1),
+    sw.optim.MomentSet(gamma1=0.1, gamma2=1, covariance="full"),
+    sw.optim.AscentAverse(weight=1, radius=0.01),
+]
+
+
+def assert_same(work, device, tolerance):
+    expected = work(CPU, torch.float64)
+    with torch.device("meta"):
+        found = work(device, torch.float32)
+    assert found.device.type == device.type
+    torch.testing.assert_close(found.to(expected), expected, rtol=tolerance, atol=tolerance * expected.abs().max())
+
+
+def draw(device, dtype, *shape):
+    return torch.from_numpy(np.random.default_rng(shape).normal(size=shape)).to(device, dtype)
+
+
+@pytest.mark.parametrize("online", [False, True])
+@pytest.mark.parametrize("risk", RISKS, ids=repr)
+def test_risks(risk, online, device):
+    def gradient(device, dtype):
+        losses, rows = draw(device, dtype, 3, 300).exp().requires_grad_(), torch.arange(300, device=device)
+        labels, criterion = labels_for(risk, rows % 3), risk
+        if online:
+            with CPU:
+                criterion = sw.OnlineRisk(risk, n_subgroups=3 if labels else None).to(device)
+        sum(criterion(batch, sample_weight=rows % 4, **labels) for batch in losses).backward()
+        return losses.grad
+
+    assert_same(gradient, device, 1e-3)
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "cholesky", "polynomial"])
+def test_polar(method, device):
+    assert_same(lambda *place: sw.optim.polar(draw(*place, 2, 40, 100), method=method), device, 0.02)
+
+
+@pytest.mark.parametrize("rule", RULES, ids=repr)
+def test_drosd(rule, device):
+    def movement(*place):
+        weight, inputs = draw(*place, 8, 5).requires_grad_(), draw(*place, 4, 16, 8)
+        optimizer = sw.optim.DROSD([weight], rule)
+
+        def closure():
+            optimizer.zero_grad()
+            for batch in inputs:
+                ((batch @ weight).square().mean() / 4).backward()
+                optimizer.observe()
+
+        for _ in range(3):
+            optimizer.step(closure)
+        return weight.detach() - draw(*place, 8, 5)
+
+    assert_same(movement, device, 0.02)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("DoubleSGD", {}), ("DoubleSpider", {"period": 2}), ("DoubleMomentum", {})]
+)
+def test_double_steps(kind, options, device):
+    def movement(*place):
+        weight, inputs = draw(*place, 8).requires_grad_(), draw(*place, 64, 8)
+        optimizer = getattr(sw.optim, kind)([weight], sw.Chi2(penalty=5), lr=0.01, **options)
+        for _ in range(3):
+            optimizer.step(lambda: (inputs @ weight).square())
+        return weight.detach() - draw(*place, 8)
+
+    assert_same(movement, device, 1e-3)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("risk", [sw.KL(radius=0.05), sw.CVaR(tail=0.6), sw.WorstSubgroup()], ids=repr)
+def test_certified_fits(task, risk, device):
+    expected = fit(task, risk, *make_data(task)).objective_
+    with torch.device("meta"):
+        assert fit(task, risk, *make_data(task), device=str(device)).objective_ == pytest.approx(expected, rel=1e-7)
