@@ -115,3 +115,15 @@ def test_cressie_read_meets_its_neighbours():
 def test_chi2_ball_holds_every_subpopulation_of_its_share():
     losses = sample(200)[0]
     assert sw.Chi2(radius=(1 / 0.1 - 1) / 2)(losses) >= sw.CVaR(tail=0.1)(losses)
+
+
+@pytest.mark.parametrize("tail", [1e-5, 0.1, 0.99999])
+@pytest.mark.parametrize("layout", ["random", "tied", "misleading"])
+def test_cvar_of_many_losses_is_the_mean_of_the_sorted_tail(tail, layout):
+    losses = np.random.default_rng(0).lognormal(size=100_000)
+    if layout == "tied":
+        losses = losses.round()
+    if layout == "misleading":
+        losses[:: len(losses) // 4096] += 100  # exactly the rows that are sampled
+    expected = np.sort(losses)[-round(tail * len(losses)) :].mean()
+    assert sw.CVaR(tail=tail)(losses).item() == pytest.approx(expected, rel=1e-10)

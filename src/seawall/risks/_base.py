@@ -26,6 +26,11 @@ def expect(values: Tensor, base: Base) -> Tensor:
     return values.mean() if base is None else (values * base).sum()
 
 
+def mean_of(values: Tensor, base: Base) -> float:
+    """`expect` as a number. On a small batch every tensor operation saved counts."""
+    return values.sum().item() / values.numel() if base is None else float(expect(values, base))
+
+
 def extremes(values: Tensor, base: Base) -> tuple[float, float]:
     """The least and the largest of the values."""
     return (base.ranks if isinstance(base, Shard) else ALONE).extremes(values)

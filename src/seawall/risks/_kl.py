@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from seawall.risks._base import Base, expect
+from seawall.risks._base import Base, mean_of
 from seawall.risks._divergence import Divergence
 from seawall.risks._tilt import Normalised
 
@@ -42,5 +42,5 @@ class KL(Entropic):
 
     def _normalise(self, scores: Tensor, base: Base, start: float | None) -> Normalised:
         ratios = scores.exp()  # the largest score is 0
-        mean = float(expect(ratios, base))
+        mean = mean_of(ratios, base)
         return Normalised(ratios.div_(mean), math.log(mean))

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from seawall.risks._base import Base, expect
+from seawall.risks._base import Base, mean_of
 from seawall.risks._tilt import Tilt
 
 _MAX_ROUNDS = 30
@@ -25,13 +25,13 @@ def tilt_quadratic(
     below, floor = losses - most, -spread
     excess, mass, stalls = below + spread, 1.0, 0
     for _ in range(_MAX_ROUNDS):
-        first = float(expect(excess, base))
+        first = mean_of(excess, base)
         if not (first > 0 and mass > 0):
             return None
         if penalty is not None and abs(first - penalty) > tolerance * penalty:
             floor += (first - penalty) / mass
         else:
-            second = float(expect(excess * excess, base))
+            second = mean_of(excess * excess, base)
             distance = (second / first**2 - 1) / 2
             if radius is None or abs(distance - radius) <= tolerance * (0.5 + radius):
                 break
@@ -40,7 +40,7 @@ def tilt_quadratic(
                 return None
             floor += first / mass - math.sqrt(variance / room)
         excess = torch.sub(below, floor, out=excess).relu_()
-        mass, last_mass = float(expect(excess.sign(), base)), mass
+        mass, last_mass = mean_of(excess.sign(), base), mass
         stalls += mass == last_mass
         if stalls > 3:
             return None
@@ -48,6 +48,6 @@ def tilt_quadratic(
         return None
     if distance < _LEAST_DISTANCE:
         return None
-    # A ball is charged for its last error, which makes the value exact to second order.
-    cost = first * (distance - (radius or 0.0))
-    return Tilt(excess.div_(first), cost, most + floor + first, first, below.sub_(floor + first).div_(first))
+    cost = 0.0 if penalty is None else penalty * distance
+    scores = below.sub_(floor + first).mul_(1 / first)
+    return Tilt(excess.mul_(1 / first), cost, most + floor + first, first, scores)

@@ -10,6 +10,7 @@ from seawall.risks._base import Base, Shard, expect, extremes
 
 _FEW_ENOUGH_TO_COMPARE_ALL = 128
 _FEW_ENOUGH_TO_GATHER = 4096
+_SAMPLE = 4096
 
 
 class Tail(NamedTuple):
@@ -42,7 +43,7 @@ def upper_quantile(losses: Tensor, base: Base, share: float) -> float:
         return _shared_quantile(losses, base, share)
     if base is None:
         count = min(max(math.ceil(share * len(losses)), 1), len(losses))
-        return float(losses.kthvalue(len(losses) - count + 1).values)
+        return _kth_largest(losses, count)
     while len(losses) > _FEW_ENOUGH_TO_COMPARE_ALL:
         median = losses.median()
         side = losses > median
@@ -55,6 +56,21 @@ def upper_quantile(losses: Tensor, base: Base, share: float) -> float:
         losses, base = losses[rows], base[rows]
     mass_from = ((losses[None, :] >= losses[:, None]) * base).sum(1)
     return float(torch.where(mass_from >= share, losses, losses.min()).max())
+
+
+def _kth_largest(losses: Tensor, count: int) -> float:
+    """Among many losses, a sample brackets the answer first. If the bracket misses, all of them are searched."""
+    if len(losses) >= 16 * _SAMPLE:
+        sample = losses[:: len(losses) // _SAMPLE]
+        place = count * len(sample) // len(losses)
+        margin = 4 * math.isqrt(min(place, len(sample) - place)) + 4
+        high = _kth_largest(sample, place - margin) if place > margin else math.inf
+        low = _kth_largest(sample, place + margin) if place + margin <= len(sample) else -math.inf
+        is_above = losses > high
+        above, between = int(is_above.count_nonzero()), losses[(losses >= low).logical_xor_(is_above)]
+        if above < count <= above + len(between):
+            losses, count = between, count - above
+    return float(losses.kthvalue(len(losses) - count + 1).values)
 
 
 def _shared_quantile(losses: Tensor, base: Shard, share: float) -> float:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from seawall._core._errors import InputError
-from seawall.risks._base import Base, expect, extremes
+from seawall.risks._base import Base, expect, extremes, mean_of
 from seawall.risks._root import Probe, find_root
 from seawall.risks._tail import find_tail, upper_quantile
 
@@ -56,7 +56,7 @@ def tilt_penalty(
     scores.sub_(shift)
     # So near the base the generator is a parabola, and its own formula may have lost every digit.
     costs = (ratios - 1) * scores / 2 if spread < 1e-6 * penalty else divergence.generator(ratios)
-    return Tilt(ratios, penalty * float(expect(costs, base)), pivot + penalty * shift, penalty, scores)
+    return Tilt(ratios, penalty * mean_of(costs, base), pivot + penalty * shift, penalty, scores)
 
 
 def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: float, spread: float) -> Tilt:
@@ -67,10 +67,10 @@ def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: floa
         return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
 
     unit = (losses - tail.boundary).div_(spread)
-    mean = float(expect(unit, base))
+    mean = mean_of(unit, base)
     precision = torch.finfo(losses.dtype)
     # Exact for a chi-square ball in which every row keeps some weight.
-    guess = math.sqrt(max(float(expect((unit - mean).square_(), base)), precision.tiny) / (2 * radius))
+    guess = math.sqrt(max(mean_of((unit - mean).square_(), base), precision.tiny) / (2 * radius))
     last_multiplier, last_threshold, drift = guess, mean, 0.0
 
     def evaluate(log_factor: float) -> Probe[Tilt]:
@@ -80,10 +80,10 @@ def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: floa
         start = (last_threshold - drift * (multiplier - last_multiplier)) / multiplier
         ratios, shift = divergence._normalise(scores, base, start)
         scores.sub_(shift)
-        distance = float(expect(divergence.generator(ratios), base))
+        distance = mean_of(divergence.generator(ratios), base)
         slopes = divergence.ratio_slope(scores)
         drift = float(expect(slopes * scores, base) / expect(slopes, base))
-        steepness = float(expect((scores - drift).square_().mul_(slopes), base))
+        steepness = mean_of((scores - drift).square_().mul_(slopes), base)
         last_multiplier, last_threshold = multiplier, shift * multiplier
         # Charging for the root's last error makes the value exact to second order.
         cost = spread * multiplier * (distance - radius) if abs(distance - radius) < 0.01 * radius else 0.0
@@ -103,15 +103,15 @@ def normalise(divergence: "Divergence", scores: Tensor, base: Base, start: float
     def evaluate(shift: float) -> Probe[Normalised]:
         shifted = scores - shift
         ratios = divergence.ratio(shifted)
-        excess = float(expect(ratios, base)) - 1
-        slope = 0.0 if abs(excess) <= tolerance else -float(expect(divergence.ratio_slope(shifted), base))
+        excess = mean_of(ratios, base) - 1
+        slope = 0.0 if abs(excess) <= tolerance else -mean_of(divergence.ratio_slope(shifted), base)
         return Probe(excess, slope, Normalised(ratios, shift))
 
     eps = torch.finfo(scores.dtype).eps
     tolerance = 8 * eps
     if start is None or not math.isfinite(start):
         reach = math.log(divergence.max_ratio)
-        start = min(max(float(expect(scores, base)), -reach), reach)
+        start = min(max(mean_of(scores, base), -reach), reach)
     low, high = extremes(scores, base)
     left, right = find_root(evaluate, start, low, high, tolerance, eps)
     if not math.isfinite(left.value):
