@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from seawall.tables import Encoder
+from seawall.tables import Encoder, UnfamiliarLabels
 from tests.support.tables import customers
 
 
@@ -42,10 +42,9 @@ def test_rare_and_unseen_levels_share_a_pool():
     cells = [None, "x", "X ", "rare", "new"]
     assert_array_equal(linear(encoder, a=cells), np.eye(3)[[0, 1, 1, 2, 2]])
     assert_array_equal(encoder.for_trees(pl.DataFrame({"a": cells}))[:, 0], [0, 1, 1, 2, 2])
-    assert (
-        "2 cells with labels that training had rarely or never: 'rare', 'new'"
-        in encoder.unfamiliar(pl.DataFrame({"a": cells}))[0]
-    )
+    unfamiliar = UnfamiliarLabels(encoder)
+    unfamiliar.add(pl.DataFrame({"a": cells}))
+    assert "2 cells with labels that training had rarely or never: 'rare', 'new'" in unfamiliar.notes()[0]
 
 
 def test_without_a_pool_an_unseen_level_sets_nothing():

@@ -9,11 +9,23 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
-from seawall.tables import Habits, Reading, Table, _bytes, _limits, read_for_model, read_parts_for_model
+from seawall.tables import Habits, Reading, Table, _bytes, _like, _limits, read_parts_for_model
+from seawall.tables._numbers import narrowed
+from seawall.tables._read import read_cells
 from tests.support.tables import as_text, customers, save, saved_forms
 from tests.tables.test_random import SCALE, damaged, random_file, random_table
 
 CLEAN = customers(40)
+
+
+def read_for_model(source, reading, *, types, habits, target, keep=()):
+    """The whole table at once, by the route that training takes."""
+    job = _like._model_job(source, reading, types, habits, target, keep)
+    cells = read_cells(source, job)
+    kept = _like._kept(cells.columns, job, keep)
+    return _like._columns(cells, job, types, _like._TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
+
+
 FORMS = saved_forms(CLEAN)
 TYPES = Table(CLEAN, "").types
 

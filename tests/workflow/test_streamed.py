@@ -118,6 +118,8 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(saved, monkeypatch, sample_r
     frame[2344, "usage"] = float("inf")
     with pytest.raises(sw.InputError, match=r"rows.parquet: column 'usage' .* in row 2,345"):
         sw.fit_table(saved(frame), target="churn", risk="mean", stream=True)
+    forgiven = sw.fit_table(saved(frame), target="churn", risk="mean", stream=True, types={"usage": "number"})
+    assert any(line.startswith("In all, 'usage' has 1 cell ") for line in forgiven.report.notes)
 
 
 def test_a_large_file_streams_unasked_unless_trees_are_wanted(saved, monkeypatch):

@@ -27,9 +27,9 @@ def predict(
     check_outputs([out] if out else [], [model, file])
 
     from seawall.workflow import load
-    from seawall.workflow._predict import prediction_csv
+    from seawall.workflow._predict_csv import prediction_csv
 
-    pieces = prediction_csv(load(model), file, column_list(keep), reading or {}, note)
+    pieces = prediction_csv(load(model)._stored, file, column_list(keep), reading or {}, note)
     if out is None:
         for piece in pieces:
             _print(piece)

@@ -38,11 +38,11 @@ class Comparison:
     notes: Sequence[str]
 
     @property
-    def models(self) -> dict[str, Audit]:
+    def _models(self) -> dict[str, Audit]:
         return {"ordinary": self.ordinary, "robust": self.robust}
 
     @property
-    def protected_name(self) -> str:
+    def _protected_name(self) -> str:
         return "worst subgroup's loss" if self.robust.subgroups else f"loss of the worst {share(self.robust.protect)}"
 
     @property
@@ -52,14 +52,14 @@ class Comparison:
             return "No robust model was trained: the risk that was asked for is the mean."
         if self.risk == Mean():
             return (
-                f"Robust training did not help here: no eligible robust candidate lowered the {self.protected_name} "
+                f"Robust training did not help here: no eligible robust candidate lowered the {self._protected_name} "
                 "by more than noise, so the ordinary model was kept."
             )
         protected = WorstSubgroup() if self.robust.subgroups else CVaR(tail=self.robust.protect)
         gain = paired_gain(self.ordinary._sample, self.robust._sample, protected)
         before, after = self.ordinary.worst_case(protected), self.robust.worst_case(protected)
-        change = f"the {self.protected_name} went from {number(before.value)} to {number(after.value)}"
-        figures = [audit.figures() for audit in self.models.values()]
+        change = f"the {self._protected_name} went from {number(before.value)} to {number(after.value)}"
+        figures = [audit.figures() for audit in self._models.values()]
         means, accuracies = ([each[key] or 0.0 for each in figures] for key in ("mean_loss", "worst_subgroup_accuracy"))
         cost = f"the mean loss from {number(means[0])} to {number(means[1])}"
         few = "" if before.supported and after.supported else " Too few held-out rows stand behind this to be sure."
@@ -73,14 +73,14 @@ class Comparison:
             change += f", the worst subgroup's accuracy from {percent(accuracies[0])} to {percent(accuracies[1])}"
         return f"Robust training helped: {change}, and {cost}.{few}"
 
-    def headline(self) -> Grid:
+    def _headline(self) -> Grid:
         risk = next((each.risk for each in self.candidates if "chosen" in each.role), repr(self.risk))
         extra = {"model": [self.model] * 2, "risk": [repr(Mean()), risk]}
         if self.gaps is not None:
             extra["certified gap"] = [f"{gap:.1e}" for gap in self.gaps]
-        return headline_grid(self.models, extra)
+        return headline_grid(self._models, extra)
 
-    def candidate_grid(self) -> Grid | None:
+    def _candidate_grid(self) -> Grid | None:
         rows = [
             [
                 each.model,
@@ -92,16 +92,16 @@ class Comparison:
             ]
             for each in self.candidates
         ]
-        header = ["model", "risk", "ridge", "mean loss", self.protected_name, ""]
+        header = ["model", "risk", "ridge", "mean loss", self._protected_name, ""]
         return Grid("The candidates", header, rows, "Cross-validated on the training rows.") if rows else None
 
     def __repr__(self) -> str:
         return as_text(
             self.verdict,
-            [self.headline(), subgroup_grid(self.models, MOST_SUBGROUPS, brief=True), tail_grid(self.robust)],
+            [self._headline(), subgroup_grid(self._models, MOST_SUBGROUPS, brief=True), tail_grid(self.robust)],
         )
 
     def _repr_html_(self, page: bool = False) -> str:
         from seawall.report._html import as_html  # plots load only when they are wanted
 
-        return as_html(self.title, self.verdict, self.models, notes=self.notes, page=page, comparison=self)
+        return as_html(self.title, self.verdict, self._models, notes=self.notes, page=page, comparison=self)

@@ -34,17 +34,17 @@ def as_html(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     last = list(models.values())[-1]
-    candidates = None if comparison is None else comparison.candidate_grid()
+    candidates = None if comparison is None else comparison._candidate_grid()
     return environment.get_template("page.html" if page else "report.html").render(
         title=title,
         verdict=verdict,
         compared=comparison is not None,
-        headline=headline_grid(models) if comparison is None else comparison.headline(),
+        headline=headline_grid(models) if comparison is None else comparison._headline(),
         curve=curve_grid(models),
         loss_plot=None if last.loss_name == "error rate" else curve_plot(models, errors=False),
         error_plot=None if last.curve[0].error_rate is None else curve_plot(models, errors=True),
         candidates=candidates,
-        trade_off_plot=comparison and candidates and trade_off_plot(comparison.candidates, comparison.protected_name),
+        trade_off_plot=comparison and candidates and trade_off_plot(comparison.candidates, comparison._protected_name),
         subgroups=subgroup_grid(models, _MOST_SUBGROUPS),
         tail=tail_grid(last),
         calibration_plot=last.calibration and calibration_plot(models),

@@ -21,12 +21,13 @@ def tilt_quadratic(
     losses: Tensor, base: Base, radius: float | None, penalty: float | None, most: float, spread: float
 ) -> Tilt | None:
     """The worst case if its optimality condition can be met to rounding, and None for the general method if not."""
-    tolerance = 16 * torch.finfo(losses.dtype).eps
+    precision = torch.finfo(losses.dtype)
+    tolerance, squarable = 16 * precision.eps, math.sqrt(precision.tiny) / precision.eps
     below, floor = losses - most, -spread
     excess, mass, stalls = below + spread, 1.0, 0
     for _ in range(_MAX_ROUNDS):
         first = mean_of(excess, base)
-        if not (first > 0 and mass > 0):
+        if not (first > squarable and spread < 1 / squarable and mass > 0):
             return None
         if penalty is not None and abs(first - penalty) > tolerance * penalty:
             floor += (first - penalty) / mass

@@ -5,7 +5,7 @@ from seawall.tables._export import safe_csv, safe_rows
 from seawall.tables._habits import Habits
 from seawall.tables._json_checks import expect, expect_list
 from seawall.tables._leaks import leak_warnings
-from seawall.tables._like import read_for_model, read_like, read_parts_for_model
+from seawall.tables._like import read_like, read_parts_for_model
 from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
 from seawall.tables._reading import Reading
@@ -22,7 +22,6 @@ __all__ = [
     "expect",
     "expect_list",
     "leak_warnings",
-    "read_for_model",
     "read_like",
     "read_parts_for_model",
     "read_table",

@@ -52,12 +52,6 @@ class Encoder:
         """Plain numbers and codes of levels, with NaN for what is missing or unseen."""
         return np.column_stack([each for name, one in self.features.items() for each in one.for_trees(frame[name])])
 
-    def unfamiliar(self, frame: pl.DataFrame) -> list[str]:
-        """A note for each column with labels that training did not have."""
-        tally = UnfamiliarLabels(self)
-        tally.add(frame)
-        return tally.notes()
-
     def to_json(self) -> list[dict[str, Any]]:
         return [{"name": name, "type": feature.TYPE, **asdict(feature)} for name, feature in self.features.items()]
 

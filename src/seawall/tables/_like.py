@@ -56,20 +56,13 @@ def respelled(second: Table, first: Table) -> Table:
     return replace(second, frame=frame, notes=tuple(notes))
 
 
-def read_for_model(
-    source: Any, reading: Reading, *, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str] = ()
-) -> tuple[Table, pl.DataFrame]:
-    """A model's features, and the columns to ``keep`` as they were written. No other column is looked at."""
-    job = _model_job(source, reading, types, habits, target, keep)
-    cells = read_cells(source, job)
-    kept = _kept(cells.columns, job, keep)
-    return _columns(cells, job, types, _TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
-
-
 def read_parts_for_model(
     source: Any, reading: Reading, *, types: Mapping[str, str], habits: Habits, target: str, keep: Sequence[str] = ()
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
-    """What `read_for_model` gives, a part of the rows at a time. A last part has no rows, and all the notes."""
+    """A model's features, and the columns to ``keep`` as they were written, a part of the rows at a time.
+
+    No other column is looked at. A last part has no rows, and all the notes.
+    """
     job = _model_job(source, reading, types, habits, target, keep)
     cells = cells_in_parts(source, job)
     kept = _kept(cells.schema.names(), job, keep)

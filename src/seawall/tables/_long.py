@@ -1,6 +1,7 @@
 """A Parquet file of which any rows can be read, with the types that a sample of them showed."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -22,6 +23,7 @@ from seawall.tables._table import Table
 class LongTable:
     def __init__(self, content: Content, name: str, reading: Reading) -> None:
         self._content, self.name, self._reading = content, name, reading
+        self.strays: Counter[str] = Counter()  # by column, the cells of the typed parts that were taken as missing
         job = self._job()
         refuse_unused_overrides(job)
         with scanned(content, job) as scan:
@@ -62,6 +64,7 @@ class LongTable:
         for rows in parts:
             job.positions = rows
             yield respelled(Table(reader.read(self.cells(rows, names)), self.name), sample).frame
+        self.strays.update({name: strays.number for name, strays in reader.untidy.items()})
 
     def _job(self) -> Job:
         return Job(self.name, self._reading, textual=textual_columns(self._reading.types))

@@ -22,8 +22,9 @@ from seawall.tables import LongTable, Reading, read_table
 from seawall.tables._read import source_name
 from seawall.workflow._audit import make_audit
 from seawall.workflow._long_fit import train_in_parts
-from seawall.workflow._model import TableModel, estimator_features
+from seawall.workflow._model import TableModel
 from seawall.workflow._notes import Notes
+from seawall.workflow._predict import estimator_features
 from seawall.workflow._prepare import prepare
 from seawall.workflow._request import Request, Trained
 from seawall.workflow._risk_text import parse_risk
@@ -190,7 +191,8 @@ def _figures(report: Comparison, training_rows: int) -> dict[str, Any]:
         "model": report.model,
         "risk": repr(report.risk),
         **{
-            name: audit.figures() | {"gap": gap} for (name, audit), gap in zip(report.models.items(), gaps, strict=True)
+            name: audit.figures() | {"gap": gap}
+            for (name, audit), gap in zip(report._models.items(), gaps, strict=True)
         },
         "verdict": report.verdict,
         "protect": report.robust.protect,

@@ -1,6 +1,6 @@
 """The second pass over a long table: training rows go to disk, and the rows to measure stay in memory."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import polars as pl
 from seawall._core._row_ranks import RowRanks
 from seawall.solvers import SpilledDesign
 from seawall.tables import Encoder, LongTable, Table
+from seawall.tables._job import counted, quoted
 from seawall.workflow._long_sample import own_parts
 from seawall.workflow._long_split import LongSplit, entity_keys
 from seawall.workflow._rows import (
@@ -69,6 +70,8 @@ class Spiller:
             counts += untargeted.sum(), weightless.sum(), len(held)
         *unusable, held_rows = np.sum(ranks.gather(counts), axis=0).tolist()
         note_unusable(*unusable, table=self.table.name, roles=roles, log=log)
+        for name, count in sum(ranks.gather(self.table.strays), Counter[str]()).items():
+            log(f"In all, {quoted(name)} has {counted(count, 'cell')} of another type, taken as missing.")
         joined = {name: np.concatenate(columns.pop(name)) for name in list(columns)}
         return Spilled(joined, *_in_order(measured, places, ranks), held_rows)
 

@@ -1,4 +1,4 @@
-"""The table that `seawall predict` writes."""
+"""A stored model's outputs for a table, a batch of rows at a time."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,9 +8,8 @@ import polars as pl
 
 from seawall._core._errors import InputError
 from seawall.storage import StoredModel
-from seawall.tables import Reading, UnfamiliarLabels, read_parts_for_model, safe_csv, safe_rows
+from seawall.tables import Encoder, Reading, UnfamiliarLabels, read_parts_for_model
 from seawall.tables._read import source_name
-from seawall.workflow._model import TableModel
 from seawall.workflow._rows import Log
 
 _BATCH_ROWS = 100_000
@@ -19,23 +18,34 @@ _BATCH_CELLS = 10_000_000
 _Rows = tuple[pl.DataFrame, pl.DataFrame]  # the features, and the kept columns
 
 
-def prediction_csv(
-    model: TableModel, source: Any, keep: Sequence[str], reading: dict[str, Any], log: Log
-) -> Iterator[bytes]:
-    """The kept columns, the prediction and any class probabilities: one row for each input row, in order.
-
-    It comes in pieces. The reader's notes come once, before the last piece.
-    """
-    stored, name = model._stored, source_name(source)
+def predicted(
+    stored: StoredModel, source: Any, keep: Sequence[str], reading: dict[str, Any], log: Log
+) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    """The kept columns of each batch, and for each of its rows the class probabilities or the one value."""
     size = min(_BATCH_ROWS, _BATCH_CELLS // max(len(stored.encoder.features), len(stored.classes or ())))
     rows = 0
     for features, kept in _batches(_parts(stored, source, keep, Reading.of(**reading), log), size):
-        outputs = _output_columns(model, features, name, rows)
-        renamed = _free_names(kept.columns, [column.name for column in outputs])
-        for old, new in () if rows else renamed.items():
-            log(f"Kept {old!r} as {new!r}, since the output has a column of that name.")
-        yield (safe_rows if rows else safe_csv)(pl.DataFrame([*kept.rename(renamed), *outputs]))
+        outputs = _outputs(stored, features)
+        if not np.isfinite(outputs).all():
+            row = rows + int(np.argwhere(~np.isfinite(outputs))[0, 0]) + 1
+            raise InputError(f"{source_name(source)}: row {row:,} has numbers too large to predict from. Correct them.")
+        yield kept, outputs
         rows += features.height
+
+
+def labels_of(stored: StoredModel) -> list[Any] | None:
+    return [False, True] if stored.classes == ["false", "true"] else stored.classes
+
+
+def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
+    if stored.classes is None:
+        return pl.Series("prediction", outputs[:, 0])
+    return pl.Series("prediction", labels_of(stored)).gather(outputs.argmax(1))
+
+
+def estimator_features(encoder: Encoder, kind: str, frame: pl.DataFrame) -> Any:
+    """The features as a model of this kind takes them."""
+    return encoder.for_linear(frame) if kind == "linear" else encoder.for_trees(frame)
 
 
 def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
@@ -71,24 +81,14 @@ def _joined(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([first, second], how="vertical_relaxed")
 
 
-def _output_columns(model: TableModel, features: pl.DataFrame, table: str, rows_before: int) -> list[pl.Series]:
-    outputs = model._outputs(features)
-    if not np.isfinite(outputs).all():
-        row = rows_before + int(np.argwhere(~np.isfinite(outputs))[0, 0])
-        raise InputError(f"{table}: row {row + 1:,} has numbers too large to predict from. Correct them.")
-    if model.classes is None:
-        return [pl.Series("prediction", outputs[:, 0])]
-    labels = enumerate(model._stored.classes or ())
-    probabilities = (pl.Series(f"probability_{label}", outputs[:, at]) for at, label in labels)
-    return [pl.Series("prediction", model.classes).gather(outputs.argmax(1)), *probabilities]
-
-
-def _free_names(kept: list[str], outputs: list[str]) -> dict[str, str]:
-    """Another name for each kept column that is called as an output is."""
-    renamed: dict[str, str] = {}
-    for name in (name for name in kept if name in outputs):
-        free = name
-        while free in (*outputs, *kept, *renamed.values()):
-            free = f"input_{free}"
-        renamed[name] = free
-    return renamed
+def _outputs(stored: StoredModel, frame: pl.DataFrame) -> np.ndarray:
+    """NaN where the arithmetic overflows."""
+    estimator, kind = stored.estimator, stored.summary["model"]
+    features = estimator_features(stored.encoder, kind, frame)
+    with np.errstate(all="ignore"):
+        usable = np.isfinite(abs(features).sum(axis=1)) if kind == "linear" else np.ones(len(frame), bool)
+        outputs = np.full((len(frame), 1 if stored.classes is None else len(stored.classes)), np.nan)
+        if usable.any():
+            rows = features if usable.all() else features[usable]
+            outputs[usable] = estimator.predict_proba(rows) if stored.classes else estimator.predict(rows)[:, None]
+    return outputs

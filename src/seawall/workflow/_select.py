@@ -19,7 +19,7 @@ from seawall.models._folds import Data
 from seawall.report import Candidate
 from seawall.risks import Mean, Risk
 from seawall.tables import Encoder
-from seawall.workflow._model import estimator_features
+from seawall.workflow._predict import estimator_features
 from seawall.workflow._rows import Log, Rows
 from seawall.workflow._split import inner_folds
 

@@ -1,0 +1,93 @@
+"""The public names, signatures, flags and JSON keys. public_interface.txt may gain lines, and never loses one."""
+
+import dataclasses
+import inspect
+import json
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+import seawall as sw
+from seawall.cli._app import app
+from tests.support.customers import customers
+
+PINNED = Path(__file__).with_name("public_interface.txt")
+MODULES = ["seawall", "seawall.optim", "seawall.integrations.hugging_face", "seawall.integrations.lightning"]
+
+
+def arguments_of(name, function):
+    for place, argument in enumerate(inspect.signature(function).parameters.values()):
+        if argument.name not in ("self", "cls"):
+            how = f"at {place}" if argument.kind is argument.POSITIONAL_OR_KEYWORD else argument.kind.description
+            default = "" if argument.default is argument.empty else f" = {argument.default!r}"
+            yield f"{name}: {argument.name} {how}{default}"
+
+
+def members_of(name, kind, constructed=True):
+    """What seawall defines. What a class inherits from torch or scikit-learn is theirs to keep."""
+    own = [base for base in kind.__mro__ if base.__module__.startswith("seawall")]
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    for member in {*fields, *(member for base in own for member in vars(base))}:
+        is_called = member == "__call__" or (member == "__init__" and constructed)
+        if is_called or not (member.startswith("_") or member.endswith("_request")):
+            yield f"{name}.{member}"
+            if inspect.isfunction(function := getattr(kind, member, None)):
+                yield from arguments_of(f"{name}.{member}", function)
+
+
+def keys_of(name, value):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{name}.{key}"
+            yield from keys_of(f"{name}.{key}", inner)
+    elif isinstance(value, list):
+        yield from keys_of(f"{name}[]", value[0])
+
+
+def interface():
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            path, value = f"{module.__name__}.{name}", getattr(module, name)
+            yield path
+            if name == "RiskTrainer":  # its methods follow those of the Trainer
+                yield from arguments_of(path, value)
+            elif inspect.isclass(value):
+                yield from members_of(path, value, constructed=value is not sw.TableModel)
+            elif callable(value):
+                yield from arguments_of(path, value)
+    for command, details in typer.main.get_command(app).commands.items():
+        yield from (f"seawall {command} {flag}" for each in details.params for flag in each.opts + each.secondary_opts)
+
+    rows = customers(3000)
+    fitted = sw.fit_table(rows, target="churn", model="linear", risk="mean")
+    chances = np.where(rows["plan"] == "rare", 0.5, 1 / (1 + np.exp(2 - 1.5 * rows["usage"].to_numpy())))
+    audit = sw.audit(targets=rows["churn"], predictions=chances, subgroups=rows["plan"], features=rows["plan", "usage"])
+    yield from keys_of("fit --json ", json.loads(json.dumps(fitted.summary)))
+    yield from keys_of("audit --json ", audit.to_dict())
+    results = {
+        "audit()": audit,
+        "fit_table().report": fitted.report,
+        "audit().worst_case()": audit.worst_case(sw.Mean()),
+    }
+    results |= {f"audit().{name}[0]": getattr(audit, name)[0] for name in ("curve", "subgroups", "tail")}
+    for name, result in results.items():
+        yield from members_of(name, type(result), constructed=False)
+    X, y = rows["usage",].to_numpy(), rows["churn"].to_numpy()
+    linear = sw.DROLinearClassifier()
+    for model in (linear, sw.DROBoostingClassifier(n_estimators=2), sw.RobustnessSearchCV(linear, risks=[])):
+        names = vars(model.fit(X, y))
+        yield from (f"{type(model).__name__}().fit().{name}" for name in names if name[-1] == "_" != name[0])
+    yield from keys_of("cv_results_ ", dict.fromkeys(model.cv_results_))
+    weight = torch.ones(2, requires_grad=True)
+    optimizer = sw.optim.DROSD([weight], sw.optim.WassersteinBall(noise=0.1, smoothness=1))
+    optimizer.step(lambda: weight.square().sum().backward())
+    yield from keys_of("DROSD().diagnostics ", optimizer.diagnostics)
+
+
+def test_the_interface_only_grows():
+    pinned, present = set(PINNED.read_text().splitlines()), set(interface())
+    assert sorted(pinned - present) == [], "Programs rely on these. Put them back."
+    assert sorted(present - pinned) == [], f"Make these private, or add them to {PINNED.name} for good."
