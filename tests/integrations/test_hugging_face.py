@@ -232,3 +232,13 @@ def packed(rows):
 def test_bad_input_is_named(options, message, tmp_path):
     with pytest.raises(sw.InputError, match=message):
         make_trainer(tmp_path, **{"texts": TEXTS, "make_optimizer": sgd} | options).train()
+
+
+@pytest.mark.parametrize("case", ["measured curvature and noise", "measured noise"])
+def test_a_lone_micro_batch_gives_no_step_under_measured_noise(case, tmp_path):
+    settings = {"per_device_train_batch_size": 7, "gradient_accumulation_steps": 2, "num_train_epochs": 2}
+    trainer = make_trainer(tmp_path, TEXTS, CASES[case][0], settings=settings)
+    trainer.train()
+    assert (trainer.state.global_step, trainer._bare_optimizer.param_groups[0]["progress"]["step"]) == (4, 2)
+    with pytest.raises(sw.InputError, match="gradient_accumulation_steps to 2"):
+        make_trainer(tmp_path, TEXTS, CASES[case][0], settings={"gradient_accumulation_steps": 1}).train()

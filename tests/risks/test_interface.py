@@ -95,3 +95,12 @@ def test_a_conjugate_that_overflows_is_reported():
 
     with pytest.raises(sw.InputError, match="overflows"):
         Naive(tail=0.25, penalty=1e-3)(torch.arange(20.0))
+
+
+def test_a_divergence_that_skips_its_base_is_told_so():
+    class Forgetful(sw.Chi2):
+        def __init__(self):
+            pass
+
+    with pytest.raises(sw.InputError, match="must call super"):
+        Forgetful()([1.0, 2.0])

@@ -83,6 +83,8 @@ class Divergence(Risk):
         return normalise(self, scores, base, start)
 
     def _ambiguity(self) -> Ambiguity:
+        if not hasattr(self, "penalty"):
+            raise InputError(f"{type(self).__name__}.__init__ must call super().__init__(radius=..., penalty=...).")
         check_conjugate_pair(self)
         return Ambiguity(max_ratio=1.0) if self.radius == 0 else Ambiguity(self.max_ratio, self)
 

@@ -297,3 +297,8 @@ def test_bad_loss_functions_are_refused(kind):
     ]:
         with pytest.raises(sw.InputError, match=message):
             optimizer.step(loss_fn)
+
+
+def test_a_model_stands_for_its_parameters():
+    model = torch.nn.Linear(2, 1)
+    assert DoubleSGD(model, sw.CVaR(), lr=0.1).param_groups[0]["params"] == list(model.parameters())

@@ -140,3 +140,11 @@ def test_an_error_during_a_probe_restores_the_parameters():
     with pytest.raises(MemoryError):
         descend(x, loss, 1, rule=WassersteinPenalty())
     assert (x == 1).all()
+
+
+def test_habits_from_other_optimizers_get_a_warning():
+    x = torch.ones(3, requires_grad=True)
+    with pytest.warns(UserWarning, match="Leave lr at 1"):
+        DROSD([x], lr=1e-3)
+    with pytest.warns(RuntimeWarning, match=r"Call loss.backward\(\)"):
+        DROSD([x]).step(lambda: x.square().sum())

@@ -13,6 +13,11 @@ def needs_closure(optimizer: Optimizer) -> bool:
     return isinstance(optimizer, DoubleStep) or (isinstance(optimizer, DROSD) and optimizer._rule._curvature is None)
 
 
+def needs_micro_batches(trainer: Trainer, optimizer: Optimizer) -> bool:
+    """Whether it measures the spread among a step's micro-batches, with no other rank to stand in for one."""
+    return isinstance(optimizer, DROSD) and optimizer._rule._spread() is not None and trainer.args.world_size == 1
+
+
 def check_trainer(trainer: Trainer) -> None:
     if trainer.compute_loss_func is not None or trainer.args.label_smoothing_factor:
         raise InputError(
@@ -36,6 +41,8 @@ def check_optimizer(trainer: Trainer, optimizer: Optimizer) -> None:
             f"{name} must evaluate its batch itself, which fp16's loss scaler does not allow. Use bf16=True, "
             "or use DROSD with a given curvature or FixedLength, or risk= with any torch optimizer."
         )
+    if needs_micro_batches(trainer, optimizer) and trainer.args.gradient_accumulation_steps < 2:
+        raise InputError("This rule measures noise among micro-batches. Set gradient_accumulation_steps to 2 or more.")
     if trainer.args.max_grad_norm > 0 and not (isinstance(optimizer, DROSD) and type(optimizer._rule) is FixedLength):
         raise InputError(
             f"{name} takes its step's length from the gradient's norm, which the Trainer would clip to "

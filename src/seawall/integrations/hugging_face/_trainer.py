@@ -15,7 +15,7 @@ from transformers import Trainer
 
 from seawall._core._errors import InputError
 from seawall.integrations.hugging_face._held_out import HeldOut
-from seawall.integrations.hugging_face._limits import check_optimizer, check_trainer, needs_closure
+from seawall.integrations.hugging_face._limits import check_optimizer, check_trainer, needs_closure, needs_micro_batches
 from seawall.integrations.hugging_face._losses import Losses, LossFunction, count, losses_of, targets_of
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
 from seawall.optim import DROSD
@@ -121,6 +121,9 @@ class RiskTrainer(Trainer):
     def training_step(self, model: nn.Module, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
         """One micro-batch's backward pass. An optimizer that needs a closure gets them all at the last."""
         optimizer: Any = self._bare_optimizer
+        if len(self._micro_batches) == 1 and needs_micro_batches(self, optimizer):
+            with torch.no_grad():  # an epoch's last micro-batch is alone, and has no spread to measure
+                return self._chunk(model, inputs).mean()
         if not needs_closure(optimizer):
             return self._backward(model, inputs, num_items_in_batch)
         if not self.accelerator.sync_gradients:

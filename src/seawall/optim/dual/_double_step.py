@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from seawall._core._checks import check_number
@@ -44,7 +44,7 @@ class DoubleStep(Optimizer):
 
     def __init__(
         self,
-        params: ParamsT,
+        params: nn.Module | ParamsT,
         risk: Risk,
         defaults: dict[str, Any],
         dual_lr: float | None,
@@ -60,7 +60,7 @@ class DoubleStep(Optimizer):
             dual_lr = check_number("dual_lr", dual_lr, above=0, advice="Leave it out for an automatic threshold.")
         self._risk, self._dual_lr, self._process_group = risk, dual_lr, check_process_group(process_group)
         self._progress = Progress(None if threshold is None else check_number("threshold", threshold))
-        super().__init__(params, defaults)
+        super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
 
     @property
     def threshold(self) -> float | None:

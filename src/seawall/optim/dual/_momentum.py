@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import nn
 from torch.optim.optimizer import ParamsT
 
 from seawall._core._checks import check_number, refuse
@@ -27,7 +28,7 @@ class DoubleMomentum(DoubleStep):
         w' = betas[1] * w + (1 - betas[1]) * v(x, eta')     x'   = x - lr * w' / |w'|
 
     Args:
-        params: Parameters, or groups that may set ``lr`` and ``betas``. The threshold takes the first group's.
+        params: A model, parameters, or groups that may set ``lr`` and ``betas``. The threshold takes the first group's.
         risk: As for `DoubleSGD`.
         lr: The length of every step, so let a scheduler lower it.
         dual_lr: The length of every step of the threshold. None is automatic, as in `DoubleSGD`, and keeps no m.
@@ -39,7 +40,7 @@ class DoubleMomentum(DoubleStep):
 
     def __init__(
         self,
-        params: ParamsT,
+        params: nn.Module | ParamsT,
         risk: Risk,
         *,
         lr: float,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from torch import nn
 from torch.optim.optimizer import ParamsT
 
 from seawall.optim.dual._double_step import DoubleStep
@@ -23,7 +24,7 @@ class DoubleSGD(DoubleStep):
     ``dual_loss_fn``, it is D-SGD-C.
 
     Args:
-        params: Parameters, or groups that may set ``lr`` and ``max_step``. |v| is the norm over all of them.
+        params: A model, parameters, or groups that may set ``lr`` and ``max_step``. |v| is the norm over all of them.
         risk: CVaR, a divergence with a penalty, or a `Chi2` or `CressieRead` ball.
         lr: A scheduler that changes it scales ``max_step`` too.
         max_step: The greatest length of a step.
@@ -46,7 +47,7 @@ class DoubleSGD(DoubleStep):
 
     def __init__(
         self,
-        params: ParamsT,
+        params: nn.Module | ParamsT,
         risk: Risk,
         *,
         lr: float,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
 from seawall._core._checks import check_integer
@@ -45,7 +45,7 @@ class DoubleSpider(DoubleStep):
 
     def __init__(
         self,
-        params: ParamsT,
+        params: nn.Module | ParamsT,
         risk: Risk,
         *,
         lr: float,

@@ -18,7 +18,8 @@ class WassersteinBall(StepRule):
     Args:
         noise: C, a bound on the error of the mean gradient, or a function from the step number (from 0) to one.
             None has it measured from the micro-batches.
-        smoothness: L, the gradient's Lipschitz constant. None has DROSD measure it.
+        smoothness: L, the gradient's Lipschitz constant, from the dual norm of steps to the norm of gradients. Only
+            under "l2" is that the Euclidean constant. None has DROSD measure it.
     """
 
     _curvature_name = "smoothness"

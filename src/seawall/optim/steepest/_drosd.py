@@ -35,6 +35,7 @@ Loss = TypeVar("Loss")
 
 # A smaller gradient is lost in the rounding of the largest float32, so it cannot make a finite average overflow.
 _HARMLESS = torch.finfo(torch.float32).max * torch.finfo(torch.float32).eps / 8
+_RATE_OF_HABIT = 0.01  # at most this, lr was probably meant for Adam
 
 
 class DROSD(torch.optim.Optimizer):
@@ -76,6 +77,11 @@ class DROSD(torch.optim.Optimizer):
         self.diagnostics: dict[str, float] = {}
         defaults = {"lr": lr, "norm": rule._resolve_norm(norm), "momentum": momentum, "weight_decay": weight_decay}
         super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
+        if rule._curvature is None and 0 < lr <= _RATE_OF_HABIT:
+            warnings.warn(
+                f"lr={lr:g} multiplies the length that DROSD measures, so it will hardly move. Leave lr at 1.",
+                stacklevel=2,
+            )
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, with options of their own."""
@@ -136,6 +142,9 @@ class DROSD(torch.optim.Optimizer):
                     replay = Replay(self._model, self._everything())
                 with torch.enable_grad(), replay.first() if replay else nullcontext():
                     loss = closure()
+                if self._progress["step"] == 0 and not self._active():
+                    message = "DROSD took no step, since the closure left no gradient. Call loss.backward() in it."
+                    warnings.warn(message, SkippedStepWarning, stacklevel=2)
             self._update(closure, replay)
         finally:
             self._observations.clear()
