@@ -108,3 +108,9 @@ def test_a_constant_fit_warns():
 def test_bad_input(options, arguments, message):
     with pytest.raises(sw.InputError, match=message):
         sw.DROBoostingRegressor(**options).fit(*make_data("squared")[:2], **arguments)
+
+
+def test_a_column_of_dates_is_refused_by_name():
+    frame = pd.DataFrame({"size": np.arange(30.0), "day": pd.date_range("2024-01-01", periods=30)})
+    with pytest.raises(sw.InputError, match="'day' holds dates"):
+        sw.DROBoostingRegressor().fit(frame, frame["size"])

@@ -173,3 +173,8 @@ def test_bad_input(arguments, message):
 def test_a_subgroup_risk_needs_subgroups():
     with pytest.raises(sw.InputError, match="Pass subgroups="):
         sw.audit(LOSSES).worst_case(sw.WorstSubgroup())
+
+
+def test_hard_predictions_in_another_spelling_get_a_warning():
+    with pytest.warns(UserWarning, match="holds only 0 and 1"):
+        sw.audit(targets=["bad", "good", "good"], predictions=[0, 1, 0])

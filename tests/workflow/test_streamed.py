@@ -9,6 +9,7 @@ import pytest
 
 import seawall as sw
 from seawall.workflow import _fit, _long_fit, _long_sample
+from seawall.workflow._long_split import entity_keys
 from tests.support.customers import customers, run
 
 
@@ -151,3 +152,22 @@ def test_a_full_disk_names_the_way_out(saved, monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "r+b"))  # noqa: SIM115
     with pytest.raises(sw.InputError, match=r"No space left.*TMPDIR"):
         sw.fit_table(saved(customers()), target="churn", risk="mean", stream=True)
+
+
+def test_large_whole_numbers_stay_distinct_entities(saved):
+    frame = customers().with_columns(day=np.arange(800), customer=10**18 + np.arange(800))
+    options = {"target": "churn", "id": "customer", "time": "day", "risk": "mean", "stream": True}
+    assert sw.fit_table(saved(frame), **options).summary["test_rows"] == 200
+    assert entity_keys(pl.Series([3.0, 0.5]))[0] == entity_keys(pl.Series([3]))[0]
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_doubtful_splits_are_named_with_or_without_streaming(saved, stream):
+    path = saved(customers().with_columns(day=np.arange(800), week=np.arange(800) // 7))
+    options = {"target": "churn", "model": "linear", "risk": "mean", "stream": stream}
+    notes = " ".join(sw.fit_table(path, time="day", test=path, **options).report.notes)
+    assert "the training table itself" in notes
+    assert "no later than the training rows" in notes
+    assert "have no held-out row" in " ".join(sw.fit_table(path, time="day", subgroups="week", **options).report.notes)
+    with pytest.raises(sw.InputError, match="have a single row"):
+        sw.fit_table(path, subgroups="day", **options)

@@ -15,8 +15,10 @@ Levels = dict[int, list[Any]]
 def find_categorical(X: Any, wanted: Any) -> list[int]:
     """The positions of the columns that hold levels."""
     names = list(X.columns) if is_frame(X) else []
+    kinds = [str(dtype).lower() for dtype in X.dtypes] if names else []
+    for name in (name for name, kind in zip(names, kinds, strict=True) if kind.startswith(("date", "time", "dura"))):
+        raise InputError(f"The column {name!r} holds dates or times. Turn it into numbers, or use seawall.fit_table.")
     if wanted is None:
-        kinds = [str(dtype).lower() for dtype in X.dtypes] if names else []
         return [column for column, kind in enumerate(kinds) if kind.startswith(("categor", "enum", "object", "str"))]
     width = np.shape(X)[-1]
     if isinstance(wanted, str) or not np.iterable(wanted):

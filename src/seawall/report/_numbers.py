@@ -33,4 +33,6 @@ def accuracy(error_rate: Estimate | None) -> Estimate | None:
     """The complement of an error rate."""
     if error_rate is None:
         return None
-    return Estimate(1 - error_rate.value, 1 - error_rate.high, 1 - error_rate.low, error_rate.rows)
+    return Estimate(
+        *(max(1 - each, 0.0) for each in (error_rate.value, error_rate.high, error_rate.low)), error_rate.rows
+    )

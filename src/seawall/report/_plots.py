@@ -71,7 +71,7 @@ def trade_off_plot(candidates: Sequence["Candidate"], protected_name: str) -> st
                 axes.annotate(each.role, place, xytext=(9, 5), textcoords="offset points")
         axes.margins(0.12)
         axes.set(xlabel="mean loss", ylabel=protected_name)
-        axes.legend()
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)  # inside, its markers pass for candidates
 
     return _image(draw)
 

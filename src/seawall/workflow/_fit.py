@@ -105,6 +105,8 @@ def fit_table(
     settings = {"protect": protect, "max_mean_increase": max_mean_increase, "random_state": seed % 2**32}
     request = Request(named, Reading.of(**reading), test, task, chosen, settings, seed)
     notes, progress = Notes(log), progress or (lambda _: None)
+    if _is_same(table, test):
+        notes("Warning: --test is the training table itself, so the figures flatter the model. Leave --test out.")
     long = _to_stream(table, request.reading, model, stream, distributed)
     if long is None:
         source, roles, selection, held, rows, training_rows = _train(table, request, model, notes, progress)
@@ -122,6 +124,11 @@ def fit_table(
     return FittedModel(stored, report)
 
 
+def _is_same(table: Any, test: Any) -> bool:
+    paths = all(isinstance(each, str | os.PathLike) and os.path.exists(each) for each in (table, test))
+    return os.path.samefile(table, test) if paths else table is test
+
+
 def _to_stream(table: Any, reading: Reading, model: str, stream: bool | None, distributed: bool) -> LongTable | None:
     if stream is not None and not isinstance(stream, bool):
         refuse("stream", "True, False or None", stream)
@@ -136,7 +143,7 @@ def _to_stream(table: Any, reading: Reading, model: str, stream: bool | None, di
     long = LongTable.open(table, reading)
     if long is None:
         raise InputError(
-            f"{asked} the path of a Parquet file, and {source_name(table)} is not one. Check the path, convert "
+            f"{asked} the path of one Parquet file, and {source_name(table)} is not that. Check the path, convert "
             f'the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, or {way_out}.'
         )
     return long

@@ -18,11 +18,11 @@ from seawall.workflow._long_rows import Spilled, Spiller
 from seawall.workflow._long_sample import draw_sample, rows_in_memory
 from seawall.workflow._long_split import MEASURED_ROWS, LongSplit, entity_keys
 from seawall.workflow._notes import Notes
-from seawall.workflow._prepare import test_frame, useful_features, with_trained_classes
+from seawall.workflow._prepare import note_unmeasured, test_frame, useful_features, with_trained_classes
 from seawall.workflow._request import Request, Trained
-from seawall.workflow._rows import Log, Roles, Rows, find_classes, rows_of, unusable_rows, usable_rows
+from seawall.workflow._rows import Log, Roles, Rows, find_classes, ranks_of, rows_of, unusable_rows, usable_rows
 from seawall.workflow._select import Choice, Selection, choose, new_estimator
-from seawall.workflow._split import fresh_rows, warn_of_early_test
+from seawall.workflow._split import TOO_MANY_SINGLES, fresh_rows, warn_of_early_test
 
 
 class _Training(NamedTuple):
@@ -42,7 +42,7 @@ def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: N
     notes(
         f"Streaming {table.height:,} rows and {source.frame.width:,} columns"
         f"{f' on {ranks.size} ranks' * (ranks.size > 1)}, into a linear model. "
-        f"Types, encoders and the risk come from a sample of {len(positions):,} rows."
+        f"Types come from a sample of {len(positions):,} rows, and the encoders and the risk from its training rows."
     )
     for line in source.notes:
         notes(line)
@@ -51,6 +51,9 @@ def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: N
     classes = find_classes(source.frame[roles.target].drop_nulls(), request.task, notes)
     features = useful_features(frame, source, roles, notes)
     rows = rows_of(frame, roles, features, classes)
+
+    if rows.subgroups is not None and request.test is None and len(set(rows.subgroups)) > len(rows) / 2:
+        raise InputError(TOO_MANY_SINGLES)
 
     split = LongSplit.of(frame, roles, request.seed, has_test=request.test is not None)
     is_held, most = split.is_held(frame, positions), rows_in_memory(table, MEASURED_ROWS)
@@ -62,8 +65,9 @@ def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: N
     if request.test is not None:
         test = test_frame(request.test, source, roles, features, request.reading, classes, notes)
         if roles.time is not None:
-            both = rows_of(pl.concat([frame.select(test.columns), test], how="vertical_relaxed"), roles, [], None)
-            warn_of_early_test(both, (np.arange(len(frame)), np.arange(len(frame), len(both))), notes)
+            both = pl.concat([frame.select(test.columns), test], how="vertical_relaxed")
+            sides = np.arange(len(frame)), np.arange(len(frame), len(both))
+            warn_of_early_test(ranks_of(both, roles.time, "--time"), sides, notes)
     # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
     choice = choose(sample, model="linear", risk=request.risk, settings=request.settings, progress=progress)
     choice, encoder = ranks.gather((choice, Encoder.fit(sample.features)))[0]
@@ -71,6 +75,7 @@ def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: N
     with closing(SpilledDesign(encoder.linear_width, True, ranks)) as design:
         spilled = Spiller(table, source, split, encoder, classes).run(design, notes, progress)
         held = _held_rows(spilled, test, split, features, classes, design, notes)
+        note_unmeasured(sample, held, notes)
         if classes is not None:
             counts = np.sum(ranks.gather(np.bincount(spilled.columns["y"], minlength=len(classes))), axis=0)
             trained = np.flatnonzero(counts)

@@ -67,7 +67,10 @@ class LongSplit:
 
 def entity_keys(column: pl.Series) -> np.ndarray:
     """The same for one entity in every part, whether that was read as whole numbers or not."""
-    return (column if column.dtype == pl.String else _instants(column)).hash(0).to_numpy()
+    if column.dtype.is_float():
+        whole = column.cast(pl.Int64, strict=False)
+        return np.where((whole == column).fill_null(False), whole.hash(0), column.hash(0))
+    return (_instants(column) if column.dtype.is_temporal() else column).hash(0).to_numpy()
 
 
 def _instants(column: pl.Series) -> pl.Series:

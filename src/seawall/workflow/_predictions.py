@@ -86,6 +86,8 @@ def _one_probability(target: pl.Series, probability: pl.Series, positive: object
         shown = classes[-1] if len(classes) == 2 else 1
         log(f"{probability.name!r} is taken as the probability of {shown!r}. For the other class, use --positive.")
     codes, values = (spelled == wanted).cast(pl.Int64).to_numpy(), probability.cast(pl.Float64).to_numpy()
+    if np.isin(values, (0, 1)).all():
+        log(f"Warning: {probability.name!r} holds only 0 and 1. If those are labels, spell them as the target does.")
     if len(classes) == 2 and values[codes == 1].mean() < values[codes == 0].mean():
         log(f"Warning: {probability.name!r} is lower where that class occurs. It may be the other's: see --positive.")
     return of_probabilities(codes, np.column_stack([1 - values, values]))

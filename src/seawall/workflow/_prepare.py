@@ -30,11 +30,15 @@ def prepare(table: Table, roles: Roles, request: Request, log: Log) -> tuple[Row
     train, held = (rows.take(part) for part in split)
     if np.ptp(train.y) == 0:
         raise InputError(f"{roles.target!r} is the same in all training rows. Give more rows, or split another way.")
+    note_unmeasured(train, held, log)
+    return (train, held) if classes is None else with_trained_classes(train, held, log, np.unique(train.y))
+
+
+def note_unmeasured(train: Rows, held: Rows, log: Log) -> None:
     if train.subgroups is not None and held.subgroups is not None:
         unmeasured = set(train.subgroups) - set(held.subgroups)
         if unmeasured:
             log(f"{len(unmeasured):,} subgroups, such as {min(unmeasured)}, have no held-out row and are not measured.")
-    return (train, held) if classes is None else with_trained_classes(train, held, log, np.unique(train.y))
 
 
 def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:

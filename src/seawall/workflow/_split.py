@@ -11,6 +11,7 @@ Split = tuple[np.ndarray, np.ndarray]
 HELD_OUT = 0.25
 FOLDS = 3
 _FEWEST_ROWS = 8
+TOO_MANY_SINGLES = "Most classes or subgroups have a single row, so too few can be held out. Merge rare ones."
 
 
 def hold_out(rows: Rows, seed: int, log: Log) -> Split:
@@ -34,9 +35,7 @@ def hold_out(rows: Rows, seed: int, log: Log) -> Split:
         strata = strata_of(len(rows), None if rows.classes is None else rows.y, rows.subgroups)
         held, how = stratified_sample(strata, HELD_OUT, rng), "at random"
         if held.sum() < HELD_OUT * len(rows) / 2:
-            raise InputError(
-                "Most classes or subgroups have a single row, so too few can be held out. Merge rare ones."
-            )
+            raise InputError(TOO_MANY_SINGLES)
     log(f"Held out {held.sum():,} of {len(rows):,} rows ({how}). Nothing is fitted or chosen on them.")
     return without_leaks(rows, (np.flatnonzero(~held), np.flatnonzero(held)), log)
 
@@ -44,7 +43,7 @@ def hold_out(rows: Rows, seed: int, log: Log) -> Split:
 def without_leaks(rows: Rows, split: Split, log: Log) -> Split:
     """Drop the test rows whose entity is also trained on."""
     split = split[0], fresh_rows(_unseen(rows, split), len(split[1]), log)
-    warn_of_early_test(rows, split, log)
+    warn_of_early_test(rows.times, split, log)
     return split
 
 
@@ -57,8 +56,8 @@ def fresh_rows(fresh: np.ndarray, tested: int, log: Log) -> np.ndarray:
     return fresh
 
 
-def warn_of_early_test(rows: Rows, split: Split, log: Log) -> None:
-    if rows.times is not None and rows.times[split[1]].min() <= rows.times[split[0]].max():
+def warn_of_early_test(times: np.ndarray | None, split: Split, log: Log) -> None:
+    if times is not None and times[split[1]].min() <= times[split[0]].max():
         log("Warning: some test rows are no later than the training rows, so the figures may flatter the model.")
 
 
