@@ -55,7 +55,7 @@ def peers(train, test, target, subgroups):
     counts = train.select(pl.len().over(subgroups)).to_series().to_numpy() if subgroups else None
     weightings = {"lightgbm": None} | ({"balanced": 1 / counts / np.mean(1 / counts)} if subgroups else {})
     for name, weights in weightings.items():
-        model = (lightgbm.LGBMClassifier if classifier else lightgbm.LGBMRegressor)(verbosity=-1)
+        model = (lightgbm.LGBMClassifier if classifier else lightgbm.LGBMRegressor)(verbosity=-1, n_jobs=1)
         model.fit(encoder.for_trees(train), train[target].to_numpy(), weights, categorical_feature=levels)
         predictions = (model.predict_proba if classifier else model.predict)(encoder.for_trees(test))
         labels = test.select(subgroups) if subgroups else None

@@ -77,3 +77,18 @@ def test_equal_models_rarely_differ_beyond_noise_and_unequal_ones_do():
     false_alarms, power = np.mean(verdicts, 0)
     assert 0.02 < false_alarms < 0.08
     assert power > 0.95
+
+
+def test_the_best_of_several_equal_models_rarely_wins_on_a_tiny_subgroup():
+    rng, labels, wins = np.random.default_rng(0), np.repeat([0, 1], [100, 6]), []
+    for _ in range(300):
+        first, *others = (Sample(rng.exponential(1 + 9 * labels), subgroups=labels) for _ in range(9))
+        gains = [paired_gain(first, other, sw.WorstSubgroup()) for other in others]
+        wins.append(
+            [
+                any(each.value > 0 and each.beyond_noise for each in gains),
+                any(each.value > 2 * each.error for each in gains),
+            ]
+        )
+    by_our_rule, by_two_errors = np.mean(wins, 0)
+    assert by_our_rule < 0.02 < 0.1 < by_two_errors

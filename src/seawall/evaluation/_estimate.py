@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.special import stdtrit
 
 from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
 from seawall.risks import Mean, Risk, WorstCase
@@ -92,10 +93,14 @@ class Gain(NamedTuple):
 
     value: float
     error: float
+    rows: float  # in effect, behind the less supported of the two risks
 
     @property
     def beyond_noise(self) -> bool:
-        return abs(self.value) > 2 * self.error
+        """Two standard errors. On few rows the error is itself a guess, so there it takes Student's t at three."""
+        if self.rows >= ENOUGH_ROWS - 1e-6:
+            return abs(self.value) > 2 * self.error
+        return abs(self.value) > float(stdtrit(max(self.rows - 1, 1), NormalDist().cdf(3))) * self.error
 
 
 def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None = None) -> Estimate:
@@ -123,7 +128,8 @@ def paired_gain(before: Sample, after: Sample, risk: Risk) -> Gain:
     """The two models' errors are mostly shared, so their difference is known far better than either risk."""
     first, second = before.worst_case(risk), after.worst_case(risk)
     differences = _contributions(before, risk, first) - _contributions(after, risk, second)
-    return Gain(float(first.value - second.value), standard_error(before.by_cluster(differences)))
+    rows = min(before.effective_rows(each.probabilities.numpy()) for each in (first, second))
+    return Gain(float(first.value - second.value), standard_error(before.by_cluster(differences)), rows)
 
 
 def _contributions(sample: Sample, risk: Risk, worst: WorstCase) -> np.ndarray:
