@@ -23,8 +23,10 @@ def run_interior_point(progress: Progress, point: Point) -> None:
         duals, damping = duals.moved(direction.duals, length), adapt_damping(damping, trust)
         progress.offer(point)
         left = duals.complementarity(problem)
-        if left <= 2 * progress.allowed_gap:
-            settled = left + system.bend(direction) <= progress.allowed_gap / 4
+        is_near = left <= 2 * progress.allowed_gap
+        settled = is_near and left + system.bend(direction) <= progress.allowed_gap / 4
+        del system, direction  # twenty numbers for each row
+        if is_near:
             progress.certify(progress.afresh(point.parameters), duals.bounds["floor"].room, thorough=settled)
             failed_proofs += settled
     if not progress.converged:

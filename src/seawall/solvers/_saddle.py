@@ -66,8 +66,9 @@ class Saddle:
         # The barriers must not vanish while the parameters are still far from stationary, or the steps jam.
         lagging = min(gap, 0.1 * self.bend(affine))
         target = max(gap * min(reached / gap, 1.0) ** 3, lagging, allowed_gap / 50) / len(duals.bounds)
-        changes = affine.duals.bounds.items()
-        return self._direction({name: target - length * room * price for name, (room, price) in changes})
+        targets = {name: target - length * room * price for name, (room, price) in affine.duals.bounds.items()}
+        del affine
+        return self._direction(targets)
 
     def bend(self, direction: Direction) -> float:
         """The losses' second-order term along a direction."""
@@ -83,18 +84,19 @@ class Saddle:
         if "ball" in bounds:
             distance = self.excess_distance + targets["ball"] / bounds["ball"].price
             residuals = torch.stack([self.excess_mass, distance - response.centre * self.excess_mass])
-        masses = self.masses + response.solve(drive, residuals)[0]
+        masses = response.solve(drive, residuals)[0].add_(self.masses)
         parameters = -self.solve(problem.gradient(self.point.parameters, self.hessian.slopes, masses))
+        del masses
         predictions = problem.design.predict(parameters)
         losses = self.hessian.loss_moves(predictions)
-        mass_moves, dual_moves = response.solve(drive + losses, residuals)
+        mass_moves, dual_moves = response.solve(drive.add_(losses), residuals)
 
-        ratios, threshold, changes = mass_moves / problem.base, float(dual_moves[0]), {}
+        ratios, threshold, changes = mass_moves.div_(problem.base), float(dual_moves[0]), {}
         for name, (room, price) in bounds.items():
             if name == "ball":
                 threshold -= response.centre * float(dual_moves[1])
                 changes[name] = Bound((targets[name] - room * dual_moves[1]) / price - room, dual_moves[1])
             else:
                 move = ratios if name == "floor" else -ratios
-                changes[name] = Bound(move, aimed_prices[name] - price - price / room * move)
+                changes[name] = Bound(move, aimed_prices[name].sub_(price).addcmul_(price / room, move, value=-1))
         return Direction(parameters, predictions, losses, Duals(threshold, changes))
