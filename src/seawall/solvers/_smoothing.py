@@ -1,8 +1,8 @@
 """CVaR on many rows: Newton's method on versions of it that are smoothed less and less.
 
 So many rows lie near the threshold that a narrow ramp, in place of the worst case's jump, still gives a good Hessian.
-The ramp's ratios belong to CVaR's set, so they prove a bound on CVaR itself. This takes fewer passes and a third of
-the memory of the interior-point method, which remains for what it cannot finish.
+The ramp's ratios belong to CVaR's set, so they prove a bound on CVaR itself. This takes fewer passes and half the
+memory of the interior-point method, which remains for what it cannot finish.
 """
 
 import math
