@@ -33,6 +33,5 @@ def accuracy(error_rate: Estimate | None) -> Estimate | None:
     """The complement of an error rate."""
     if error_rate is None:
         return None
-    return Estimate(
-        *(max(1 - each, 0.0) for each in (error_rate.value, error_rate.high, error_rate.low)), error_rate.rows
-    )
+    value, low, high = (max(1 - each, 0.0) for each in (error_rate.value, error_rate.high, error_rate.low))
+    return Estimate(value, low, high, error_rate.rows)
