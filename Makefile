@@ -19,8 +19,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Not --quiet: it hides the warnings that --strict counts.
 docs: $(VENV)/.dev
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 check-install: $(VENV)/.dev
 	$(BIN)/python -m build --quiet --wheel
