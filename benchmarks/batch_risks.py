@@ -43,7 +43,7 @@ def time_all(size, calls, repeats, device):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument("--repeats", type=int, default=45)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     few, many = (time_all(*case, options.repeats, options.device) for case in ((256, 100), (1_000_000, 2)))
