@@ -25,7 +25,7 @@ class Batch(NamedTuple):
         """Put one value for each kept row back into the input's shape, with 0 for masked rows."""
         if self.kept is not None:
             values = values.new_zeros(self.shape.numel()).index_copy_(0, self.kept, values)
-        return values.view(self.shape)
+        return values if len(self.shape) == 1 else values.view(self.shape)
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -36,7 +36,7 @@ def widest_float(device: torch.device) -> torch.dtype:
 def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) -> Batch:
     """Check and flatten a risk's arguments."""
     losses = read_losses(losses)
-    flat, base, kept, labels = losses.reshape(-1), None, None, None
+    flat, base, kept, labels = losses.flatten(), None, None, None  # unlike reshape, it leaves a vector's graph alone
     if sample_weight is not None:
         base, kept = _base_probabilities(read_weights(sample_weight, losses), flat.dtype)
     if subgroups is not None:
