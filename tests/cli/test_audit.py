@@ -63,3 +63,33 @@ def test_bad_input(arguments, message, table, capsys):
     code, out, err = run(capsys, "audit", "t.csv", *arguments.split())
     assert (code, out) == (2, "")
     assert message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("spellings", "model"),
+    [
+        ((["Y", "Y", "Yes"], ["N", "N", "no"]), ("Yes", "no")),
+        ((["1"] * 3, ["0"] * 3), ("Yes", "no")),
+        ((["b c.", "b c.", "b  c"], ["a."] * 3), ("B c", "a")),
+    ],
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["probability_{0},probability_{1}"],
+        ["probability_{0}"],
+        ["probability_{1}"],
+        ["prediction"],
+        ["other", "--positive", "{1}"],
+    ],
+)
+def test_classes_are_matched_however_the_model_spells_them(spellings, model, options, tmp_path, capsys):
+    first = np.repeat([0.9, 0.1], 3)
+    columns = {"y": [*spellings[0], *spellings[1]], "prediction": np.repeat(model, 3), "other": 1 - first}
+    columns |= {f"probability_{model[0]}": first, f"probability_{model[1]}": 1 - first}
+    pl.concat([pl.DataFrame(columns)] * 10).write_csv(tmp_path / "t.csv")
+    options = [option.format(*model) for option in options]
+    code, out, _ = run(capsys, "audit", str(tmp_path / "t.csv"), "--target", "y", "--json", "--prediction", *options)
+    assert code == 0
+    assert json.loads(out)["accuracy"] == 1
+    assert json.loads(out)["mean_loss"] == pytest.approx(0 if options == ["prediction"] else -np.log(0.9))

@@ -178,3 +178,14 @@ def test_a_subgroup_risk_needs_subgroups():
 def test_hard_predictions_in_another_spelling_get_a_warning():
     with pytest.warns(UserWarning, match="holds only 0 and 1"):
         sw.audit(targets=["bad", "good", "good"], predictions=[0, 1, 0])
+
+
+def test_columns_named_for_other_classes_are_not_taken_in_order():
+    predictions = pl.DataFrame(np.eye(3) * 0.7 + 0.1, ["probability_b", "probability_c", "probability_d"])
+    with pytest.raises(sw.InputError, match="'a' has no column"):
+        sw.audit(targets=["a", "b", "c"], predictions=predictions)
+
+
+def test_probabilities_in_the_wrong_order_warn():
+    with pytest.warns(UserWarning, match="another order"):
+        sw.audit(targets=["a", "b"] * 20, predictions=[[0.2, 0.8], [0.9, 0.1]] * 20)

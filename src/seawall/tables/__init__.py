@@ -4,6 +4,7 @@ from seawall.tables._encoder import Encoder, UnfamiliarLabels
 from seawall.tables._export import safe_csv, safe_rows
 from seawall.tables._habits import Habits
 from seawall.tables._json_checks import expect, expect_list
+from seawall.tables._labels import match_labels
 from seawall.tables._leaks import leak_warnings
 from seawall.tables._like import read_like, read_parts_for_model
 from seawall.tables._long import LongTable
@@ -22,6 +23,7 @@ __all__ = [
     "expect",
     "expect_list",
     "leak_warnings",
+    "match_labels",
     "read_like",
     "read_parts_for_model",
     "read_table",

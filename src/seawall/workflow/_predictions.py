@@ -6,15 +6,19 @@ import polars as pl
 from seawall._core._checks import check_choice
 from seawall._core._errors import InputError
 from seawall.evaluation._outcomes import Outcomes, of_labels, of_numbers, of_probabilities
+from seawall.tables import match_labels
 from seawall.workflow._rows import FEW_VALUES, TASKS, Log
 
 _ROUNDED_SUM = 0.02
+_SUSPECT_SHORTFALL = 0.02  # a model that knows nothing falls short by about 0
 
 
 def outcomes_of(target: pl.Series, predictions: pl.DataFrame, *, task: str, positive: object, log: Log) -> Outcomes:
     """One column holds numbers, labels or one class's probability. Several hold each class's probability."""
     check_choice("task", task, TASKS)
     classes, first = target.unique().sort(), predictions.to_series()
+    if first.dtype == pl.String:
+        first = _as_classes(first, classes)
     numeric = target.dtype.is_numeric() and first.dtype.is_numeric()
     probability = first.dtype.is_numeric() and bool(first.is_between(0, 1).all())
     labelled = bool(_spelled(first.unique()).is_in(_spelled(classes).implode()).all())
@@ -64,10 +68,18 @@ def _spelled(labels: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if labels.dtype.is_float() else text.replace({"true": "1", "false": "0"})
 
 
+def _as_classes(labels: pl.Series, classes: pl.Series) -> pl.Series:
+    """Text in the target's spelling, which need not be the one that the model was trained on."""
+    matches = match_labels(labels.unique().to_list(), classes.cast(pl.String).to_list())
+    return labels.replace(matches) if matches else labels
+
+
 def _class_named_by(column: str, classes: pl.Series) -> int | None:
     """`seawall predict` calls its columns probability_CLASS."""
-    names = [f"probability_{label}".lower() for label in classes]
-    return names.index(column.lower()) if column.lower() in names else None
+    prefix, _, label = column.partition("_")
+    if prefix.lower() != "probability":
+        return None
+    return classes.cast(pl.String).index_of(_as_classes(pl.Series([label]), classes)[0])
 
 
 def _one_probability(target: pl.Series, probability: pl.Series, positive: object, log: Log) -> Outcomes:
@@ -76,7 +88,7 @@ def _one_probability(target: pl.Series, probability: pl.Series, positive: object
         raise InputError(f"The target has {len(classes)} classes. Give one column of probabilities for each.")
     named = _class_named_by(probability.name, classes)
     if positive is not None:
-        wanted = _spelled(pl.Series([str(positive)]))[0]
+        wanted = _spelled(_as_classes(pl.Series([str(positive)]), classes))[0]
         if len(classes) == 2 and wanted not in _spelled(classes):
             raise InputError(f"--positive must be one of the target's classes, {classes.to_list()}, got {positive!r}.")
     elif named is not None:
@@ -96,8 +108,14 @@ def _one_probability(target: pl.Series, probability: pl.Series, positive: object
 def _all_probabilities(target: pl.Series, predictions: pl.DataFrame, log: Log) -> Outcomes:
     classes = target.unique().sort()
     named = [_class_named_by(name, classes) for name in predictions.columns]
-    if set(named) >= set(range(len(classes))):
+    unnamed = [label for code, label in enumerate(classes) if code not in named]
+    if not unnamed:
         columns = [named.index(code) for code in range(len(classes))]
+    elif len(unnamed) < len(classes):
+        raise InputError(
+            f"The target's class {unnamed[0]!r} has no column named probability_{unnamed[0]}, as others have. "
+            "Add or rename one, or leave out the rows of a class that the model does not know."
+        )
     elif predictions.width == len(classes):
         columns = list(range(len(classes)))
         log(f"The probabilities are taken as those of {classes.to_list()}, in that order.")
@@ -114,6 +132,7 @@ def _all_probabilities(target: pl.Series, predictions: pl.DataFrame, log: Log) -
         raise InputError(
             f"Probabilities must not be negative and must sum to 1, but one row has {values[wrong][0].tolist()}."
         )
-    return of_probabilities(
-        np.take(columns, target.rank("dense").to_numpy() - 1), values / values.sum(1, keepdims=True)
-    )
+    codes = np.take(columns, target.rank("dense").to_numpy() - 1)
+    if unnamed and (values - values.mean(0))[np.arange(len(codes)), codes].mean() < -_SUSPECT_SHORTFALL:
+        log("Warning: The probabilities are lower where their classes occur. They may be in another order.")
+    return of_probabilities(codes, values / values.sum(1, keepdims=True))
