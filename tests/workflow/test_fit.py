@@ -61,7 +61,9 @@ def test_a_given_risk_is_fitted_even_if_it_is_the_users_own(model, tmp_path):
 def test_a_risk_that_hurts_is_said_to():
     steep = TABLE.with_columns(pl.col("spend") + 500 * (pl.int_range(800) == 3))
     options = {"model": "linear", "risk": "cvar:tail=0.001", "test": customers(seed=1)}
-    assert "did not help here: " in sw.fit_table(steep, target="spend", **options).summary["verdict"]
+    verdict = sw.fit_table(steep, target="spend", **options).summary["verdict"]
+    assert "did not help here: " in verdict
+    assert "The robust model was kept, as its risk was asked for" in verdict
 
 
 def test_weights_count_in_the_fit_and_in_the_figures():

@@ -63,12 +63,11 @@ class Comparison:
         means, accuracies = ([each[key] or 0.0 for each in figures] for key in ("mean_loss", "worst_subgroup_accuracy"))
         cost = f"the mean loss from {number(means[0])} to {number(means[1])}"
         few = "" if before.supported and after.supported else " Too few held-out rows stand behind this to be sure."
-        if not gain.beyond_noise:
-            return f"Robust training did not help here by more than noise: {change}, and {cost}.{few}"
-        if gain.value < 0:
-            return (
-                f"Robust training did not help here: {change}, and {cost}. Use --risk mean for the ordinary model.{few}"
-            )
+        if not gain.beyond_noise or gain.value < 0:
+            how = "" if gain.beyond_noise else " by more than noise"
+            why = "it won the search on the training rows" if self.searched else "its risk was asked for"
+            kept = f"The robust model was kept, as {why}; use --risk mean for the ordinary one."
+            return f"Robust training did not help here{how}: {change}, and {cost}. {kept}{few}"
         if any(accuracies):
             change += f", the worst subgroup's accuracy from {percent(accuracies[0])} to {percent(accuracies[1])}"
         return f"Robust training helped: {change}, and {cost}.{few}"
