@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import sys
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import NoReturn
@@ -12,6 +13,16 @@ from seawall._core._errors import InputError
 def refuse(name: str, rule: str, value: object, advice: str = "") -> NoReturn:
     """Raise the standard error for an argument that breaks a rule."""
     raise InputError(f"{name} must be {rule}, got {value!r}. {advice}".rstrip())
+
+
+def check_unmasked(name: str, values: object) -> None:
+    """Refuse a NumPy array with masked cells, which every conversion would silently unmask."""
+    masked = sys.modules.get("numpy.ma")  # the risks do not import NumPy
+    if masked is not None and isinstance(values, masked.MaskedArray) and masked.is_masked(values):
+        raise InputError(
+            f"{name} is a NumPy array with masked cells, and masks are not read. "
+            "Leave those rows out, or fill the cells with .filled() and give their rows a sample_weight of 0."
+        )
 
 
 def check_number(

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 import torch
 
-from seawall._core._checks import refuse
+from seawall._core._checks import check_unmasked, refuse
 from seawall._core._errors import InputError
 from seawall.risks._batch import is_missing
 
@@ -39,6 +39,7 @@ def check_finite(name: str, values: Any, columns: Any = None) -> None:
 
 def check_targets(y: Any) -> None:
     """Refuse a missing target by its row, which scikit-learn's own check does not give."""
+    check_unmasked("y", y)
     values = np.asarray(y)
     if values.ndim == 0 or values.size != len(values):
         return  # scikit-learn names a wrong shape

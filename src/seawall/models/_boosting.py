@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from seawall._core._checks import check_integer, check_number, refuse
+from seawall._core._checks import check_integer, check_number, check_unmasked, refuse
 from seawall._core._errors import CollapseWarning, InputError
 from seawall.models._arrays import check_targets
 from seawall.models._categories import check_codes, encode, find_categorical, is_frame, learn_levels
@@ -76,6 +76,7 @@ class BoostingEstimator(RiskEstimator):
 
         risk, settings = self._chosen_risk(), self._settings()
         self.__dict__.pop("_forest", None)
+        check_unmasked("X", X)
         check_targets(y)
         validate_data(self, X, y, skip_check_array=True)
         categorical = find_categorical(X, self.categorical_features)
@@ -129,6 +130,7 @@ class BoostingEstimator(RiskEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        check_unmasked("X", X)
         if not self._levels and not is_frame(X):
             X = check_array(X, **_FEATURES, input_name="X")  # names a wrong shape before the columns are counted
         validate_data(self, X, reset=False, skip_check_array=True)

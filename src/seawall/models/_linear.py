@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from seawall._core._checks import check_integer, check_number, refuse
+from seawall._core._checks import check_integer, check_number, check_unmasked, refuse
 from seawall._core._errors import CollapseWarning
 from seawall.models._arrays import as_tensor, check_device, check_finite, check_targets
 from seawall.models._risk_estimator import FLAT, RiskEstimator, kept_rows, read_rows
@@ -44,6 +44,7 @@ class LinearEstimator(RiskEstimator):
         self._check_options()
         # From here the recorded columns are the new ones, so a fit that fails must not leave the old coefficients.
         earlier = self.__dict__.pop("coef_", None)
+        check_unmasked("X", X)
         check_targets(y)
         X, y = validate_data(self, X, y, **_FEATURES)
         check_finite("X", X, getattr(self, "feature_names_in_", None))
@@ -90,6 +91,7 @@ class LinearEstimator(RiskEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        check_unmasked("X", X)
         X = validate_data(self, X, reset=False, **_FEATURES)
         check_finite("X", X, getattr(self, "feature_names_in_", None))
         return np.asarray(X @ np.atleast_2d(self.coef_).T + self.intercept_)

@@ -7,6 +7,7 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight
 
+from seawall._core._checks import check_unmasked
 from seawall._core._errors import InputError
 from seawall.risks import Risk, WorstCase
 from seawall.risks._batch import Batch, read_batch
@@ -79,6 +80,8 @@ def kept_rows(values: Any, rows: Batch) -> Any:
 def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:
     """The weights and subgroups of the rows that count, and where those rows are."""
     risk._check_subgroups(given=subgroups is not None)
+    check_unmasked("sample_weight", sample_weight)
+    check_unmasked("subgroups", subgroups)
     rows = X.shape[0]
     if sample_weight is not None:
         sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import column_or_1d
 
+from seawall._core._checks import check_unmasked
 from seawall._core._errors import InputError
 from seawall.evaluation._outcomes import of_labels, of_numbers, of_probabilities
 from seawall.models._arrays import check_finite
@@ -37,6 +38,7 @@ def numeric_targets(y: Any, rows: int) -> np.ndarray:
 
 
 def _one_per_row(y: Any, rows: int) -> np.ndarray:
+    check_unmasked("y", y)
     column: np.ndarray = column_or_1d(y)
     if len(column) != rows:
         raise InputError(f"y must hold one target for each of the {rows} rows of X, got {len(column)}.")

@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from seawall._core._checks import check_integer, check_number, check_share
+from seawall._core._checks import check_integer, check_number, check_share, check_unmasked
 from seawall._core._errors import InputError
 from seawall.models._arrays import check_targets
 from seawall.models._boosting import BoostingEstimator
@@ -197,6 +197,8 @@ class RobustnessSearchCV(MetaEstimatorMixin, BaseEstimator):
 
 
 def _read_data(X: Any, y: Any, sample_weight: Any, subgroups: Any, groups: Any) -> Data:
+    check_unmasked("X", X)
+    check_unmasked("groups", groups)
     check_targets(y)
     X, y = indexable(X, column_or_1d(y, warn=True))
     rows = read_rows(Mean() if subgroups is None else WorstSubgroup(), np.empty((len(y), 1)), sample_weight, subgroups)

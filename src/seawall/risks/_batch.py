@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from seawall._core._checks import check_unmasked
 from seawall._core._errors import InputError
 
 # Below this ratio of weights, squared likelihood ratios leave float32's range.
@@ -66,6 +67,7 @@ def read_weights(sample_weight: Any, losses: Tensor) -> Tensor:
 
 def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
     """One numeric label for each loss, flat. Text is numbered in order of appearance."""
+    check_unmasked("subgroups", subgroups)
     try:
         labels = _as_tensor(subgroups)
     except (TypeError, ValueError, RuntimeError):
@@ -86,6 +88,7 @@ def _as_tensor(values: Any) -> Tensor:
 def _numbers(name: str, values: Any) -> Tensor:
     if isinstance(values, list | tuple) and any(isinstance(item, Tensor) and item.requires_grad for item in values):
         raise InputError(f"{name} is a list of tensors, which would lose their gradients. Join them with torch.stack.")
+    check_unmasked(name, values)
     try:
         tensor = _as_tensor(values)
     except (TypeError, ValueError, RuntimeError) as error:

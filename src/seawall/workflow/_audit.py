@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from seawall._core._checks import check_integer, check_share
+from seawall._core._checks import check_integer, check_share, check_unmasked
 from seawall._core._errors import InputError
 from seawall.evaluation import Sample
 from seawall.evaluation._outcomes import Outcomes
@@ -116,7 +116,8 @@ def _numbered(labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return np.fromiter(map(codes.__getitem__, values), np.int64, len(values)), list(names)
 
 
-def _array(values: Any) -> np.ndarray:
+def _array(name: str, values: Any) -> np.ndarray:
+    check_unmasked(name, values)
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values
@@ -125,7 +126,7 @@ def _array(values: Any) -> np.ndarray:
 
 
 def _column(name: str, values: Any, rows: int | None) -> np.ndarray:
-    array = _array(values)
+    array = _array(name, values)
     array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
     if array.ndim != 1 or not len(array) or rows not in (None, len(array)):
         advice = ' Compute them with reduction="none", and flatten them.' * (name == "losses")
@@ -154,7 +155,7 @@ def _series(name: str, values: np.ndarray) -> pl.Series:
 
 
 def _prediction_frame(predictions: Any, rows: int) -> pl.DataFrame:
-    array = _array(predictions)
+    array = _array("predictions", predictions)
     if array.ndim != 2 or array.shape[1] < 2:
         return _series("predictions", _column("predictions", array, rows)).to_frame()
     names = predictions.columns if is_frame(predictions) else [f"predictions[:, {j}]" for j in range(array.shape[1])]
@@ -167,7 +168,7 @@ def _feature_frame(features: Any, rows: int) -> pl.DataFrame | None:
     if features is None:
         return None
     if not is_frame(features):
-        array = _array(features)
+        array = _array("features", features)
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise InputError(f"features must be a data frame or a dense matrix of numbers, got shape {array.shape}.")
         features = pl.DataFrame({f"x{j}": column.astype(np.float64) for j, column in enumerate(array.T)})
