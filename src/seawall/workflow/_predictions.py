@@ -74,19 +74,21 @@ def _as_classes(labels: pl.Series, classes: pl.Series) -> pl.Series:
     return labels.replace(matches) if matches else labels
 
 
-def _class_named_by(column: str, classes: pl.Series) -> int | None:
-    """`seawall predict` calls its columns probability_CLASS."""
-    prefix, _, label = column.partition("_")
-    if prefix.lower() != "probability":
-        return None
-    return classes.cast(pl.String).index_of(_as_classes(pl.Series([label]), classes)[0])
+def _classes_named_by(columns: list[str], classes: pl.Series) -> list[int | None]:
+    """Each column's position among the classes, if it is called probability_CLASS as by `seawall predict`."""
+    prefixes, _, labels = zip(*(column.partition("_") for column in columns), strict=True)
+    position = {label: code for code, label in enumerate(classes.cast(pl.String))}
+    return [
+        position.get(label) if prefix.lower() == "probability" else None
+        for prefix, label in zip(prefixes, _as_classes(pl.Series(labels), classes), strict=True)
+    ]
 
 
 def _one_probability(target: pl.Series, probability: pl.Series, positive: object, log: Log) -> Outcomes:
     classes, spelled = target.unique().sort(), _spelled(target)
     if len(classes) > 2:
         raise InputError(f"The target has {len(classes)} classes. Give one column of probabilities for each.")
-    named = _class_named_by(probability.name, classes)
+    (named,) = _classes_named_by([probability.name], classes)
     if positive is not None:
         wanted = _spelled(_as_classes(pl.Series([str(positive)]), classes))[0]
         if len(classes) == 2 and wanted not in _spelled(classes):
@@ -107,7 +109,7 @@ def _one_probability(target: pl.Series, probability: pl.Series, positive: object
 
 def _all_probabilities(target: pl.Series, predictions: pl.DataFrame, log: Log) -> Outcomes:
     classes = target.unique().sort()
-    named = [_class_named_by(name, classes) for name in predictions.columns]
+    named = _classes_named_by(predictions.columns, classes)
     unnamed = [label for code, label in enumerate(classes) if code not in named]
     if not unnamed:
         columns = [named.index(code) for code in range(len(classes))]
