@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seawall import optim as optim
-    from seawall._core._errors import CollapseWarning as CollapseWarning
-    from seawall._core._errors import InputError as InputError
-    from seawall._core._errors import SkippedStepWarning as SkippedStepWarning
-    from seawall.models import DROBoostingClassifier as DROBoostingClassifier
-    from seawall.models import DROBoostingRegressor as DROBoostingRegressor
-    from seawall.models import DROLinearClassifier as DROLinearClassifier
-    from seawall.models import DROLinearRegressor as DROLinearRegressor
-    from seawall.models import RobustnessSearchCV as RobustnessSearchCV
-    from seawall.models import risk_scorer as risk_scorer
+    from seawall._core import CollapseWarning as CollapseWarning
+    from seawall._core import InputError as InputError
+    from seawall._core import SkippedStepWarning as SkippedStepWarning
+    from seawall.models.boosting import DROBoostingClassifier as DROBoostingClassifier
+    from seawall.models.boosting import DROBoostingRegressor as DROBoostingRegressor
+    from seawall.models.linear import DROLinearClassifier as DROLinearClassifier
+    from seawall.models.linear import DROLinearRegressor as DROLinearRegressor
+    from seawall.models.search import RobustnessSearchCV as RobustnessSearchCV
+    from seawall.models.search import risk_scorer as risk_scorer
     from seawall.report import write_report as write_report
     from seawall.risks import KL as KL
     from seawall.risks import Chi2 as Chi2
@@ -25,28 +25,25 @@ if TYPE_CHECKING:
     from seawall.risks import WorstCase as WorstCase
     from seawall.risks import WorstSubgroup as WorstSubgroup
     from seawall.risks.online import OnlineRisk as OnlineRisk
-    from seawall.workflow import TableModel as TableModel
-    from seawall.workflow import audit as audit
-    from seawall.workflow import fit_table as fit_table
-    from seawall.workflow import load as load
+    from seawall.workflow.audit import audit as audit
+    from seawall.workflow.fit import fit_table as fit_table
+    from seawall.workflow.predict import TableModel as TableModel
+    from seawall.workflow.predict import load as load
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
 _NAMES_BY_MODULE = {
-    "_core._errors": ("CollapseWarning", "InputError", "SkippedStepWarning"),
-    "models": (
-        "DROBoostingClassifier",
-        "DROBoostingRegressor",
-        "DROLinearClassifier",
-        "DROLinearRegressor",
-        "RobustnessSearchCV",
-        "risk_scorer",
-    ),
-    "workflow": ("TableModel", "audit", "fit_table", "load"),
+    "_core": ("CollapseWarning", "InputError", "SkippedStepWarning"),
+    "models.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
+    "models.linear": ("DROLinearClassifier", "DROLinearRegressor"),
+    "models.search": ("RobustnessSearchCV", "risk_scorer"),
     "report": ("write_report",),
-    "risks.online": ("OnlineRisk",),
     "risks": ("CVaR", "Chi2", "CressieRead", "Divergence", "KL", "Mean", "Risk", "WorstCase", "WorstSubgroup"),
+    "risks.online": ("OnlineRisk",),
+    "workflow.audit": ("audit",),
+    "workflow.fit": ("fit_table",),
+    "workflow.predict": ("TableModel", "load"),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

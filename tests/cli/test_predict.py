@@ -146,10 +146,10 @@ def in_parts(monkeypatch):
     """From when it is called, files are read a few rows at a time."""
 
     def shrink(batch_rows=None):
-        monkeypatch.setattr("seawall.tables._regular.PIECE_BYTES", 1000)
-        monkeypatch.setattr("seawall.tables._parquet._PART_ROWS", 17)
+        monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 1000)
+        monkeypatch.setattr("seawall.tables.formats._parquet._PART_ROWS", 17)
         if batch_rows:
-            monkeypatch.setattr("seawall.workflow._predict._BATCH_ROWS", batch_rows)
+            monkeypatch.setattr("seawall.workflow.predict._outputs._BATCH_ROWS", batch_rows)
 
     return shrink
 

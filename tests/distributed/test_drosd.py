@@ -13,7 +13,7 @@ from torch import distributed, nn
 
 import seawall as sw
 from seawall.optim import DROSD, FixedLength, WassersteinBall
-from seawall.optim.steepest import _geometry
+from seawall.optim.steepest.tensors import _geometry
 from tests.support.ranks import on_ranks
 from tests.support.rules import RULES, SPREAD_RULES
 from tests.support.shards import assert_ranks_equal, batch, data_parallel, network, own_shard, shards

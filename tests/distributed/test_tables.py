@@ -17,11 +17,12 @@ import scipy.sparse
 import torch
 
 import seawall as sw
-from seawall._core._row_ranks import RowRanks
+from seawall._core.ranks._row_ranks import RowRanks
 from seawall.losses import Huber, Squared, cross_entropy
-from seawall.risks._base import Shard
-from seawall.risks._tail import upper_quantile
-from seawall.solvers import SpilledDesign, _linear, fit_linear
+from seawall.risks.sets._base import Shard
+from seawall.risks.sets._tail import upper_quantile
+from seawall.solvers import SpilledDesign, fit_linear
+from seawall.solvers.objective import _inverse
 from tests.support.customers import customers
 from tests.support.fits import DELTA, conic_optimum, make_data
 from tests.support.ranks import on_ranks
@@ -57,7 +58,7 @@ def fit_own_rows(task, risk, share, route, *, max_iter=200, weighted=True, **opt
     loss = {"squared": Squared(targets), "huber": Huber(targets, DELTA)}.get(task) or cross_entropy(
         targets, y.max() + 1
     )
-    _linear.MAX_FORMED_PARAMETERS = 0 if route == "matrix-free" else 2500
+    _inverse.MAX_FORMED_PARAMETERS = 0 if route == "matrix-free" else 2500
     with closing(SpilledDesign(X.shape[1], True, ranks)) as design:
         for rows in np.array_split(own, 3):
             design.append(scipy.sparse.csr_array(X[rows]) if route == "sparse" else X[rows])

@@ -4,7 +4,8 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
-from seawall.losses import Huber, Logistic, Multinomial, Squared
+from seawall.losses import Huber, Squared
+from seawall.losses._cross_entropy import Logistic, Multinomial
 
 TARGETS = torch.tensor([0, 1, 1, 0, 1])
 LOSSES = [

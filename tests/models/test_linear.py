@@ -81,7 +81,7 @@ def test_an_early_stop_warns_with_its_gap():
 def test_the_worst_case_on_new_rows_needs_no_refit(task, monkeypatch):
     X, y, weights, labels = make_data(task)
     model = fit(task, sw.KL(radius=0.1), X, y, weights)
-    monkeypatch.delattr("seawall.models._linear.fit_linear")
+    monkeypatch.delattr("seawall.models.linear._linear.fit_linear")
     ridge = model.l2 / 2 * np.sum(model.coef_**2)
     assert model.worst_case(X, y, sample_weight=weights).value.item() == pytest.approx(model.objective_ - ridge)
     other = model.worst_case(X[:20], y[:20], subgroups=labels[:20], risk=sw.WorstSubgroup())

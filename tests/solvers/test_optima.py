@@ -10,7 +10,7 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 
 import seawall as sw
-from seawall.solvers import _linear
+from seawall.solvers.objective import _inverse
 from tests.support.fits import TASKS, conic_optimum, fit, make_data, objective_at
 from tests.support.risks import RISKS
 
@@ -38,7 +38,7 @@ def assert_optimal(task, model, data, expected):
 def test_fit_reaches_the_optimum(task, risk, route, monkeypatch):
     X, *rest = data = make_data(task)
     if route == "matrix-free":
-        monkeypatch.setattr(_linear, "MAX_FORMED_PARAMETERS", 0)
+        monkeypatch.setattr(_inverse, "MAX_FORMED_PARAMETERS", 0)
     model = fit(task, risk, scipy.sparse.csr_array(X) if route == "sparse" else X, *rest, l2=0.01)
     assert_optimal(task, model, data, optimum(task, risk))
 
@@ -95,7 +95,7 @@ def test_integer_weights_equal_repeated_rows(task, risk):
 @pytest.mark.parametrize("risk", ONE_OF_EACH_ROUTE, ids=repr)
 @pytest.mark.parametrize("task", ["logistic", "multinomial"])
 def test_thousands_of_sparse_features_never_form_the_hessian(task, risk, monkeypatch):
-    monkeypatch.delattr("seawall.solvers._hessian.Hessian.matrix")
+    monkeypatch.delattr("seawall.solvers.objective._hessian.Hessian.matrix")
     _, y, weights, labels = make_data(task, rows=120)
     X = scipy.sparse.random_array((120, 6000), density=0.004, rng=np.random.default_rng(0), format="csr")
     model = fit(task, risk, X, y, weights, labels, l2=0.01)

@@ -35,13 +35,13 @@ def test_every_form_gives_the_clean_frame_and_notes_its_guess(read, form):
 
 @pytest.mark.parametrize("form", ["crlf", "cr", "utf-8 mark", "cp1252", "total", "title", "decimal commas", "gzip"])
 def test_a_file_large_enough_to_be_mapped(read, form, monkeypatch):
-    monkeypatch.setattr("seawall.tables._bytes._CHUNK", 101)
-    monkeypatch.setattr("seawall.tables._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.files._bytes._CHUNK", 101)
+    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
     assert_frame_equal(read(FORMS[form][0]).frame, CLEAN, check_exact=True)
 
 
 def test_a_late_label_gives_earlier_pieces_their_text_back(column, monkeypatch):
-    monkeypatch.setattr("seawall.tables._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
     written = ["1.50", "2.25", "NA"] * 100 + ["none yet", "3.0"]
     assert column(written) == [None if cell == "NA" else cell for cell in written]
 
@@ -137,7 +137,7 @@ def test_a_file_that_was_cut_short_is_refused(read, form):
         (b"\n ,\n", "is empty"),
         (b"%PDF-1.7", "is a PDF document"),
         (bytes(range(128)) * 4, "not a table in a format"),
-        (b"a,b\n1,\x81\n", "not text in UTF-8 or cp1252 .at byte 6.. Name its encoding with --encoding"),
+        (b"a,b\n1,\x81\n", "not text in UTF-8, UTF-16 or cp1252. Name its encoding with --encoding"),
         (b'{"a": 1}\n5\n', "not objects"),
     ],
 )

@@ -10,7 +10,9 @@ import pytest
 import xlsxwriter
 
 from seawall import InputError
-from seawall.tables import _bytes, _limits, read_table
+from seawall.tables import read_table
+from seawall.tables.files import _bytes
+from seawall.tables.reading import _limits
 from tests.support.tables import workbook
 
 
@@ -69,6 +71,6 @@ def test_parquet_is_measured_before_it_is_read(read, monkeypatch):
     monkeypatch.setattr(_limits, "MAX_CELLS", 99)
     content = io.BytesIO()
     pl.DataFrame({"a": range(50), "b": range(50)}).write_parquet(content)
-    monkeypatch.setattr("seawall.tables._parquet.from_polars", None)
+    monkeypatch.setattr("seawall.tables.formats._parquet.from_polars", None)
     with pytest.raises(InputError, match="limit is 99 cells"):
         read(content.getvalue())

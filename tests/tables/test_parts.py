@@ -9,21 +9,23 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
-from seawall.tables import Habits, Reading, Table, _bytes, _like, _limits, read_parts_for_model
-from seawall.tables._numbers import narrowed
-from seawall.tables._read import read_cells
+from seawall.tables import Reading, ReadingDefaults, Table, _later, read_parts_for_model
+from seawall.tables.cells._numbers import narrowed
+from seawall.tables.files import _bytes
+from seawall.tables.formats._detect import read_cells
+from seawall.tables.reading import _limits
 from tests.support.tables import as_text, customers, save, saved_forms
 from tests.tables.test_random import SCALE, damaged, random_file, random_table
 
 CLEAN = customers(40)
 
 
-def read_for_model(source, reading, *, types, habits, target, keep=()):
+def read_for_model(source, reading, *, types, defaults, target, keep=()):
     """The whole table at once, by the route that training takes."""
-    job = _like._model_job(source, reading, types, habits, target, keep)
+    job = _later._model_job(source, reading, types, defaults, target, keep)
     cells = read_cells(source, job)
-    kept = _like._kept(cells.columns, job, keep)
-    return _like._columns(cells, job, types, _like._TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
+    kept = _later._kept(cells.columns, job, keep)
+    return _later._columns(cells, job, types, _later._TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
 
 
 FORMS = saved_forms(CLEAN)
@@ -32,10 +34,10 @@ TYPES = Table(CLEAN, "").types
 
 @pytest.fixture(autouse=True)
 def _tiny_parts(monkeypatch):
-    monkeypatch.setattr("seawall.tables._bytes._CHUNK", 101)
-    monkeypatch.setattr("seawall.tables._regular.PIECE_BYTES", 700)
-    monkeypatch.setattr("seawall.tables._irregular._BATCH_CELLS", 100)
-    monkeypatch.setattr("seawall.tables._parquet._PART_ROWS", 15)
+    monkeypatch.setattr("seawall.tables.files._bytes._CHUNK", 101)
+    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.csv._irregular._BATCH_CELLS", 100)
+    monkeypatch.setattr("seawall.tables.formats._parquet._PART_ROWS", 15)
 
 
 def joined(parts):
@@ -50,7 +52,7 @@ def both(tmp_path):
 
     def read(content, wanted, keep=(), **overrides):
         arguments = (save(tmp_path, content), Reading.of(**overrides))
-        options = {"types": wanted, "habits": Habits(), "target": "y", "keep": keep}
+        options = {"types": wanted, "defaults": ReadingDefaults(), "target": "y", "keep": keep}
         try:
             table, kept = read_for_model(*arguments, **options)
         except InputError as error:
@@ -165,7 +167,7 @@ def test_a_late_ragged_row(both, late, outcome):
 def test_the_limits_on_length_do_not_apply(tmp_path, monkeypatch):
     monkeypatch.setattr(_bytes, "MAX_BYTES", 200)
     monkeypatch.setattr(_limits, "MAX_CELLS", 20)
-    options = {"types": {"v": "number"}, "habits": Habits(), "target": "y"}
+    options = {"types": {"v": "number"}, "defaults": ReadingDefaults(), "target": "y"}
     for content in (column(range(250)), parquet(v=range(250))):
         path = save(tmp_path, content)
         assert joined(read_parts_for_model(path, Reading(), **options))[0][0]["v"].to_list() == list(range(250))
@@ -175,7 +177,7 @@ def test_the_limits_on_length_do_not_apply(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("batch", range(SCALE))
 def test_random_and_damaged_files(both, batch, monkeypatch):
-    monkeypatch.setattr("seawall.tables._dialect.SAMPLE_ROWS", 8)
+    monkeypatch.setattr("seawall.tables.csv._dialect.SAMPLE_ROWS", 8)
     for seed in range(40 * batch, 40 * batch + 40):
         rng = random.Random(seed)
         frame, rows = random_table(rng)

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 import seawall as sw
+from seawall.risks._text import parse_risk
 from seawall.tables import Encoder
-from seawall.workflow._risk_text import parse_risk
 from tests.support.customers import customers
 from tests.support.risks import SmoothedCVaR
 

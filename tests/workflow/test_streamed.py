@@ -9,7 +9,7 @@ import pytest
 
 import seawall as sw
 from seawall.workflow import _fit, _long_fit, _long_sample
-from seawall.workflow._long_split import entity_keys
+from seawall.workflow.streamed._split import entity_keys
 from tests.support.customers import customers, run
 
 

@@ -1,1 +1,18 @@
-"""Argument checks, errors and immutable values that every other folder builds on."""
+"""Argument checks, errors, files and text, which every other folder builds on."""
+
+from seawall._core._checks import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_share,
+    check_unmasked,
+    is_frame,
+    is_missing,
+    refuse,
+    suggestion,
+)
+from seawall._core._errors import CollapseWarning, InputError, SkippedStepWarning
+from seawall._core._files import check_outputs, write_atomically
+from seawall._core._json_checks import expect, expect_list
+from seawall._core._text import counted, listed, printable, quoted
+from seawall._core._value import Value, argument_names

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from seawall._core._errors import InputError
 
@@ -84,3 +84,12 @@ def suggestion(word: str, options: Iterable[str]) -> str:
     by_folded = {option.casefold(): option for option in options}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def is_missing(label: Any) -> bool:
+    """None, NaN, or pandas' NA, which compares to neither True nor False."""
+    return label is None or str(label == label) != "True"
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "dtypes")

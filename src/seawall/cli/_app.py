@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from seawall import __version__
-from seawall._core._errors import InputError
+from seawall._core import InputError
 from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
 from seawall.cli._output import note

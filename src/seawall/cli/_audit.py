@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from seawall._core._files import check_outputs
+from seawall._core import check_outputs
 from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
 from seawall.cli._output import json_result, note, result
 from seawall.cli._reading import with_reading_options
@@ -32,8 +32,8 @@ def audit(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Show where any model fails, from its predictions on held-out rows."""
-    from seawall.report._write import REPORT_NAME, write_report
-    from seawall.workflow._audit_table import audit_table
+    from seawall.report import REPORT_NAME, write_report
+    from seawall.workflow.audit import audit_table
 
     pages = [] if out is None else [out / REPORT_NAME]
     check_outputs(pages, [file])

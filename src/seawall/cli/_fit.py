@@ -40,8 +40,8 @@ def fit(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Choose a robust model, compare it with the ordinary one on held-out rows, and save it."""
-    from seawall.report._write import REPORT_NAME
-    from seawall.workflow._fit import MODEL_NAME, fit_table
+    from seawall.report import REPORT_NAME
+    from seawall.workflow.fit import MODEL_NAME, fit_table
 
     with joined(rank_timeout) as rank:
         fitted = fit_table(
@@ -77,7 +77,7 @@ def fit(
 
 def demo(out: Folder = Path("seawall-demo")) -> None:
     """Run fit on the Adult census table, which is included."""
-    from seawall.workflow._demo import CREDIT, SUBGROUPS, TARGET, write_demo_table
+    from seawall.workflow.fit import CREDIT, SUBGROUPS, TARGET, write_demo_table
 
     note(CREDIT)
     file, subgroups = str(write_demo_table(out)), ",".join(SUBGROUPS)

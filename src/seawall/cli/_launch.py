@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NoReturn
 
-from seawall._core._checks import check_number
+from seawall._core import check_number
 from seawall.cli._output import note
 
 
@@ -20,7 +20,7 @@ def joined(timeout: float) -> Iterator[int | None]:
         return
     import torch.distributed as dist
 
-    from seawall._core._row_ranks import RankLost, watched
+    from seawall._core.ranks import RankLost, watched
 
     def stop(reason: object) -> NoReturn:
         note(f"Error: rank {os.environ['RANK']} is stopping, since {reason}. No partial model is left. Run it again.")

@@ -5,7 +5,7 @@ import shutil
 import sys
 from typing import Any
 
-from seawall._core._text import printable
+from seawall._core import printable
 
 _CLEAR_LINE = "\r\x1b[K"
 

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from seawall._core._errors import InputError
-from seawall._core._files import check_outputs, write_atomically
+from seawall._core import InputError, check_outputs, write_atomically
 from seawall.cli._options import column_list
 from seawall.cli._output import note
 from seawall.cli._reading import with_reading_options
@@ -26,8 +25,7 @@ def predict(
     out = None if out == Path("-") else out
     check_outputs([out] if out else [], [model, file])
 
-    from seawall.workflow import load
-    from seawall.workflow._predict_csv import prediction_csv
+    from seawall.workflow.predict import load, prediction_csv
 
     pieces = prediction_csv(load(model)._stored, file, column_list(keep), reading or {}, note)
     if out is None:

@@ -1,6 +1,5 @@
 """Where a model fails, from its held-out losses."""
 
-from seawall.evaluation._estimate import Estimate, Sample, estimate, paired_gain
-from seawall.evaluation._findings import Findings
-
-__all__ = ["Estimate", "Findings", "Sample", "estimate", "paired_gain"]
+from seawall.evaluation._estimate import ENOUGH_ROWS, Estimate, Gain, Sample, estimate, paired_gain
+from seawall.evaluation._intervals import standard_error
+from seawall.evaluation._outcomes import Outcomes, of_labels, of_numbers, of_probabilities

@@ -11,9 +11,8 @@ import torch
 from scipy.special import stdtrit
 
 from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
-from seawall.risks import Mean, Risk, WorstCase
-from seawall.risks._risk import known_ambiguity
-from seawall.risks._subgroups import Subgroups
+from seawall.risks import Mean, Risk, WorstCase, known_ambiguity
+from seawall.risks.sets import Subgroups
 
 ENOUGH_ROWS = 30
 # On fewer rows than this the data say nothing of how much worse the unseen cases are.

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from seawall.losses import Squared
-from seawall.losses._loss import EPS
+from seawall.losses import EPS, Squared
 
 
 class Outcomes(NamedTuple):

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from torch import Tensor
 
-from seawall._core._checks import refuse
-from seawall._core._errors import InputError
-from seawall.optim.dual._double_step import DoubleStep
-from seawall.optim.dual._evaluation import LossFunction, read_chunks
+from seawall._core import InputError, refuse
+from seawall.optim.dual import DoubleStep, LossFunction, read_chunks
 
 if TYPE_CHECKING:  # the module brings its own Lightning, under either of its package names
     from lightning.pytorch import LightningModule

@@ -1,7 +1,6 @@
 """An audit as terminal tables, JSON, plots and one HTML page."""
 
 from seawall.report._audit import Audit
-from seawall.report._comparison import Candidate, Comparison
-from seawall.report._write import write_report
-
-__all__ = ["Audit", "Candidate", "Comparison", "write_report"]
+from seawall.report._comparison import Comparison
+from seawall.report._grids import Candidate
+from seawall.report._write import REPORT_NAME, page_of, write_report

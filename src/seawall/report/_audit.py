@@ -1,19 +1,16 @@
 """One model's audit, ready to show."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
-from seawall.evaluation import Findings
-from seawall.report._grids import curve_grid, headline, headline_grid, subgroup_grid, tail_grid
+from seawall.evaluation.audit import Findings
+from seawall.report._grids import headline, headline_grid
 from seawall.report._numbers import number, percent, share
-from seawall.report._terminal import MOST_SUBGROUPS, as_text
+from seawall.report._sections import calibration_blocks, curve_blocks, note_blocks, subgroup_blocks, tail_blocks
+from seawall.report.blocks import Block, Report, as_json
 
-JSON_FORMAT = 1
 
-
-class Audit(Findings):
+class Audit(Findings, Report):
     """Where a model fails. `seawall.audit` returns one; it prints as tables and displays in a notebook.
 
     Attributes:
@@ -51,37 +48,13 @@ class Audit(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as JSON's types, as `seawall audit --json` prints it. An infinite bound is None."""
-        return {
-            "format": JSON_FORMAT,
-            "rows": self.rows,
-            "loss": self.loss_name,
-            "protect": self.protect,
-            "verdict": self.verdict,
-            **self.figures(),
-            "curve": [_plain(point) for point in self.curve],
-            "subgroups": [_plain(subgroup) for subgroup in self.subgroups],
-            "tail": None if self.tail is None else [_plain(segment) for segment in self.tail],
-        }
+        return as_json(self._contents()[2])
 
-    def __repr__(self) -> str:
+    def _contents(self) -> tuple[str, str, list[Block]]:
         models = {"model": self}
-        grids = [headline_grid(models), curve_grid(models), subgroup_grid(models, MOST_SUBGROUPS), tail_grid(self)]
-        return as_text(self.verdict, grids)
-
-    def _repr_html_(self, page: bool = False) -> str:
-        from seawall.report._html import as_html  # plots load only when they are wanted
-
-        return as_html(self.title, self.verdict, {"model": self}, notes=self.notes, page=page)
-
-
-def _plain(record: Any) -> dict[str, Any]:
-    def convert(value: Any) -> Any:
-        return (
-            list(value)
-            if isinstance(value, tuple)
-            else None
-            if isinstance(value, float) and math.isinf(value)
-            else value
-        )
-
-    return asdict(record, dict_factory=lambda items: {key: convert(value) for key, value in items})
+        grid, figures = headline_grid(models), self.figures()
+        data = {"rows": self.rows, "loss": self.loss_name, "protect": self.protect, "verdict": self.verdict, **figures}
+        first = Block(grid.title, grid=grid, summary=grid, data=data | {"curve": [], "subgroups": [], "tail": None})
+        sections = (curve_blocks, subgroup_blocks, tail_blocks, calibration_blocks)
+        blocks = [first, *(block for section in sections for block in section(models)), *note_blocks(self.notes)]
+        return self.title, self.verdict, blocks

@@ -2,29 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from seawall.evaluation import paired_gain
 from seawall.report._audit import Audit
-from seawall.report._grids import Grid, headline_grid, subgroup_grid, tail_grid
+from seawall.report._grids import Candidate, headline_grid
 from seawall.report._numbers import number, percent, share
-from seawall.report._terminal import MOST_SUBGROUPS, as_text
+from seawall.report._sections import (
+    calibration_blocks,
+    candidate_blocks,
+    curve_blocks,
+    note_blocks,
+    subgroup_blocks,
+    tail_blocks,
+)
+from seawall.report.blocks import Block, Report
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 
 
-class Candidate(NamedTuple):
-    """One candidate of the search, with its cross-validated figures."""
-
-    model: str
-    risk: str
-    l2: float | None
-    mean_loss: float
-    protected_loss: float
-    role: str  # "ordinary", "chosen", "over budget" or ""
-
-
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Report):
     """The evidence of a fit. It prints as tables, displays in a notebook and goes to `write_report`."""
 
     title: str
@@ -72,35 +68,14 @@ class Comparison:
             change += f", the worst subgroup's accuracy from {percent(accuracies[0])} to {percent(accuracies[1])}"
         return f"Robust training helped: {change}, and {cost}.{few}"
 
-    def _headline(self) -> Grid:
+    def _contents(self) -> tuple[str, str, list[Block]]:
         risk = next((each.risk for each in self.candidates if "chosen" in each.role), repr(self.risk))
         extra = {"model": [self.model] * 2, "risk": [repr(Mean()), risk]}
         if self.gaps is not None:
             extra["certified gap"] = [f"{gap:.1e}" for gap in self.gaps]
-        return headline_grid(self._models, extra)
-
-    def _candidate_grid(self) -> Grid | None:
-        rows = [
-            [
-                each.model,
-                each.risk,
-                "" if each.l2 is None else f"{each.l2:g}",
-                number(each.mean_loss),
-                number(each.protected_loss),
-                each.role,
-            ]
-            for each in self.candidates
-        ]
-        header = ["model", "risk", "ridge", "mean loss", self._protected_name, ""]
-        return Grid("The candidates", header, rows, "Cross-validated on the training rows.") if rows else None
-
-    def __repr__(self) -> str:
-        return as_text(
-            self.verdict,
-            [self._headline(), subgroup_grid(self._models, MOST_SUBGROUPS, brief=True), tail_grid(self.robust)],
-        )
-
-    def _repr_html_(self, page: bool = False) -> str:
-        from seawall.report._html import as_html  # plots load only when they are wanted
-
-        return as_html(self.title, self.verdict, self._models, notes=self.notes, page=page, comparison=self)
+        models = self._models
+        grid = headline_grid(models, extra)
+        blocks = [Block(grid.title, grid=grid, summary=grid), *curve_blocks(models)]
+        blocks += [*candidate_blocks(self.candidates, self._protected_name), *subgroup_blocks(models)]
+        blocks += [*tail_blocks(models), *calibration_blocks(models), *note_blocks(self.notes)]
+        return self.title, self.verdict, blocks

@@ -1,27 +1,32 @@
 """The tables of a report, as text that the terminal and the page both show."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from seawall.evaluation import Estimate, Findings
-from seawall.evaluation._estimate import ENOUGH_ROWS
+from seawall.evaluation import ENOUGH_ROWS, Estimate
+from seawall.evaluation.audit import Findings
 from seawall.report._numbers import FEW_ROWS, accuracy, number, percent, share, with_interval
+from seawall.report.blocks import Grid
 from seawall.risks import CVaR, Mean, WorstSubgroup
 
 Models = Mapping[str, Findings]  # by name, all on the same rows; the last is the one that matters
 
 
-class Grid(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
+class Candidate(NamedTuple):
+    """One candidate of the search, with its cross-validated figures."""
 
-    @property
-    def footnote(self) -> str:
-        flagged = any(cell.endswith(FEW_ROWS) for row in self.rows for cell in row[1:])
-        warning = f"{FEW_ROWS} rests on fewer than {ENOUGH_ROWS} rows: too few to trust it or its interval."
-        return " ".join(filter(None, [self.note, warning * flagged]))
+    model: str
+    risk: str
+    l2: float | None
+    mean_loss: float
+    protected_loss: float
+    role: str  # "ordinary", "chosen", "over budget" or ""
+
+
+def _grid(title: str, header: list[str], rows: list[list[str]], note: str) -> Grid:
+    flagged = any(cell.endswith(FEW_ROWS) for row in rows for cell in row[1:])
+    warning = f"{FEW_ROWS} rests on fewer than {ENOUGH_ROWS} rows: too few to trust it or its interval."
+    return Grid(title, header, rows, " ".join(filter(None, [note, warning * flagged])))
 
 
 def headline(findings: Findings) -> dict[str, Estimate | None]:
@@ -37,7 +42,7 @@ def headline(findings: Findings) -> dict[str, Estimate | None]:
 
 
 def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) -> Grid:
-    last, figures = _last(models), [headline(findings) for findings in models.values()]
+    last, figures = last_of(models), [headline(findings) for findings in models.values()]
     labels = {
         "mean_loss": "mean loss",
         "tail_loss": f"loss of the worst {share(last.protect)}",
@@ -56,17 +61,17 @@ def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) 
         rows.append(["calibration error", *(percent(each.error) for each in calibrations)])
     rows += [[label, *cells] for label, cells in (extra or {}).items()]
     loss = "" if last.loss_name == "loss" else f"The loss is the {last.loss_name}. "
-    return Grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
+    return _grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
 
 
 def curve_grid(models: Models) -> Grid:
-    last = _last(models)
+    last = last_of(models)
     columns = _columns(
         models, lambda findings: [(point.loss, point.error_rate) for point in findings.curve], "error rate"
     )
     rows = [[share(point.share), *cells] for point, *cells in zip(last.curve, *columns.values(), strict=True)]
     note = "No subpopulation of that share of these rows fares worse."
-    return Grid("Worst case by protected share", ["share", *columns], rows, note)
+    return _grid("Worst case by protected share", ["share", *columns], rows, note)
 
 
 def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | None:
@@ -84,7 +89,7 @@ def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | 
     columns = _columns(models, figures, "accuracy", brief)
     rows = [[each.name, f"{each.rows:,}", *cells] for each, *cells in zip(shown, *columns.values(), strict=True)]
     note = f"The worst {len(shown)} of {len(everyone):,}." if len(shown) < len(everyone) else ""
-    return Grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
+    return _grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
 
 
 def tail_grid(findings: Findings) -> Grid | None:
@@ -104,7 +109,7 @@ def tail_grid(findings: Findings) -> Grid | None:
         for each in findings.tail
     ]
     note = "Found on one half of the rows and measured on the other. They may overlap, and they describe, not explain."
-    return Grid(title, ["rows with", "of all rows", "of the tail", "mean loss"], rows, note)
+    return _grid(title, ["rows with", "of all rows", "of the tail", "mean loss"], rows, note)
 
 
 def _columns(
@@ -124,5 +129,14 @@ def _columns(
     return losses | rates
 
 
-def _last(models: Models) -> Findings:
+def last_of(models: Models) -> Findings:
     return list(models.values())[-1]
+
+
+def candidate_grid(candidates: Sequence[Candidate], protected_name: str) -> Grid:
+    rows = [
+        [model, risk, "" if l2 is None else f"{l2:g}", number(mean_loss), number(protected_loss), role]
+        for model, risk, l2, mean_loss, protected_loss, role in candidates
+    ]
+    header = ["model", "risk", "ridge", "mean loss", protected_name, ""]
+    return Grid("The candidates", header, rows, "Cross-validated on the training rows.")

@@ -3,20 +3,18 @@
 import os
 from pathlib import Path
 
-from seawall._core._errors import InputError
-from seawall._core._files import write_atomically
-from seawall.report._audit import Audit
-from seawall.report._comparison import Comparison
+from seawall._core import InputError, write_atomically
+from seawall.report.blocks import Report
 
 REPORT_NAME = "report.html"
 
 
-def page_of(report: Audit | Comparison) -> bytes:
+def page_of(report: Report) -> bytes:
     return report._repr_html_(page=True).encode(errors="backslashreplace")
 
 
-def write_report(report: Audit | Comparison, path: str | os.PathLike[str]) -> None:
+def write_report(report: Report, path: str | os.PathLike[str]) -> None:
     """Write the result of `audit`, or the ``.report`` of `fit_table`, as one HTML page that needs no network."""
-    if not isinstance(report, Audit | Comparison):
+    if not isinstance(report, Report):
         raise InputError(f"report must come from audit(...) or fit_table(...).report, got {type(report).__name__}.")
     write_atomically({Path(path): page_of(report)})

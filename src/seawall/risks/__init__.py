@@ -1,11 +1,12 @@
 """Risks: the worst case of a mean loss over nearby distributions."""
 
+from seawall.risks._ambiguity import Ambiguity
+from seawall.risks._batch import Batch, read_batch, read_labels, read_losses, read_numbers, read_weights
 from seawall.risks._cressie_read import Chi2, CressieRead
 from seawall.risks._cvar import CVaR
 from seawall.risks._divergence import Divergence
 from seawall.risks._kl import KL
 from seawall.risks._mean import Mean
-from seawall.risks._risk import Risk, WorstCase
+from seawall.risks._risk import Risk, WorstCase, check_risk, known_ambiguity
+from seawall.risks._text import parse_risk
 from seawall.risks._worst_subgroup import WorstSubgroup
-
-__all__ = ["KL", "CVaR", "Chi2", "CressieRead", "Divergence", "Mean", "Risk", "WorstCase", "WorstSubgroup"]

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.risks._base import Base, expect, extremes
-from seawall.risks._batch import widest_float
 from seawall.risks._calculus import is_built_in
-from seawall.risks._tilt import Tilt, tilt_ball, tilt_penalty, tilt_tail
+from seawall.risks.sets import Base, Tilt, expect, extremes, tilt_ball, tilt_penalty, tilt_tail, widest_float
 
 if TYPE_CHECKING:
     from seawall.risks._divergence import Divergence

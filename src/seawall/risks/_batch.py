@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from seawall._core._checks import check_unmasked
-from seawall._core._errors import InputError
+from seawall._core import InputError, check_unmasked, is_missing
+from seawall.risks.sets import widest_float
 
 # Below this ratio of weights, squared likelihood ratios leave float32's range.
 _SMALLEST_SINGLE_WEIGHT = 1e-12
@@ -29,11 +29,6 @@ class Batch(NamedTuple):
         return values if len(self.shape) == 1 else values.view(self.shape)
 
 
-def widest_float(device: torch.device) -> torch.dtype:
-    """float64, where the device has it."""
-    return torch.float32 if device.type == "mps" else torch.float64
-
-
 def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) -> Batch:
     """Check and flatten a risk's arguments."""
     losses = read_losses(losses)
@@ -49,7 +44,7 @@ def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) ->
 
 def read_losses(losses: Any) -> Tensor:
     """Per-sample losses as a tensor of at least float32."""
-    tensor = _numbers("losses", losses)
+    tensor = read_numbers("losses", losses)
     if tensor.ndim == 0:
         raise InputError(
             "losses must hold one loss for each sample, got a scalar. "
@@ -62,7 +57,7 @@ def read_losses(losses: Any) -> Tensor:
 
 def read_weights(sample_weight: Any, losses: Tensor) -> Tensor:
     """One weight for each loss, flat. Their values are not checked."""
-    return _one_per_loss("sample_weight", _numbers("sample_weight", sample_weight), losses)
+    return _one_per_loss("sample_weight", read_numbers("sample_weight", sample_weight), losses)
 
 
 def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
@@ -85,7 +80,7 @@ def _as_tensor(values: Any) -> Tensor:
     return torch.tensor(values, dtype=torch.float64) if tensor.is_floating_point() else tensor
 
 
-def _numbers(name: str, values: Any) -> Tensor:
+def read_numbers(name: str, values: Any) -> Tensor:
     if isinstance(values, list | tuple) and any(isinstance(item, Tensor) and item.requires_grad for item in values):
         raise InputError(f"{name} is a list of tensors, which would lose their gradients. Join them with torch.stack.")
     check_unmasked(name, values)
@@ -112,11 +107,6 @@ def _number_labels(subgroups: Any) -> Tensor:
         raise InputError("subgroups must hold one label for each sample, got nested lists. Pass an array.") from error
     codes = {label: math.nan if is_missing(label) else float(code) for code, label in enumerate(distinct)}
     return torch.tensor(list(map(codes.__getitem__, labels)), dtype=torch.float64).view(shape)
-
-
-def is_missing(label: Any) -> bool:
-    """None, NaN, or pandas' NA, which compares to neither True nor False."""
-    return label is None or str(label == label) != "True"
 
 
 def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from seawall._core._errors import InputError
+from seawall._core import InputError
 
 if TYPE_CHECKING:
     from seawall.risks._divergence import Divergence

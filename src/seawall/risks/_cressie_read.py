@@ -5,12 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from seawall._core._checks import check_number
-from seawall.risks._base import Base, expect
+from seawall._core import check_number
 from seawall.risks._calculus import is_built_in
 from seawall.risks._divergence import Divergence
-from seawall.risks._quadratic import tilt_quadratic
-from seawall.risks._tilt import Tilt
+from seawall.risks.sets import Base, Tilt, expect, tilt_quadratic
 
 
 class _Power(Divergence):

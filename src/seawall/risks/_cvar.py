@@ -4,12 +4,12 @@ import math
 
 from torch import Tensor
 
-from seawall._core._checks import check_share
+from seawall._core import check_share
 from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._base import expect
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import Entropic
 from seawall.risks._risk import Risk
+from seawall.risks.sets import expect
 
 
 class CVaR(Risk):

@@ -5,13 +5,11 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from seawall._core._checks import check_number
-from seawall._core._errors import InputError
+from seawall._core import InputError, check_number
 from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._base import Base, expect
 from seawall.risks._calculus import check_conjugate_pair, derivative
 from seawall.risks._risk import Risk
-from seawall.risks._tilt import Normalised, Tilt, normalise
+from seawall.risks.sets import Base, Normalised, Tilt, expect, normalise
 
 
 def check_penalty(penalty: object) -> float:

@@ -5,9 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from seawall.risks._base import Base, mean_of
 from seawall.risks._divergence import Divergence
-from seawall.risks._tilt import Normalised
+from seawall.risks.sets import Base, Normalised, mean_of
 
 
 class Entropic(Divergence):

@@ -6,13 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seawall._core._errors import InputError
-from seawall._core._value import Value
+from seawall._core import InputError, Value
 from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._batch import Batch, read_batch
 from seawall.risks._eager import eager
-from seawall.risks._subgroups import Subgroups
-from seawall.risks._tilt import Tilt
+from seawall.risks.sets import Subgroups, Tilt
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from seawall._core._errors import InputError
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._subgroups import Subgroups
-from seawall.solvers._interior import run_interior_point
-from seawall.solvers._newton import newton_step, run_newton
-from seawall.solvers._problem import Point, Problem
-from seawall.solvers._progress import Best, Progress
-from seawall.solvers._smoothing import run_smoothing, suits_smoothing
+from seawall._core import InputError
+from seawall.risks import Ambiguity
+from seawall.risks.sets import Subgroups
+from seawall.solvers.interior import run_interior_point
+from seawall.solvers.newton import newton_step, run_newton, run_smoothing, suits_smoothing
+from seawall.solvers.objective import Best, Point, Problem, Progress
 
 _STRIDE = 13  # a prime, so that few tables repeat at it
 _ROWS_FOR_EACH_PARAMETER = 50

@@ -8,15 +8,13 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from seawall._core._errors import InputError
+from seawall._core import InputError
 from seawall.losses import Loss
-from seawall.risks import Risk
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._risk import known_ambiguity
-from seawall.risks._subgroups import Subgroups
-from seawall.solvers._design import DenseDesign, Design, SparseDesign
+from seawall.risks import Ambiguity, Risk, known_ambiguity
+from seawall.risks.sets import Subgroups
 from seawall.solvers._minimise import minimise
-from seawall.solvers._problem import Problem
+from seawall.solvers.design import DenseDesign, Design, SparseDesign
+from seawall.solvers.objective import Problem
 
 _SAMPLED_ROWS = 256
 # A column that lies this many of its ranges from zero is nearly the intercept, and costs the Gram matrix its digits.

@@ -1,5 +1,3 @@
 """Model files: safetensors with versioned JSON metadata. Loading one runs no code."""
 
 from seawall.storage._model_file import StoredModel, from_file, to_bytes
-
-__all__ = ["StoredModel", "from_file", "to_bytes"]

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from seawall.models import DROBoostingClassifier, DROBoostingRegressor, DROLinearClassifier, DROLinearRegressor
-from seawall.storage._trees import arrays_of, text_of
+from seawall.models.boosting import DROBoostingClassifier, DROBoostingRegressor
+from seawall.models.linear import DROLinearClassifier, DROLinearRegressor
+from seawall.models.scores import arrays_of, text_of
 from seawall.tables import Encoder
 
 Arrays = dict[str, np.ndarray]
@@ -44,7 +45,7 @@ def unpack_estimator(entry: dict[str, Any], arrays: Arrays, encoder: Encoder, cl
 def _forest(arrays: Arrays, width: int, outputs: int) -> Any:
     import lightgbm  # only a model of trees pays for it
 
-    from seawall.models._growing import Forest
+    from seawall.models.boosting import Forest
 
     text = text_of(arrays, width, outputs)
     booster = None if text is None else lightgbm.Booster(model_str=text)

@@ -9,9 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from seawall._core._errors import InputError
+from seawall._core import InputError, expect, expect_list
 from seawall.storage._estimators import pack_estimator, unpack_estimator
-from seawall.tables import Encoder, Habits, expect, expect_list
+from seawall.tables import Encoder, ReadingDefaults
 
 FORMAT = 1
 
@@ -24,7 +24,7 @@ class StoredModel(NamedTuple):
     target: str
     classes: list[Any] | None  # the estimator predicts positions in this list
     summary: dict[str, Any]
-    habits: Habits = Habits()  # of the training table
+    defaults: ReadingDefaults = ReadingDefaults()  # of the training table
 
 
 def to_bytes(model: StoredModel) -> bytes:
@@ -34,7 +34,7 @@ def to_bytes(model: StoredModel) -> bytes:
         "target": model.target,
         "classes": model.classes,
         "encoder": model.encoder.to_json(),
-        "habits": model.habits.to_json(),
+        "habits": model.defaults.to_json(),
         "estimator": estimator,
         "summary": model.summary,
     }
@@ -55,8 +55,8 @@ def from_file(path: Path) -> StoredModel:
             raise ValueError("the summary is of another kind of model")
         expect(summary["risk"], str)
         estimator = unpack_estimator(entry, arrays, encoder, None if classes is None else len(classes))
-        habits = Habits.from_json(header["habits"])
-        return StoredModel(encoder, estimator, expect(header["target"], str), classes, summary, habits)
+        defaults = ReadingDefaults.from_json(header["habits"])
+        return StoredModel(encoder, estimator, expect(header["target"], str), classes, summary, defaults)
     except _MALFORMED as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         raise _damaged(path, f"its contents do not fit together ({cause[:100]})") from error

@@ -9,15 +9,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seawall.tables._bytes import Content, read_bytes
-from seawall.tables._columns import ColumnReader
-from seawall.tables._frames import from_polars, plain
-from seawall.tables._job import Job
-from seawall.tables._like import like_job, matched, respelled
-from seawall.tables._parquet import MAGIC, scanned
-from seawall.tables._read import first_table, refuse_unused_overrides, source_name, textual_columns
-from seawall.tables._reading import Reading
+from seawall.tables._later import later_job, matched, respelled
+from seawall.tables._read import first_table, textual_columns
 from seawall.tables._table import Table
+from seawall.tables.cells import ColumnReader
+from seawall.tables.files import Content, read_bytes
+from seawall.tables.formats import MAGIC, from_polars, plain, refuse_unused_overrides, scanned, source_name
+from seawall.tables.reading import Job, Reading
 
 
 class LongTable:
@@ -59,7 +57,7 @@ class LongTable:
     def typed_parts(self, parts: Iterable[range], sample: Table, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Each part under the sample's types and spellings of labels."""
         types = {name: sample.types[name] for name in names}
-        job = like_job(self.name, self._reading, types, sample.habits)
+        job = later_job(self.name, self._reading, types, sample.defaults)
         reader = ColumnReader(job, *matched(list(names), job, types, "its sample has it")[1:])
         for rows in parts:
             job.positions = rows

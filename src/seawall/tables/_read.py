@@ -1,29 +1,14 @@
 """The one reader of tables."""
 
-import os
-import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
-from seawall._core._errors import InputError
-from seawall.tables._bytes import Content, as_utf8, in_memory, read_bytes
-from seawall.tables._columns import ColumnReader
-from seawall.tables._delimited import delimited_parts, read_delimited
-from seawall.tables._frames import from_pandas, from_polars, read_json
-from seawall.tables._habits import Habits
-from seawall.tables._job import Job
-from seawall.tables._names import match_names
-from seawall.tables._parquet import MAGIC, parquet_parts, read_parquet
-from seawall.tables._parts import Parts
-from seawall.tables._reading import Reading
 from seawall.tables._table import Table, find_column
-from seawall.tables._workbook import read_workbook
-
-_Cells = TypeVar("_Cells")
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
-_TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
+from seawall.tables.cells import ColumnReader
+from seawall.tables.formats import read_cells, refuse_unused_overrides, source_name
+from seawall.tables.reading import Job, Reading, ReadingDefaults, match_names
 
 
 def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[str, str] | None = None) -> Table:
@@ -45,66 +30,15 @@ def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str]) -> Tabl
     return typed_table(cells, job, declared, required)
 
 
-def source_name(source: Any) -> str:
-    if isinstance(source, str | os.PathLike):
-        return "Standard input" if source == "-" else os.fspath(source)
-    return "The table"
-
-
 def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(name for each in types for name, kind in each.items() if kind in ("text", "verbatim"))
-
-
-def read_cells(source: Any, job: Job) -> pl.DataFrame:
-    """The rows under their names. Text is still as it was written."""
-    return _by_format(source, job, read_parquet, read_delimited, any_size=False)
-
-
-def cells_in_parts(source: Any, job: Job) -> pl.DataFrame | Parts:
-    """As `read_cells`, but in parts where the format allows it."""
-    return _by_format(source, job, parquet_parts, delimited_parts, any_size=True)
-
-
-def _by_format(
-    source: Any,
-    job: Job,
-    parquet: Callable[[Content, Job], _Cells],
-    delimited: Callable[[Content, Job], pl.DataFrame | _Cells],
-    *,
-    any_size: bool,
-) -> pl.DataFrame | _Cells:
-    """The content decides the format, not the name."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return from_polars(source.lazy().collect(), job)
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return from_pandas(source, job)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
-    content = read_bytes(source, job.name, any_size=any_size)
-    if content[: len(MAGIC)] == MAGIC:
-        return parquet(content, job)
-    if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        job.applicable = (*_GRID_ONLY, "sheet")
-        return read_workbook(in_memory(content, job.name), job)
-    content = as_utf8(content, job)
-    if job.reading.delimiter is None and _JSON.match(content):
-        job.applicable = ("encoding",)
-        return read_json(in_memory(content, job.name), job)
-    job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
-    return delimited(content, job)
-
-
-def refuse_unused_overrides(job: Job) -> None:
-    for name in (*_TEXT_ONLY, *_GRID_ONLY, "sheet"):
-        if name not in job.applicable and getattr(job.reading, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to the format of {job.name}. Leave it out.")
 
 
 def typed_table(cells: pl.DataFrame, job: Job, declared: Mapping[str, str], required: Mapping[str, str]) -> Table:
     reader = ColumnReader(job, declared, required)
     frame = reader.read(cells)
     reader.finish()
-    habits = Habits(
+    defaults = ReadingDefaults(
         names=tuple(frame.columns) if job.by_position else None,
         delimiter=job.delimiter,
         decimal=reader.conventions.mark,
@@ -113,4 +47,4 @@ def typed_table(cells: pl.DataFrame, job: Job, declared: Mapping[str, str], requ
         untidy=tuple(reader.untidy),
         verbatim=tuple(name for name, kind in declared.items() if kind == "verbatim"),
     )
-    return Table(frame, job.name, tuple(job.notes), habits, tuple(declared))
+    return Table(frame, job.name, tuple(job.notes), defaults, tuple(declared))

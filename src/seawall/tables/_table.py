@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from seawall._core._checks import suggestion
-from seawall._core._errors import InputError
-from seawall.tables._habits import Habits
-from seawall.tables._job import listed, quoted
-from seawall.tables._names import match_names, position_name
+from seawall._core import InputError, listed, quoted, suggestion
+from seawall.tables.cells import type_name
+from seawall.tables.reading import ReadingDefaults, match_names, position_name
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Table:
     frame: pl.DataFrame
     name: str
     notes: tuple[str, ...] = ()  # a sentence for each guess, with its override
-    habits: Habits = field(default_factory=Habits)
+    defaults: ReadingDefaults = field(default_factory=ReadingDefaults)
     declared: tuple[str, ...] = ()  # the columns whose type the user gave
 
     @property
@@ -29,10 +27,6 @@ class Table:
     def find(self, column: str, role: str) -> str:
         """The table's own name for a column that the user named as ``role``."""
         return find_column(column, self.frame.columns, self.name, role)
-
-
-def type_name(dtype: pl.DataType) -> str:
-    return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"
 
 
 def find_column(column: str, columns: list[str], table: str, role: str) -> str:

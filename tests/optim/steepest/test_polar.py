@@ -7,8 +7,8 @@ from torch.testing import assert_close
 
 from seawall._core._errors import InputError
 from seawall.optim import polar
-from seawall.optim.steepest._minimax import minimax_quintic, quintic_schedule
-from seawall.optim.steepest._polar import choose_route
+from seawall.optim.steepest.tensors._minimax import minimax_quintic, quintic_schedule
+from seawall.optim.steepest.tensors._polar import choose_route
 
 every_method = pytest.mark.parametrize("method", ["auto", "exact", "cholesky", "polynomial"])
 

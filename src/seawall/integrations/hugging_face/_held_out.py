@@ -6,8 +6,7 @@ from torch import Tensor
 
 from seawall.integrations.hugging_face._losses import Losses
 from seawall.integrations.hugging_face._subgroups import SubgroupColumn
-from seawall.risks._mean import Mean
-from seawall.risks._risk import Risk
+from seawall.risks import Mean, Risk
 
 
 class HeldOut:

@@ -3,9 +3,9 @@
 from torch.optim import Optimizer
 from transformers import Trainer
 
-from seawall._core._errors import InputError
+from seawall._core import InputError
 from seawall.optim import DROSD, FixedLength
-from seawall.optim.dual._double_step import DoubleStep
+from seawall.optim.dual import DoubleStep
 
 
 def needs_closure(optimizer: Optimizer) -> bool:

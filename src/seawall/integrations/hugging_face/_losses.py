@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from seawall._core._checks import refuse
-from seawall._core._errors import InputError
+from seawall._core import InputError, refuse
 
 LossFunction = Callable[[Any, Tensor], Tensor]
 

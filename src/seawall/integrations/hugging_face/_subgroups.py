@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from seawall._core._checks import refuse, suggestion
-from seawall._core._errors import InputError
+from seawall._core import InputError, refuse, suggestion
 
 Collator = Callable[[list[Any]], Any]
 

@@ -13,15 +13,14 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from transformers import Trainer
 
-from seawall._core._errors import InputError
+from seawall._core import InputError
 from seawall.integrations.hugging_face._held_out import HeldOut
 from seawall.integrations.hugging_face._limits import check_optimizer, check_trainer, needs_closure, needs_micro_batches
 from seawall.integrations.hugging_face._losses import Losses, LossFunction, count, losses_of, targets_of
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
 from seawall.optim import DROSD
-from seawall.optim.dual._double_step import DoubleStep
-from seawall.risks._mean import Mean
-from seawall.risks._risk import Risk, check_risk
+from seawall.optim.dual import DoubleStep
+from seawall.risks import Mean, Risk, check_risk
 from seawall.risks.online import OnlineRisk
 
 Inputs = dict[str, Any]

@@ -9,17 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from seawall._core._checks import check_number
-from seawall._core._collectives import Ranks, check_process_group
-from seawall._core._errors import InputError, SkippedStepWarning
-from seawall.optim._parallel import is_sharded, refuse_unequal_ranks
-from seawall.optim._replay import SavedBuffers, watch
+from seawall._core import InputError, SkippedStepWarning, check_number
+from seawall._core.ranks import Ranks, check_process_group
 from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossFunction, NotFinite, read_chunks
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
-from seawall.risks._batch import widest_float
-from seawall.risks._risk import Risk, check_risk, known_ambiguity
-from seawall.risks.online._rows import default_window, track_rows
+from seawall.optim.passes import SavedBuffers, is_sharded, refuse_unequal_ranks, watch
+from seawall.risks import Risk, check_risk, known_ambiguity
+from seawall.risks.online import default_window, track_rows
+from seawall.risks.sets import widest_float
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from seawall._core._checks import refuse
-from seawall._core._collectives import Ranks
-from seawall._core._errors import InputError
-from seawall.optim._replay import rehearsal
-from seawall.risks.online._sample import Sample, read_sample, refuse_empty_batch
+from seawall._core import InputError, refuse
+from seawall._core.ranks import Ranks
+from seawall.optim.passes import rehearsal
+from seawall.risks.online import Sample, read_sample, refuse_empty_batch
 
 LossFunction = Callable[[], Tensor | tuple[Tensor, Any]]
 Gradients = dict[Tensor, Tensor]

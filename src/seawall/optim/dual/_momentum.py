@@ -7,10 +7,10 @@ import torch
 from torch import nn
 from torch.optim.optimizer import ParamsT
 
-from seawall._core._checks import check_number, refuse
+from seawall._core import check_number, refuse
 from seawall.optim.dual._double_step import DoubleStep, Proposal, check_lr
 from seawall.optim.dual._evaluation import Batches, Gradients
-from seawall.risks._risk import Risk
+from seawall.risks import Risk
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup

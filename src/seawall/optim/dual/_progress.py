@@ -2,11 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
-from seawall._core._checks import refuse
-from seawall._core._errors import InputError
-from seawall.risks.online._drift import Noise
-from seawall.risks.online._history import History
-from seawall.risks.online._rows import ROW_FIELDS
+from seawall._core import InputError, refuse
+from seawall.risks.online import ROW_FIELDS, History, Noise
 
 _FORMAT = 1
 

@@ -6,7 +6,7 @@ from torch import nn
 from torch.optim.optimizer import ParamsT
 
 from seawall.optim.dual._double_step import DoubleStep
-from seawall.risks._risk import Risk
+from seawall.risks import Risk
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup

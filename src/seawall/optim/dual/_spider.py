@@ -8,16 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
-from seawall._core._checks import check_integer
-from seawall.optim._parallel import in_bucket
-from seawall.optim._replay import rehearsal
+from seawall._core import check_integer
 from seawall.optim.dual._double_step import DoubleStep, Proposal
 from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, check_repeated
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, dual_among, dual_at
-from seawall.risks._risk import Risk
-from seawall.risks.online._history import History
-from seawall.risks.online._rows import ROW_FIELDS
+from seawall.optim.passes import in_bucket, rehearsal
+from seawall.risks import Risk
+from seawall.risks.online import ROW_FIELDS, History
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup

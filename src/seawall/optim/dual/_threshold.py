@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from seawall.optim.dual._evaluation import NotFinite
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._risk import Risk
-from seawall.risks.online._rows import Weighing, weigh_among
+from seawall.risks import Ambiguity, Risk
+from seawall.risks.online import Weighing, weigh_among
 
 
 class DualPoint(NamedTuple):

@@ -1,15 +1,20 @@
 """Steepest descent that is robust to noise in the gradient."""
 
-from seawall.optim.steepest._ascent_averse import AscentAverse
-from seawall.optim.steepest._averaged_norm import AveragedNorm
-from seawall.optim.steepest._ball import WassersteinBall
+import sys
+
 from seawall.optim.steepest._drosd import DROSD
-from seawall.optim.steepest._fixed_length import FixedLength
-from seawall.optim.steepest._moment_set import MomentSet
-from seawall.optim.steepest._penalty import WassersteinPenalty
-from seawall.optim.steepest._polar import polar
-from seawall.optim.steepest._robust_step import RobustStep, robust_step
-from seawall.optim.steepest._rule import StepRule
+from seawall.optim.steepest.rules import (
+    AscentAverse,
+    AveragedNorm,
+    FixedLength,
+    MomentSet,
+    RobustStep,
+    StepRule,
+    WassersteinBall,
+    WassersteinPenalty,
+    robust_step,
+)
+from seawall.optim.steepest.tensors import polar
 
 __all__ = [
     "DROSD",
@@ -24,3 +29,9 @@ __all__ = [
     "polar",
     "robust_step",
 ]
+
+
+# A pickle names a rule's module, and users' pickles name these.
+for _rule in (AscentAverse, AveragedNorm, FixedLength, MomentSet, WassersteinBall, WassersteinPenalty):
+    _pickled_name = _rule.__module__.replace(".rules.", ".")
+    sys.modules[_pickled_name], _rule.__module__ = sys.modules[_rule.__module__], _pickled_name

@@ -10,23 +10,34 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
-from seawall._core._collectives import Ranks, check_process_group
-from seawall._core._errors import InputError, SkippedStepWarning
-from seawall.optim._parallel import local
-from seawall.optim._replay import Replay
-from seawall.optim.steepest import _curvature, _length
-from seawall.optim.steepest._geometry import Geometry
+from seawall._core import InputError, SkippedStepWarning
+from seawall._core.ranks import Ranks, check_process_group
+from seawall.optim.passes import Replay, local
+from seawall.optim.steepest._first_look import first_look
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
-from seawall.optim.steepest._layout import Layout
-from seawall.optim.steepest._observations import Observations
-from seawall.optim.steepest._parameters import State, absorb, first_state, gradient_of, move, packed, unpacked
-from seawall.optim.steepest._penalty import WassersteinPenalty
-from seawall.optim.steepest._polar import check_method
-from seawall.optim.steepest._probe import Probe
-from seawall.optim.steepest._rule import Evidence, Heading, Memory, StepRule, check_rule
-from seawall.optim.steepest._shards import shards_of, split_like
-from seawall.optim.steepest._survey import survey
-from seawall.optim.steepest._tensors import peak, working_dtype
+from seawall.optim.steepest._parameters import State, absorb, first_state, move, packed, unpacked
+from seawall.optim.steepest.length import (
+    Probe,
+    effective_curvature,
+    measure_curvature,
+    note_fall,
+    note_schedule,
+    probe_is_due,
+    trusted_share,
+    uses_run_length,
+)
+from seawall.optim.steepest.noise import Observations
+from seawall.optim.steepest.rules import Descent, Evidence, Memory, StepRule, WassersteinPenalty, check_rule
+from seawall.optim.steepest.tensors import (
+    Geometry,
+    Layout,
+    check_method,
+    gradient_of,
+    peak,
+    shards_of,
+    split_like,
+    working_dtype,
+)
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
@@ -35,7 +46,7 @@ Loss = TypeVar("Loss")
 
 # A smaller gradient is lost in the rounding of the largest float32, so it cannot make a finite average overflow.
 _HARMLESS = torch.finfo(torch.float32).max * torch.finfo(torch.float32).eps / 8
-_RATE_OF_HABIT = 0.01  # at most this, lr was probably meant for Adam
+_ADAM_LIKE_RATE = 0.01  # at most this, lr was probably meant for Adam
 
 
 class DROSD(torch.optim.Optimizer):
@@ -73,11 +84,14 @@ class DROSD(torch.optim.Optimizer):
     ) -> None:
         self._rule, self._polar = check_rule(rule), check_method("polar", polar)
         self._model = params if isinstance(params, nn.Module) else None
-        self._observations, self._process_group = Observations(rule), check_process_group(process_group)
+        self._observations, self._process_group = (
+            Observations(rule._spread, repr(rule)),
+            check_process_group(process_group),
+        )
         self.diagnostics: dict[str, float] = {}
         defaults = {"lr": lr, "norm": rule._resolve_norm(norm), "momentum": momentum, "weight_decay": weight_decay}
         super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
-        if rule._curvature is None and 0 < lr <= _RATE_OF_HABIT:
+        if rule._curvature is None and 0 < lr <= _ADAM_LIKE_RATE:
             warnings.warn(
                 f"lr={lr:g} multiplies the length that DROSD measures, so it will hardly move. Leave lr at 1.",
                 stacklevel=2,
@@ -138,7 +152,7 @@ class DROSD(torch.optim.Optimizer):
         self._listen()
         try:
             if closure is not None:
-                if self._rule._curvature is None and _curvature.probe_is_due(self._progress):
+                if self._rule._curvature is None and probe_is_due(self._progress):
                     replay = Replay(self._model, self._everything())
                 with torch.enable_grad(), replay.first() if replay else nullcontext():
                     loss = closure()
@@ -169,7 +183,7 @@ class DROSD(torch.optim.Optimizer):
                 f"Where a closure is not possible, give {name}=... or use FixedLength(0.02)."
             )
         last_steps = [state["last_step"] for state in states if "last_step" in state]
-        largest, fall = survey(gradients, last_steps, layout, self._progress["step"])
+        largest, fall = first_look(gradients, last_steps, layout, self._progress["step"])
         if largest == math.inf:
             self._skip("a gradient is not finite")
             return
@@ -177,37 +191,37 @@ class DROSD(torch.optim.Optimizer):
         # Everything up to the commit works on copies, so that a skipped step or an error leaves no trace.
         progress = dict(self._progress)
         if self._rule._curvature is None:
-            _length.note_schedule(float(self.param_groups[0]["lr"]), "initial_lr" in self.param_groups[0], progress)
-            if (share := _length.trusted_share(largest, progress)) < 1:
+            note_schedule(float(self.param_groups[0]["lr"]), "initial_lr" in self.param_groups[0], progress)
+            if (share := trusted_share(largest, progress)) < 1:
                 gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
                 fall = layout.inner(last_steps, gradients)
-        states, evidence = self._gather(groups, gradients, states, layout, _length.keeps_pace(self._rule, progress))
+        states, evidence = self._gather(groups, gradients, states, layout, uses_run_length(self._rule, progress))
         if (evidence.spread or largest > _HARMLESS) and layout.peak(evidence.mean, evidence.spread) == math.inf:
             self._skip("the gradients' average or spread overflows")
             return
-        heading = self._rule._heading(evidence)
-        drive, curvature = self._rule._drive(heading, progress), self._rule._curvature
+        descent = self._rule._descent(evidence)
+        unit_length, curvature = self._rule._unit_length(descent, progress), self._rule._curvature
         if curvature is None:
-            if closure is not None and replay is not None and largest > 0 and heading.norm > 0:
+            if closure is not None and replay is not None and largest > 0 and descent.norm > 0:
                 probe = Probe(closure, replay, self._everything(), parameters, gradients, layout)
                 with self._observations.paused():
-                    _curvature.measure(probe, heading, progress)
-            _length.note_fall(fall, progress)
-            curvature = _length.effective_curvature(self._rule, heading, drive, progress)
-        length = drive / curvature if drive else 0.0
+                    measure_curvature(probe, descent, progress)
+            note_fall(fall, progress)
+            curvature = effective_curvature(self._rule, descent, unit_length, progress)
+        length = unit_length / curvature if unit_length else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
         fits = all(d < torch.finfo(p.dtype).max / 2 for d, p in zip(distances, parameters, strict=True))
-        if not (fits and math.isfinite(heading.norm + (heading.noise or 0.0))):
+        if not (fits and math.isfinite(descent.norm + (descent.noise or 0.0))):
             self._skip("its length overflows")
             return
 
         for (parameter, group), state, part, distance in zip(
-            groups.items(), states, heading.direction, distances, strict=True
+            groups.items(), states, descent.direction, distances, strict=True
         ):
             move(local(parameter), part, distance, distance * group["weight_decay"], state)
         self._store(parameters, states)
         straight = len(set(distances)) == 1 and not any(group["weight_decay"] for group in groups.values())
-        self._record(heading, curvature, length, distances[0] if straight else None, progress)
+        self._record(descent, curvature, length, distances[0] if straight else None, progress)
 
     def _everything(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -255,13 +269,13 @@ class DROSD(torch.optim.Optimizer):
         return states, Evidence(means, summaries, geometry, self._progress["step"])
 
     def _record(
-        self, heading: Heading, curvature: float, length: float, travelled: float | None, progress: Memory
+        self, descent: Descent, curvature: float, length: float, travelled: float | None, progress: Memory
     ) -> None:
         progress["step"] += 1
-        self.diagnostics = {"step": progress["step"], "norm": heading.norm, "length": length}
-        if heading.noise is not None:
-            self.diagnostics["noise"] = heading.noise
-        self.diagnostics |= self._rule._report(heading, curvature, travelled, progress)
+        self.diagnostics = {"step": progress["step"], "norm": descent.norm, "length": length}
+        if descent.noise is not None:
+            self.diagnostics["noise"] = descent.noise
+        self.diagnostics |= self._rule._report(descent, curvature, travelled, progress)
         for group in self.param_groups:
             group["progress"] = progress
 

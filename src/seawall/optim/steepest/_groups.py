@@ -4,12 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from seawall._core._checks import check_choice, check_number, refuse
-from seawall._core._errors import InputError
-from seawall.optim.steepest import _curvature, _length
+from seawall._core import InputError, check_choice, check_number, refuse
 from seawall.optim.steepest._parameters import state_names
-from seawall.optim.steepest._rule import StepRule
-from seawall.optim.steepest._tensors import check_real_tensor
+from seawall.optim.steepest.length import first_curvature_memory, first_length_memory
+from seawall.optim.steepest.rules import StepRule
+from seawall.optim.steepest.tensors import check_real_tensor
 
 Group = dict[str, Any]
 
@@ -37,7 +36,7 @@ def check_group(group: Group, rule: StepRule) -> None:
 
 def first_progress(rule: StepRule) -> dict[str, Any]:
     """The shared state before any step: plain numbers and strings, which load with ``weights_only=True``."""
-    measured = _curvature.first_memory() | _length.first_memory() if rule._curvature is None else {}
+    measured = first_curvature_memory() | first_length_memory() if rule._curvature is None else {}
     return {"format": _FORMAT, "rule": _kind(rule), "step": 0, **measured, **rule._first_memory()}
 
 

@@ -5,20 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seawall.optim._parallel import is_sharded, local
-from seawall.optim.steepest._rule import StepRule
-from seawall.optim.steepest._shards import placed_like, split_like
-from seawall.optim.steepest._tensors import working_dtype
+from seawall.optim.passes import is_sharded, local
+from seawall.optim.steepest.rules import StepRule
+from seawall.optim.steepest.tensors import placed_like, working_dtype
 
 State = dict[str, Any]
-
-
-def gradient_of(parameter: Tensor) -> Tensor:
-    """The parameter's gradient, dense and in the working dtype. No gradient is a zero one."""
-    dtype = working_dtype(parameter.dtype)
-    if parameter.grad is None:
-        return torch.zeros_like(local(parameter), dtype=dtype)
-    return local(split_like(parameter, parameter.grad)).detach().to(dtype).to_dense()
 
 
 def state_names(rule: StepRule) -> list[str]:

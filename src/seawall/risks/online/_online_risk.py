@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import Tensor, nn
 
-from seawall._core._checks import check_integer, check_number, refuse
-from seawall._core._collectives import Ranks, check_process_group
-from seawall._core._errors import InputError, SkippedStepWarning
-from seawall.risks._batch import widest_float
-from seawall.risks._risk import Risk, check_risk, known_ambiguity
-from seawall.risks.online import _rows, _subgroups
+from seawall._core import InputError, SkippedStepWarning, check_integer, check_number, refuse
+from seawall._core.ranks import Ranks, check_process_group
+from seawall.risks import Risk, check_risk, known_ambiguity
 from seawall.risks.online._drift import TREND_MEMORY, Noise
 from seawall.risks.online._history import History
+from seawall.risks.online._rows import ROW_FIELDS, default_window, track_rows
 from seawall.risks.online._sample import read_sample, read_subgroup_numbers, refuse_empty_batch
+from seawall.risks.online._subgroups import SUBGROUP_FIELDS, Standing, default_subgroup_window, track_subgroups
+from seawall.risks.sets import widest_float
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
@@ -76,9 +76,9 @@ class OnlineRisk(nn.Module):
         if ambiguity.over_subgroups:
             advice = f"{risk!r} needs the number of subgroups in the whole data, since a batch may lack some."
             n_subgroups = check_integer("n_subgroups", n_subgroups, at_least=1, advice=advice)
-            fields, default = _subgroups.SUBGROUP_FIELDS, _subgroups.default_window(n_subgroups)
+            fields, default = SUBGROUP_FIELDS, default_subgroup_window(n_subgroups)
         elif n_subgroups is None:
-            fields, default = _rows.ROW_FIELDS, _rows.default_window(ambiguity)
+            fields, default = ROW_FIELDS, default_window(ambiguity)
         else:
             raise InputError(f"{risk!r} does not use subgroups. Leave out n_subgroups, or use WorstSubgroup().")
         if window is not None:
@@ -153,13 +153,11 @@ class OnlineRisk(nn.Module):
             return torch.ones_like(rows[0]), None
         history = self._recall()
         if self.n_subgroups is None:
-            (ratios, offsets, _), history = _rows.track_rows(self._ambiguity, history, rows, self.window)
+            (ratios, offsets, _), history = track_rows(self._ambiguity, history, rows, self.window)
             self._keep(history)
             return ratios, offsets
-        penalty, standing = self._ambiguity.penalty or 0.0, _subgroups.Standing(*self.standing.unbind())
-        ratios, history, standing = _subgroups.track_subgroups(
-            penalty, history, standing, rows[:2], rows[2].long(), self.window
-        )
+        penalty, standing = self._ambiguity.penalty or 0.0, Standing(*self.standing.unbind())
+        ratios, history, standing = track_subgroups(penalty, history, standing, rows[:2], rows[2].long(), self.window)
         self._keep(history, standing)
         return ratios, None
 
@@ -168,7 +166,7 @@ class OnlineRisk(nn.Module):
         ends, levels = tuple(self.ends[:n_ends].tolist()), tuple(self.levels[:n_levels].tolist())
         return History(self.entries[:, : max(ends, default=0)], ends, Noise(*self.noise.tolist()), levels)
 
-    def _keep(self, history: History, standing: _subgroups.Standing | None = None) -> None:
+    def _keep(self, history: History, standing: Standing | None = None) -> None:
         if not self.training:
             return
         self.entries[:, : history.size] = history.entries

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._tilt import Tilt
+from seawall.risks import Ambiguity
 from seawall.risks.online._drift import TREND_MEMORY, has_trend
 from seawall.risks.online._history import History
+from seawall.risks.sets import Tilt
 
 ROW_FIELDS = 2
 

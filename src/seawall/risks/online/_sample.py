@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, NoReturn
 import torch
 from torch import Tensor
 
-from seawall._core._errors import InputError
-from seawall.risks._batch import _numbers, read_batch, read_labels, read_losses, read_weights, widest_float
+from seawall._core import InputError
+from seawall.risks import read_batch, read_labels, read_losses, read_numbers, read_weights
+from seawall.risks.sets import widest_float
 
 
 class Sample(NamedTuple):
@@ -55,7 +56,7 @@ def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> T
     rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
     try:
         # Text would be numbered anew in each batch.
-        numbers = _numbers("subgroups", subgroups)
+        numbers = read_numbers("subgroups", subgroups)
     except InputError as error:
         raise InputError(f"{rule}, the same in every batch. Number the subgroups once, for the whole data.") from error
     labels = read_labels(numbers, sample.given)

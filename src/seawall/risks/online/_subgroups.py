@@ -31,7 +31,7 @@ class Standing(NamedTuple):
     exposure: Tensor  # its total sample weight, slowly forgotten
 
 
-def default_window(n_subgroups: int) -> int:
+def default_subgroup_window(n_subgroups: int) -> int:
     return max(_LEAST_WINDOW, _ENTRIES_PER_SUBGROUP * n_subgroups)
 
 

@@ -1,0 +1,3 @@
+"""What an audit measures."""
+
+from seawall.evaluation.audit._findings import Findings

@@ -1,0 +1,94 @@
+"""What all estimators that hold a risk share."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import _check_sample_weight
+
+from seawall._core import InputError, check_unmasked
+from seawall.risks import Batch, Risk, WorstCase, check_risk, read_batch
+
+if TYPE_CHECKING:
+    from seawall.losses import Loss
+    from seawall.models.base._tasks import Targets
+
+# Predictions that span less than this, in logits or in spreads of the target, count as constant.
+FLAT = 2e-3
+_PREFIX = "risk__"
+
+
+class RiskEstimator(BaseEstimator):
+    """Lets scikit-learn reach into an immutable risk, and measures a fitted model's worst case."""
+
+    _default_risk: ClassVar[Risk]
+    risk: Risk | None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; with ``deep`` also a given risk's, as ``risk__radius`` and the like."""
+        params: dict[str, Any] = super().get_params(deep=deep)
+        if deep and isinstance(self.risk, Risk):
+            params |= {_PREFIX + name: value for name, value in self.risk._arguments().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``risk__radius`` and the like rebuild the risk."""
+        changes = {name.removeprefix(_PREFIX): params.pop(name) for name in list(params) if name.startswith(_PREFIX)}
+        if changes:
+            risk = params.get("risk", self.risk)
+            risk = self._default_risk if risk is None else check_risk(risk)
+            changed = risk.replace(**changes)
+            params["risk"] = risk if changed == risk else changed
+        super().set_params(**params)
+        return self
+
+    def losses(self, X: Any, y: Any) -> np.ndarray:
+        """Each row's loss under the fitted model."""
+        raise NotImplementedError
+
+    def worst_case(
+        self, X: Any, y: Any, *, sample_weight: Any = None, subgroups: Any = None, risk: Risk | None = None
+    ) -> WorstCase:
+        """The fitted model's worst case on any rows, under its own risk or another. Nothing is refitted."""
+        losses = self.losses(X, y)
+        risk = self.risk_ if risk is None else check_risk(risk)
+        return risk.worst_case(losses, sample_weight=sample_weight, subgroups=subgroups)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """Raw predictions, shaped (rows, outputs)."""
+        raise NotImplementedError
+
+    def _read_targets(self, y: np.ndarray, rows: Batch) -> "Targets":
+        raise NotImplementedError
+
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> "Loss":
+        raise NotImplementedError
+
+    def _chosen_risk(self) -> Risk:
+        return self._default_risk if self.risk is None else check_risk(self.risk)
+
+
+def kept_rows(values: Any, rows: Batch) -> Any:
+    """``values`` without the rows of weight 0."""
+    return values if rows.kept is None else values[rows.kept.numpy()]
+
+
+def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:
+    """The weights and subgroups of the rows that count, and where those rows are."""
+    risk._check_subgroups(given=subgroups is not None)
+    check_unmasked("sample_weight", sample_weight)
+    check_unmasked("subgroups", subgroups)
+    rows = X.shape[0]
+    if sample_weight is not None:
+        sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if subgroups is not None:
+        # A list keeps its objects, or NumPy would turn a NaN among strings into the text "nan".
+        subgroups = np.asarray(subgroups, dtype=object if isinstance(subgroups, list | tuple) else None)
+        subgroups = subgroups[:, 0] if subgroups.shape == (rows, 1) else subgroups
+        if subgroups.shape != (rows,):
+            raise InputError(
+                f"subgroups must hold one label for each of the {rows} rows, got shape {subgroups.shape}. "
+                "To cross several columns, join them into one label."
+            )
+    return read_batch(torch.zeros(rows, dtype=torch.float64, device="cpu"), sample_weight, subgroups)

@@ -1,0 +1,42 @@
+"""Random parts of the rows that keep classes and subgroups in proportion."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from seawall.risks import read_labels
+
+
+def strata_of(rows: int, *labelings: Any) -> np.ndarray:
+    """Codes of the crossed labelings, numbered by first appearance so that spelling does not matter."""
+    strata = np.zeros(rows, dtype=np.int64)
+    for labels in labelings:
+        if labels is not None:
+            codes = np.unique(read_labels(labels, torch.empty(rows)).numpy(), return_inverse=True)[1]
+            _, first, crossed = np.unique(strata * (codes.max() + 1) + codes, return_index=True, return_inverse=True)
+            strata = np.argsort(np.argsort(first))[crossed]
+    return strata
+
+
+def stratified_order(strata: np.ndarray, rng: Any) -> np.ndarray:
+    """The rows stratum by stratum, shuffled within each."""
+    return np.lexsort((rng.random(len(strata)), strata))
+
+
+def stratified_sample(strata: np.ndarray, share: float, rng: Any) -> np.ndarray:
+    """A mask of about ``share`` of each stratum, which never takes a stratum's last row."""
+    order = stratified_order(strata, rng)
+    taken = np.diff(np.floor(share * np.arange(len(order) + 1) + 0.5)) > 0
+    mask = np.zeros(len(order), dtype=bool)
+    mask[order[taken]] = True
+    last_rows = order[np.diff(strata[order], append=-1) != 0]
+    mask[last_rows[np.bincount(strata[~mask], minlength=len(last_rows)) == 0]] = False
+    return mask
+
+
+def stratified_folds(strata: np.ndarray, count: int, rng: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Training and held-out positions. Unlike scikit-learn's, these folds take strata of any size."""
+    fold = np.empty(len(strata), dtype=int)
+    fold[stratified_order(strata, rng)] = np.arange(len(strata)) % count
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]

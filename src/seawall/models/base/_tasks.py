@@ -1,0 +1,101 @@
+"""Classification and regression on top of any model that gives raw scores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from seawall._core import InputError, check_choice, check_number
+from seawall.losses import Huber, Loss, Squared, cross_entropy
+from seawall.models.base._arrays import as_tensor
+from seawall.models.base._risk_estimator import RiskEstimator
+from seawall.models.base._row_losses import class_codes, numeric_targets
+from seawall.risks import Batch, Chi2
+
+
+class Targets(NamedTuple):
+    """Training targets as a loss takes them: class codes, or numbers less ``centre``."""
+
+    values: np.ndarray
+    centre: float
+    scale: float  # of a sizeable raw score
+
+    @classmethod
+    def of_numbers(cls, y: np.ndarray, base: Any, *, centred: bool) -> "Targets":
+        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
+        centre = y[0] + np.average(y - y[0], weights=base) if centred else 0.0
+        distances = np.abs(y - np.median(y))
+        return cls(y - centre, float(centre), float(np.median(distances) or distances.mean()))
+
+
+class Classifier(ClassifierMixin, RiskEstimator):
+    _default_risk = Chi2(penalty=1)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The logit of the second class, or of each class if there are more than two."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class."""
+        scores = self.decision_function(X)
+        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities. Those of a robust fit are not the data's own frequencies, and are often flatter."""
+        scores = self.decision_function(X)
+        return np.asarray(expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else softmax(scores, axis=1))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Logarithms of the class probabilities."""
+        scores = self.decision_function(X)
+        return np.asarray(log_expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else log_softmax(scores, axis=1))
+
+    def losses(self, X: Any, y: Any) -> np.ndarray:
+        """Each row's cross-entropy."""
+        scores = self._scores(X)
+        return self._loss(class_codes(self.classes_, y, len(scores))).values(as_tensor(scores.T)).numpy()
+
+    def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            weighted = "" if rows.kept is None else ", of positive weight"
+            raise InputError(
+                f"y holds only one class, {self.classes_.tolist()[0]!r}{weighted}. "
+                "A classifier needs rows of at least two classes."
+            )
+        return Targets(codes, 0.0, 1.0)
+
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
+        return cross_entropy(as_tensor(targets, device), len(self.classes_))
+
+
+class Regressor(RegressorMixin, RiskEstimator):
+    _default_risk = Chi2(radius=0.1)
+    loss: str
+    delta: float | None
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted targets."""
+        return self._scores(X)[:, 0]
+
+    def losses(self, X: Any, y: Any) -> np.ndarray:
+        """Each row's squared or Huber loss."""
+        scores = self._scores(X)
+        return self._loss(numeric_targets(y, len(scores))).values(as_tensor(scores.T)).numpy()
+
+    def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
+        return Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=getattr(self, "fit_intercept", True))
+
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
+        if check_choice("loss", self.loss, ("squared", "huber")) == "huber":
+            advice = "It is the residual at which the loss turns from a parabola into a line."
+            delta = 1.0 if self.delta is None else check_number("delta", self.delta, above=0, advice=advice)
+            return Huber(as_tensor(targets, device), delta)
+        if self.delta is not None:
+            raise InputError(f'delta={self.delta!r} applies only to loss="huber". Set that, or leave delta out.')
+        return Squared(as_tensor(targets, device))

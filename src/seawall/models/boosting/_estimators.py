@@ -1,0 +1,73 @@
+"""Robust gradient-boosted trees."""
+
+from typing import Any
+
+from seawall.models.base import Classifier, Regressor
+from seawall.models.boosting._boosting import BoostingEstimator
+from seawall.risks import Risk
+
+
+class DROBoostingClassifier(Classifier, BoostingEstimator):
+    """LightGBM trees that descend the risk of the cross-entropies. Unlike a linear fit, this one has no certificate.
+
+    Args:
+        risk: Any risk. None is ``Chi2(penalty=1)``.
+        n_estimators: The most rounds of boosting.
+        learning_rate, num_leaves, min_child_samples, reg_lambda: As in LightGBM.
+        categorical_features: Names, positions or a mask. None takes a data frame's text and categorical columns.
+            In an array such columns hold codes from 0.
+        early_stopping: Whether to hold rows out and keep the round with the least risk on them. "auto" does from
+            200 rows.
+        validation_fraction: The share of rows held out for that.
+        n_iter_no_change: How many rounds without a new least risk end the fit.
+        random_state: Chooses the held-out rows.
+        n_jobs: Threads. None uses as many as torch does.
+
+    Attributes:
+        classes_: The sorted labels.
+        n_iter_: The rounds that were kept.
+        validation_risks_: The held-out risk before the first round and after each.
+        risk_: The risk that was fitted.
+    """
+
+
+class DROBoostingRegressor(Regressor, BoostingEstimator):
+    """LightGBM trees that descend the risk of squared or Huber losses.
+
+    ``risk``, ``loss`` and ``delta`` are those of `DROLinearRegressor`, and the rest of `DROBoostingClassifier`.
+    """
+
+    def __init__(
+        self,
+        risk: Risk | None = None,
+        *,
+        loss: str = "squared",
+        delta: float | None = None,
+        n_estimators: int = 500,
+        learning_rate: float = 0.1,
+        num_leaves: int = 31,
+        min_child_samples: int = 20,
+        reg_lambda: float = 1.0,
+        categorical_features: Any = None,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.15,
+        n_iter_no_change: int = 30,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            risk,
+            n_estimators=n_estimators,
+            learning_rate=learning_rate,
+            num_leaves=num_leaves,
+            min_child_samples=min_child_samples,
+            reg_lambda=reg_lambda,
+            categorical_features=categorical_features,
+            early_stopping=early_stopping,
+            validation_fraction=validation_fraction,
+            n_iter_no_change=n_iter_no_change,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
+        self.delta = delta

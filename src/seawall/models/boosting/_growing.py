@@ -1,0 +1,131 @@
+"""Growing LightGBM trees against a risk."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+import torch
+from torch import Tensor
+
+from seawall.losses import Loss
+from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity
+from seawall.solvers import fit_linear
+
+# The worst case of a risk with kinks jumps from round to round, so trees follow its running average.
+_FORGETTING = 0.1
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training or the validation rows."""
+
+    X: Any
+    loss: Loss
+    weights: Tensor | None
+    labels: Tensor | None
+
+    def worst_case(self, risk: Risk, scores: Tensor) -> WorstCase:
+        return risk.worst_case(self.loss.values(scores), sample_weight=self.weights, subgroups=self.labels)
+
+
+class Forest(NamedTuple):
+    """Raw scores are ``offset + scale * booster.predict(X, raw_score=True)``."""
+
+    booster: lightgbm.Booster | None  # None if no tree improved on the constant
+    offset: np.ndarray
+    scale: float
+
+    def scores(self, X: Any, threads: int) -> np.ndarray:
+        if self.booster is None:
+            return np.tile(self.offset, (X.shape[0], 1))
+        raw = np.asarray(self.booster.predict(X, raw_score=True, num_threads=threads))
+        return np.asarray(self.offset + self.scale * raw.reshape(X.shape[0], -1))
+
+
+class Growth(NamedTuple):
+    forest: Forest
+    rounds: int
+    validation_risks: list[float]  # before the first round, and after each
+
+
+def grow(
+    risk: Risk,
+    train: Part,
+    validation: Part | None,
+    *,
+    settings: dict[str, Any],
+    categorical: list[int],
+    scale: float,
+    rounds: int,
+    patience: int,
+) -> Growth:
+    """Boost from the best constant, and keep the round at which the validation rows' risk was least."""
+    offset, outputs = _best_constant(risk, train), train.loss.outputs
+    settings = settings | {"objective": "none", "metric": "none", "num_class": outputs, "feature_pre_filter": False}
+
+    def dataset(part: Part, reference: lightgbm.Dataset | None) -> lightgbm.Dataset:
+        unused_labels = np.zeros(part.X.shape[0])
+        return lightgbm.Dataset(part.X, unused_labels, reference, categorical_feature=categorical, params=settings)
+
+    rows = dataset(train, None).construct()
+    if all(rows.feature_num_bin(column) < 2 for column in range(rows.num_feature())):
+        return Growth(Forest(None, offset.numpy(), scale), 0, [])
+    booster = lightgbm.Booster(settings, rows)
+    masses: Tensor | None = None
+
+    def scores_of(raw: np.ndarray) -> Tensor:
+        return offset[:, None] + scale * torch.from_numpy(raw.T.reshape(outputs, -1))
+
+    def derivatives(raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        nonlocal masses
+        scores = scores_of(raw)
+        worst = train.worst_case(risk, scores).probabilities
+        masses = _even_masses(train, worst) if masses is None else masses
+        masses = masses.lerp(worst, _FORGETTING)
+        # Full damping gives Huber's loss curvature everywhere.
+        slopes, curvature = train.loss.derivatives(scores, damping=1.0)
+        bends = torch.stack([curvature.entry(output, output) for output in range(outputs)])
+        # Each class's tree moves at once, and together they would overshoot by this factor.
+        overlap = outputs / (outputs - 1) if outputs > 1 else 1.0
+        weights = masses * len(masses)
+        return (slopes * weights / scale).squeeze(0).numpy().T, (bends * weights * overlap).squeeze(0).numpy().T
+
+    history: list[float] = []
+
+    def record(raw: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        assert validation is not None
+        history.append(float(validation.worst_case(risk, scores_of(raw)).value))
+        return "risk", history[-1], False
+
+    if validation is not None:
+        booster.add_valid(dataset(validation, rows), "validation")
+        booster.eval_valid(record)
+    kept = 0
+    for done in range(1, rounds + 1):
+        if booster.update(fobj=derivatives):  # no split was left to make
+            break
+        if validation is not None:
+            booster.eval_valid(record)
+        if validation is None or history[-1] < history[kept]:
+            kept = done
+        elif done - kept >= patience:
+            break
+    trimmed = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=kept)) if kept else None
+    return Growth(Forest(trimmed, offset.numpy(), scale), kept, history)
+
+
+def _even_masses(train: Part, like: Tensor) -> Tensor:
+    """Where the running average starts: the worst case when all losses tie."""
+    tied = torch.zeros_like(like)
+    risk = Mean() if train.labels is None else WorstSubgroup()
+    return risk.worst_case(tied, sample_weight=train.weights, subgroups=train.labels).probabilities
+
+
+def _best_constant(risk: Risk, train: Part) -> Tensor:
+    base = None if train.weights is None else train.weights / train.weights.sum()
+    # The solver cannot fit a risk that is known only by its worst case.
+    risk, labels = (Mean(), None) if known_ambiguity(risk) is None else (risk, train.labels)
+    nothing = np.zeros((train.X.shape[0], 1))
+    options: dict[str, Any] = {"l2": 1.0, "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}
+    return fit_linear(nothing, train.loss, risk, base=base, labels=labels, intercept=True, **options).intercepts

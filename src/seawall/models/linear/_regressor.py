@@ -1,0 +1,47 @@
+"""Robust linear regression."""
+
+import numpy as np
+
+from seawall.models.base import Regressor
+from seawall.models.linear._linear import LinearEstimator
+from seawall.risks import Risk
+
+
+class DROLinearRegressor(Regressor, LinearEstimator):
+    """Linear regression that minimises ``risk(losses) + l2 / 2 * |coef_|^2``, and proves it.
+
+    Args:
+        risk: Any built-in risk or `Divergence`. None is ``Chi2(radius=0.1)``, which has no units.
+        loss: "squared" is ``(y - prediction)^2``. "huber" is that up to a residual of ``delta``, and its tangent
+            beyond.
+        delta: For "huber" only, in the units of ``y``. None is 1.
+
+    The other arguments and the attributes are those of `DROLinearClassifier`. ``coef_`` is a vector and
+    ``intercept_`` a number.
+    """
+
+    def __init__(
+        self,
+        risk: Risk | None = None,
+        *,
+        loss: str = "squared",
+        delta: float | None = None,
+        l2: float = 1e-4,
+        fit_intercept: bool = True,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+        device: str = "cpu",
+        warm_start: bool = False,
+    ) -> None:
+        self.risk = risk
+        self.loss = loss
+        self.delta = delta
+        self.l2 = l2
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.warm_start = warm_start
+
+    def _keep(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
+        self.coef_, self.intercept_ = coefficients[0], float(intercepts[0])

@@ -1,0 +1,117 @@
+"""The folds of a search, each encoded once and shared by all candidates."""
+
+import warnings
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from seawall._core import CollapseWarning, InputError, check_integer
+from seawall.evaluation import Sample
+from seawall.models.base import strata_of, stratified_folds, stratified_sample
+from seawall.models.boosting import BoostingEstimator
+from seawall.risks import Risk
+
+# Far finer than the noise of any held-out figure.
+_SEARCH_TOLERANCE = 1e-5
+
+
+class Data(NamedTuple):
+    """Subgroups and groups are codes."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None
+    subgroups: np.ndarray | None
+    groups: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Data":
+        others = (None if each is None else each[rows] for each in self[2:])
+        return Data(_safe_indexing(self.X, rows), self.y[rows], *others)
+
+    def fit_arguments(self, risk: Risk) -> dict[str, Any]:
+        return {"sample_weight": self.weights, "subgroups": self.subgroups if risk._uses_subgroups else None}
+
+
+def final_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def encoding_steps(estimator: Any) -> Pipeline | None:
+    """A fresh copy of what precedes the model in a pipeline."""
+    return clone(estimator[:-1]) if isinstance(estimator, Pipeline) and len(estimator) > 1 else None
+
+
+class Fold:
+    """It keeps its model from candidate to candidate, which starts each linear fit from the last."""
+
+    def __init__(self, estimator: Any, data: Data, train: np.ndarray, held: np.ndarray) -> None:
+        self.held_rows, self.training_rows = held, len(train)
+        self.model, steps = clone(final_step(estimator)), encoding_steps(estimator)
+        trees = isinstance(self.model, BoostingEstimator)
+        self.stops = trees and bool(self.model.early_stopping)
+        # Trees also see the held-out rows, but only to choose the number of rounds.
+        self.seen, self.held = data.take(np.concatenate([train, held]) if self.stops else train), data.take(held)
+        if steps is not None:
+            steps.fit(_safe_indexing(data.X, train), data.y[train])
+            self.seen, self.held = (part._replace(X=steps.transform(part.X)) for part in (self.seen, self.held))
+        if not trees:
+            self.model.set_params(warm_start=True, tol=max(self.model.tol, _SEARCH_TOLERANCE))
+
+    def held_out_losses(self, params: dict[str, Any]) -> np.ndarray:
+        arguments = self.seen.fit_arguments(params["risk"])
+        if self.stops:
+            arguments["validation"] = np.arange(len(self.seen.y)) >= self.training_rows
+        with warnings.catch_warnings():  # a poor candidate loses on its figures
+            warnings.simplefilter("ignore", CollapseWarning)
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.model.set_params(**params).fit(self.seen.X, self.seen.y, **arguments)
+        return np.asarray(self.model.losses(self.held.X, self.held.y))
+
+
+def make_folds(estimator: Any, data: Data, cv: Any, max_rows: int | None, rng: Any) -> list[Fold]:
+    """Split the rows, and thin each side to its share of ``max_rows``."""
+    classifier = is_classifier(final_step(estimator))
+    strata = strata_of(len(data.y), data.y if classifier else None, data.subgroups)
+    chosen = np.ones(len(strata), dtype=bool)
+    if max_rows is not None and len(strata) > max_rows:
+        chosen = ~stratified_sample(strata, 1 - max_rows / len(strata), rng)
+    if data.weights is not None:
+        chosen &= data.weights > 0
+    folds = []
+    for train, held in _splits(cv, data, strata, classifier, rng):
+        train, held = train[chosen[train]], held[chosen[held]]
+        if classifier:  # no candidate can score a class that it has not seen
+            classes = np.unique(data.y[train])
+            held = held[np.isin(data.y[held], classes) & (len(classes) > 1)]
+        if len(train) and len(held):
+            folds.append(Fold(estimator, data, train, held))
+    if not folds:
+        raise InputError(
+            f"With n_samples={len(strata)}, no fold has rows to score and, for a classifier, more than one class "
+            "to learn from. Give more rows."
+        )
+    return folds
+
+
+def pooled(folds: list[Fold], data: Data, losses: list[np.ndarray]) -> Sample:
+    """All folds' held-out losses together. A row that several folds hold out counts as one cluster."""
+    rows = np.concatenate([fold.held_rows for fold in folds])
+    weights, subgroups, groups = (None if each is None else each[rows] for each in data[2:])
+    return Sample(np.concatenate(losses), weights, subgroups, rows if groups is None else groups)
+
+
+def _splits(cv: Any, data: Data, strata: np.ndarray, classifier: bool, rng: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    if not isinstance(cv, Integral):
+        splitter = check_cv(cv, data.y, classifier=classifier)
+        return [(np.asarray(train), np.asarray(held)) for train, held in splitter.split(data.X, data.y, data.groups)]
+    count = check_integer("cv", cv, at_least=2)
+    if data.groups is None:
+        return stratified_folds(strata, count, rng)
+    fold = rng.permutation(int(data.groups.max()) + 1)[data.groups] % count
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]

@@ -1,0 +1,28 @@
+"""A constant length, as in Muon."""
+
+from seawall._core import check_number
+from seawall.optim.steepest.rules._rule import Descent, Memory, StepRule
+
+
+class FixedLength(StepRule):
+    """The steepest step of a given length. Under the nuclear norm this is Muon. It measures nothing.
+
+    Args:
+        length: the size of the step in the dual norm, which DROSD multiplies by ``lr``. Networks like 0.01 to 0.05.
+    """
+
+    def __init__(self, length: float = 1.0) -> None:
+        self.length = check_number("length", length, above=0, advice="Try 0.02 for a neural network.")
+
+    @property
+    def _curvature(self) -> float:
+        return 1.0
+
+    def _unit_length(self, descent: Descent, memory: Memory) -> float:
+        return self.length
+
+    def _value(self, descent: Descent, curvature: float, length: float) -> float:
+        return -length * descent.norm
+
+    def _report(self, descent: Descent, curvature: float, travelled: float | None, memory: Memory) -> dict[str, float]:
+        return {}

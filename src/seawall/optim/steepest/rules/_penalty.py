@@ -1,0 +1,40 @@
+"""The Wasserstein penalty (Hu, Theorems 2 to 5)."""
+
+from torch import Tensor
+
+from seawall._core import check_number
+from seawall.optim.steepest.rules._rule import Descent, Memory, StepRule, check_curvature
+from seawall.optim.steepest.tensors import dual_norm, power, slopes
+
+
+class WassersteinPenalty(StepRule):
+    """The best step against an adversary who pays W^p / (kappa p) to move the gradients a Wasserstein distance W.
+
+    Its length is S^(p-1) / kappa, for a mean gradient of norm S. The draft's (S / kappa)^(p-1) rests on a wrong
+    conjugate, and agrees only at p = 2 or kappa = 1.
+
+    Args:
+        kappa: the curvature; larger is more cautious. None has DROSD measure it.
+        p: the power of the penalty, above 1.
+    """
+
+    _suits_run_length = True
+
+    def __init__(self, kappa: float | None = None, p: float = 2.0) -> None:
+        self.kappa = check_curvature("kappa", kappa)
+        self.p = check_number("p", p, above=1, advice="The limit p = 1 is FixedLength(1 / kappa).")
+
+    def worst_case(self, gradients: Tensor, delta: Tensor, *, norm: str | None = None) -> Tensor:
+        """The largest E<delta, G> less the penalty, over all laws of G, given N ``gradients`` shaped (N, ...)."""
+        kappa, q = self._given_curvature(), self.p / (self.p - 1)
+        mean = slopes(gradients, delta).mean()
+        return mean + (kappa * dual_norm(delta.to(mean.dtype), self._resolve_norm(norm))).pow(q) / (kappa * q)
+
+    def _unit_length(self, descent: Descent, memory: Memory) -> float:
+        return power(descent.signal, self.p - 1)
+
+    def _secant(self, slope_change: float, distance: float) -> float:
+        return power(slope_change, self.p - 1) / distance
+
+    def _value(self, descent: Descent, curvature: float, length: float) -> float:
+        return -length * descent.signal / self.p

@@ -1,0 +1,37 @@
+"""What a report is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Grid(NamedTuple):
+    """A table of text."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+class Plot(NamedTuple):
+    """It is drawn only for a page. No user's text is drawn, so none can be taken for TeX."""
+
+    description: str
+    draw: Callable[["Axes"], None]
+
+
+class Block(NamedTuple):
+    """One section. A terminal shows its ``summary``, JSON its ``data``, and a page the rest, in this order."""
+
+    title: str
+    text: str = ""
+    plots: Sequence[Plot] = ()
+    caption: str = ""
+    grid: Grid | None = None
+    fold: str = ""  # if given, the grid is folded away under these words
+    items: Sequence[str] = ()
+    summary: Grid | None = None
+    data: Mapping[str, Any] = {}

@@ -1,0 +1,38 @@
+"""Reports as HTML."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from seawall._core import printable
+from seawall.report.blocks._block import Block, Plot
+
+_STYLE = {"font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+
+
+def as_html(title: str, verdict: str, blocks: Sequence[Block], *, page: bool) -> str:
+    """A whole page, or a fragment for a notebook."""
+    environment = Environment(
+        loader=PackageLoader("seawall.report.blocks"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    template = environment.get_template("page.html" if page else "report.html")
+    return template.render(title=title, verdict=verdict, blocks=blocks, image=_image)
+
+
+def _image(plot: Plot) -> str:
+    """A data URL. The same plot gives the same bytes, whatever the user's own style is."""
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": "seawall"}]):
+        figure = Figure(figsize=(4.6, 3.2), layout="constrained")
+        plot.draw(figure.add_subplot())
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

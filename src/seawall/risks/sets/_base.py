@@ -1,0 +1,42 @@
+"""The data's own distribution, and means under it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall._core.ranks import ALONE, RowRanks
+
+
+class Shard(NamedTuple):
+    """One rank's part of a distribution. The probabilities of all ranks together sum to 1."""
+
+    probabilities: Tensor  # a scalar when all rows weigh the same
+    ranks: RowRanks
+
+
+# Positive probabilities; None when all rows weigh the same.
+Base = Tensor | Shard | None
+
+
+def expect(values: Tensor, base: Base) -> Tensor:
+    """The mean of ``values`` under the base probabilities."""
+    if isinstance(base, Shard):
+        weights = base.probabilities
+        return base.ranks.sum((values * weights).sum() if weights.ndim else values.sum(dtype=weights.dtype) * weights)
+    return values.mean() if base is None else (values * base).sum()
+
+
+def mean_of(values: Tensor, base: Base) -> float:
+    """`expect` as a number. On a small batch every tensor operation saved counts."""
+    return values.sum().item() / values.numel() if base is None else float(expect(values, base))
+
+
+def extremes(values: Tensor, base: Base) -> tuple[float, float]:
+    """The least and the largest of the values."""
+    return (base.ranks if isinstance(base, Shard) else ALONE).extremes(values)
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    """float64, where the device has it."""
+    return torch.float32 if device.type == "mps" else torch.float64

@@ -1,0 +1,188 @@
+"""The design matrix, dense or sparse: every pass over the features goes through here.
+
+Parameters are shaped (outputs, width), with the intercept, if there is one, in the last column.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from seawall._core.ranks import ALONE, RowRanks
+from seawall.risks.sets import Subgroups
+
+# A block of this many numbers, with its weighted copy, stays in one core's cache.
+_BLOCK_ON_CPU = 1 << 16
+_BLOCK_ON_GPU = 1 << 24
+# From this share of stored entries, BLAS on dense blocks beats a sparse product.
+_DENSE_ENOUGH = 0.08
+
+
+class Design(ABC):
+    """Features, followed by a column of ones if there is an intercept. Sums run over the rows of all ranks."""
+
+    def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device, ranks: RowRanks = ALONE) -> None:
+        self.rows, self.features = shape
+        self.intercept, self.device, self.ranks = intercept, device, ranks
+        self.width = self.features + intercept
+
+    @property
+    def all_rows(self) -> int:
+        return int(self.ranks.total(torch.tensor(self.rows, device="cpu")))
+
+    def predict(self, parameters: Tensor) -> Tensor:
+        """X times the parameters, shaped (outputs, rows)."""
+        predictions = self._predict(parameters[:, : self.features])
+        return predictions.add_(parameters[:, -1:]) if self.intercept else predictions
+
+    def pull(self, weights: Tensor) -> Tensor:
+        """Weighted sums of the rows: one for each row of ``weights``."""
+        return self._with_totals(self._pull(weights), weights)
+
+    def pull_squares(self, weights: Tensor) -> Tensor:
+        """Weighted sums of the rows' squares."""
+        return self._with_totals(self._pull_squares(weights), weights)
+
+    def pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+        """The weighted mean row of each subgroup."""
+        sums = self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups))
+        return torch.cat([sums, groups.means(weights)[:, None]], 1) if self.intercept else sums
+
+    def gram(self, weights: Tensor) -> Tensor:
+        """X^T diag(weights) X."""
+        gram = self._gram(weights)
+        if not self.intercept:
+            return self.ranks.sum(gram[:-1])
+        return self.ranks.sum(torch.cat([gram, torch.cat([gram[-1], weights.sum()[None]])[:, None]], 1))
+
+    def take(self, rows: slice) -> "Design | None":
+        """Some of the rows, if they are at hand."""
+        return None
+
+    def _with_totals(self, sums: Tensor, weights: Tensor) -> Tensor:
+        return self.ranks.sum(torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums)
+
+    @abstractmethod
+    def _gram(self, weights: Tensor) -> Tensor:
+        """The features' weighted Gram matrix, with their weighted sum as a last row."""
+
+    @abstractmethod
+    def _predict(self, coefficients: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull(self, weights: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull_squares(self, weights: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor: ...
+
+
+class _InMemory(Design):
+    """Features that can be cut into dense blocks."""
+
+    def _gram(self, weights: Tensor) -> Tensor:
+        lanes = self._lanes()
+        total = weights.new_zeros(lanes, self.features + 1, self.features)
+        for rows, block in self._blocks():
+            parts = lanes if len(block) % lanes == 0 else 1
+            weighted = block.new_empty(len(block), self.features + 1)
+            torch.mul(block, weights[rows, None], out=weighted[:, :-1])
+            weighted[:, -1] = weights[rows]
+            total[:parts].baddbmm_(weighted.unflatten(0, (parts, -1)).mT, block.unflatten(0, (parts, -1)))
+        return total.sum(0)
+
+    def _lanes(self) -> int:
+        """BLAS shares out a product by its output, so a small Gram matrix needs one product for each thread."""
+        return torch.get_num_threads() if self.device.type == "cpu" and self.features <= 256 else 1
+
+    def _blocks(self) -> Iterator[tuple[slice, Tensor]]:
+        budget = _BLOCK_ON_CPU if self.device.type == "cpu" else _BLOCK_ON_GPU
+        step = max(budget // self.features, 512) * self._lanes()
+        for start in range(0, self.rows, step):
+            rows = slice(start, start + step)
+            yield rows, self._block(rows)
+
+    @abstractmethod
+    def _block(self, rows: slice) -> Tensor: ...
+
+
+class DenseDesign(_InMemory):
+    def __init__(self, matrix: Tensor, intercept: bool) -> None:
+        super().__init__(matrix.shape, intercept, matrix.device)
+        self.matrix = matrix
+
+    def take(self, rows: slice) -> Design:
+        return DenseDesign(self.matrix[rows].contiguous(), self.intercept)
+
+    def _block(self, rows: slice) -> Tensor:
+        return self.matrix[rows]
+
+    def _predict(self, coefficients: Tensor) -> Tensor:
+        lanes, even = self._even_split()
+        head = self.matrix[:even].unflatten(0, (lanes, -1)) @ coefficients.T.expand(lanes, -1, -1)
+        return torch.cat([head.flatten(0, 1).T, coefficients @ self.matrix[even:].T], 1)
+
+    def _pull(self, weights: Tensor) -> Tensor:
+        lanes, even = self._even_split()
+        shares = weights[:, :even].unflatten(1, (lanes, -1)).transpose(0, 1)
+        head: Tensor = shares @ self.matrix[:even].unflatten(0, (lanes, -1))
+        return head.sum(0).addmm_(weights[:, even:], self.matrix[even:])
+
+    def _even_split(self) -> tuple[int, int]:
+        lanes = min(self._lanes(), self.rows)
+        return lanes, self.rows - self.rows % lanes
+
+    def _pull_squares(self, weights: Tensor) -> Tensor:
+        total = weights.new_zeros(len(weights), self.features)
+        for rows, block in self._blocks():
+            total.addmm_(weights[:, rows], block.square())
+        return total
+
+    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+        total = weights.new_zeros(groups.size, self.features)
+        for rows, block in self._blocks():
+            total.index_add_(0, groups.codes[rows], block * weights[rows, None])
+        return total
+
+
+class SparseDesign(_InMemory):
+    """A SciPy CSR array, on the CPU."""
+
+    def __init__(self, matrix: Any, intercept: bool) -> None:
+        super().__init__(matrix.shape, intercept, torch.device("cpu"))
+        self.matrix = matrix
+
+    def take(self, rows: slice) -> Design:
+        return SparseDesign(self.matrix[rows], self.intercept)
+
+    def _block(self, rows: slice) -> Tensor:
+        return _tensor(self.matrix[rows].toarray())
+
+    def _predict(self, coefficients: Tensor) -> Tensor:
+        return _tensor((self.matrix @ coefficients.numpy().T).T)
+
+    def _pull(self, weights: Tensor) -> Tensor:
+        return _tensor(weights.numpy() @ self.matrix)
+
+    def _pull_squares(self, weights: Tensor) -> Tensor:
+        return _tensor(weights.numpy() @ self.matrix.power(2))
+
+    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+        entries = (weights.numpy(), (groups.codes.numpy(), np.arange(self.rows)))
+        return _tensor((scipy.sparse.csr_array(entries, shape=(groups.size, self.rows)) @ self.matrix).toarray())
+
+    def _gram(self, weights: Tensor) -> Tensor:
+        if self.matrix.nnz > _DENSE_ENOUGH * self.rows * self.features:
+            return super()._gram(weights)
+        gram = self.matrix.T @ (scipy.sparse.diags_array(weights.numpy()) @ self.matrix)
+        return torch.cat([_tensor(gram.toarray()), self._pull(weights[None])])
+
+
+def _tensor(array: Any) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array))

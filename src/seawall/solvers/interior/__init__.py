@@ -1,0 +1,3 @@
+"""The interior-point method, for risks with kinks."""
+
+from seawall.solvers.interior._interior import run_interior_point

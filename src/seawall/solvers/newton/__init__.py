@@ -1,0 +1,4 @@
+"""Newton's method, on the risk itself or on smoothed versions of it."""
+
+from seawall.solvers.newton._newton import adapt_damping, newton_step, run_newton
+from seawall.solvers.newton._smoothing import run_smoothing, suits_smoothing

@@ -1,0 +1,90 @@
+"""Damped Newton on the objective itself, for as long as that is smooth enough."""
+
+import math
+from typing import NamedTuple
+
+from torch import Tensor
+
+from seawall.losses import EPS
+from seawall.solvers.objective import Hessian, Point, Problem, Progress, Response, inverse_of
+
+_SHORT = 0.3
+_SHORT_STEPS_ALLOWED = 3
+_STEPS_ALLOWED = 25
+_FAILED_PROOFS_ALLOWED = 3
+_SUFFICIENT_DECREASE = 1e-4
+
+
+class Step(NamedTuple):
+    point: Point
+    length: float  # 0 if no step lowered the objective
+    decrement: float  # twice the decrease that the quadratic model expected
+
+
+def run_newton(progress: Progress, point: Point) -> None:
+    """Iterate until the fit is certified, or until the interior-point method has the better chance."""
+    problem = progress.problem
+    only_method = problem.ambiguity.is_mean
+    short_steps, failed_proofs, damping = 0, 0, 0.1
+    while not progress.finished and (only_method or point.tilt.scores is not None):
+        point, length, decrement = newton_step(problem, point, damping)
+        progress.iterations += 1
+        progress.offer(point)
+        objective = max(progress.best.objective, progress.allowed_gap)
+        # In the quadratic phase, what a full step leaves is about the square of what it found.
+        if length == 0 or decrement * min(decrement / objective, 1.0) <= progress.allowed_gap:
+            settled = length == 0 or decrement <= progress.allowed_gap
+            point = progress.afresh(point.parameters)
+            progress.certify(point, thorough=settled)
+            failed_proofs += settled
+        damping = adapt_damping(damping, length)
+        short_steps += length < _SHORT
+        struggling = short_steps >= _SHORT_STEPS_ALLOWED or progress.iterations >= _STEPS_ALLOWED
+        if length == 0 or (not only_method and (struggling or failed_proofs >= _FAILED_PROOFS_ALLOWED)):
+            return
+
+
+def adapt_damping(damping: float, length: float) -> float:
+    """Trust the loss's own curvature more after a full step, and less after a short one."""
+    return max(damping / 10, 1e-12) if length == 1 else min(damping / max(length, 0.03), 1.0)
+
+
+def newton_step(problem: Problem, point: Point, damping: float) -> Step:
+    return _line_search(problem, point, *_direction(problem, point, damping))
+
+
+def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, float]:
+    masses = problem.base * point.tilt.ratios
+    slopes, curvature = problem.loss.derivatives(point.predictions, damping)
+    gradient = problem.gradient(point.parameters, slopes, masses)
+    hessian = Hessian(problem, masses, slopes, curvature, _response(problem, point))
+    del masses, curvature  # a number for each row
+    direction = -inverse_of(hessian, accuracy=1e-3)(gradient)
+    return direction, -float((gradient * direction).sum())
+
+
+def _response(problem: Problem, point: Point) -> Response | None:
+    divergence, scores = problem.ambiguity.divergence, point.tilt.scores
+    if divergence is None or scores is None:
+        return None
+    stiffness = (problem.base * divergence.ratio_slope(scores)).div_(point.tilt.multiplier)
+    return Response.of(stiffness, None if divergence.radius is None else scores, problem.atom_ranks)
+
+
+def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: float) -> Step:
+    if not 0 < decrement < math.inf:
+        return Step(point, 0.0, 0.0)
+    moves = problem.design.predict(direction)
+    rounding = 8 * EPS * abs(point.objective)
+    # The objective is not negative, so a step that promises far more than all of it is too long.
+    length = min(1.0, 20 * point.objective / decrement)
+    for _ in range(40):
+        trial = problem.point(point.parameters.add(direction, alpha=length), point.predictions.add(moves, alpha=length))
+        rise = trial.objective - point.objective
+        if rise <= rounding - _SUFFICIENT_DECREASE * length * decrement:
+            return Step(trial, length if rise < 0 or decrement > rounding else 0.0, decrement)
+        del trial
+        # Go to the minimum of the parabola through what is known, within limits.
+        shrink = length * decrement / (2 * (rise + length * decrement)) if math.isfinite(rise) else 0.0
+        length *= min(max(shrink, 0.1), 0.5)
+    return Step(point, 0.0, decrement)

@@ -1,0 +1,101 @@
+"""Solving with a Hessian: by Cholesky where it fits in memory, and by conjugate gradients where it does not."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from seawall.solvers.objective._hessian import Hessian
+from seawall.solvers.objective._problem import Problem
+
+Solve = Callable[[Tensor], Tensor]
+
+MAX_FORMED_PARAMETERS = 2500
+_MAX_SUBGROUP_NUMBERS = 1 << 26
+_MAX_CONJUGATE_STEPS = 1000
+_PROBES = 8
+_MAX_STIFFENING = 300
+
+
+def is_matrix_free(problem: Problem) -> bool:
+    """Whether the Hessian, or the subgroups' gradients, are too large to form."""
+    size = problem.loss.outputs * problem.design.width
+    subgroups = 0 if problem.groups is None else problem.groups.size
+    return size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
+
+
+def least_compliance(ordinary: Hessian) -> Tensor:
+    """For each atom, the inverse of the largest stiffness that conjugate gradients can bear.
+
+    Near the optimum of a risk with kinks, the stiffness of atoms on a kink grows without bound. Capping it is a
+    proximal step on the worst case: the optimum stays the same, and the Hessian's condition stays bounded.
+    """
+    scales = _inverse_diagonal(ordinary).sqrt()
+    generator = torch.Generator().manual_seed(0)
+    total = scales.new_zeros(len(ordinary.problem.base))
+    for _ in range(_PROBES):
+        probe = torch.randn(scales.shape, generator=generator, dtype=scales.dtype).to(scales.device)
+        total += ordinary.loss_moves(ordinary.problem.design.predict(scales * probe)).square()
+    return total / (_PROBES * _MAX_STIFFENING)
+
+
+def _inverse_diagonal(hessian: Hessian) -> Tensor:
+    diagonal = hessian.diagonal()
+    return torch.where(diagonal > 0, 1 / diagonal, 0.0)
+
+
+def inverse_of(hessian: Hessian, accuracy: float) -> Solve:
+    """A function that applies H^-1. Conjugate gradients stop at a relative residual of ``accuracy``."""
+    solve = _conjugate_gradients(hessian, accuracy) if is_matrix_free(hessian.problem) else _factor(hessian.matrix())
+    if hessian.problem.loss.outputs == 1:
+        return solve
+    # Adding one vector to every class changes no probability, and the ridge is least when they sum to zero.
+    return lambda target: _centred(solve(_centred(target)))
+
+
+def _centred(parameters: Tensor) -> Tensor:
+    return parameters - parameters.mean(0)
+
+
+def _factor(matrix: Tensor) -> Solve:
+    """Cholesky at a unit diagonal, with the least added to it that rounding and collinear columns need."""
+    diagonal = matrix.diagonal()
+    scales = torch.where(diagonal > 0, diagonal.rsqrt(), 0.0)
+    matrix = matrix.mul_(scales).mul_(scales[:, None])
+    for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-4, 1e-1, 1e2):
+        matrix.diagonal().fill_(1 + jitter)
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+        if not failed:
+            break
+    else:
+        return torch.zeros_like
+
+    def solve(target: Tensor) -> Tensor:
+        solution = torch.cholesky_solve((target.flatten() * scales)[:, None], factor)
+        return (solution[:, 0] * scales).view(target.shape)
+
+    return solve
+
+
+def _conjugate_gradients(hessian: Hessian, accuracy: float) -> Solve:
+    scales = _inverse_diagonal(hessian)
+
+    def solve(target: Tensor) -> Tensor:
+        solution, residual = torch.zeros_like(target), target.clone()
+        direction = scales * residual
+        size = first_size = float((residual * direction).sum())
+        for _ in range(_MAX_CONJUGATE_STEPS):
+            if not size > accuracy**2 * first_size:
+                break
+            product = hessian.apply(direction)
+            curvature = float((direction * product).sum())
+            if not curvature > 0:
+                break
+            solution.add_(direction, alpha=size / curvature)
+            residual.sub_(product, alpha=size / curvature)
+            preconditioned = scales * residual
+            size, last_size = float((residual * preconditioned).sum()), size
+            direction = preconditioned.add_(direction, alpha=size / last_size)
+        return solution
+
+    return solve

@@ -1,0 +1,105 @@
+"""The objective of a linear fit: risk(losses) + l2 / 2 * |coefficients|^2."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall._core.ranks import ALONE, RowRanks
+from seawall.losses import Loss
+from seawall.risks import Ambiguity
+from seawall.risks.sets import Base, Shard, Subgroups, Tilt, expect
+from seawall.solvers.design import Design
+
+
+class Point(NamedTuple):
+    """Parameters with their exact worst case."""
+
+    parameters: Tensor
+    predictions: Tensor
+    losses: Tensor  # of the atoms
+    tilt: Tilt
+    risk: float
+    objective: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The risk weighs *atoms*: the rows, or the subgroups if there are any.
+
+    The rows may be divided among ranks. Parameters and subgroups are the same on all of them.
+    """
+
+    design: Design
+    loss: Loss
+    ambiguity: Ambiguity
+    l2: float
+    row_base: Tensor | None  # None when all rows weigh the same
+    groups: Subgroups | None
+
+    @property
+    def atom_ranks(self) -> RowRanks:
+        """The ranks among which the atoms are divided."""
+        return self.design.ranks if self.groups is None else ALONE
+
+    @cached_property
+    def base(self) -> Tensor:
+        """The atoms' probabilities."""
+        if self.row_base is not None and self.groups is None:
+            return self.row_base
+        return self._even_share.expand(self.design.rows if self.groups is None else self.groups.size)
+
+    @cached_property
+    def distribution(self) -> Base:
+        """The same, as the risks take them."""
+        uneven = self.row_base if self.groups is None else None
+        if self.atom_ranks.size == 1:
+            return uneven
+        return Shard(self._even_share if uneven is None else uneven, self.atom_ranks)
+
+    @cached_property
+    def _even_share(self) -> Tensor:
+        atoms = self.design.all_rows if self.groups is None else self.groups.size
+        return torch.tensor(1 / atoms, dtype=torch.float64, device=self.design.device)
+
+    @cached_property
+    def ridge(self) -> Tensor:
+        """The ridge strength of each column: the intercept is free."""
+        strengths = torch.zeros(self.design.width, dtype=torch.float64, device=self.design.device)
+        strengths[: self.design.features] = self.l2
+        return strengths
+
+    @cached_property
+    def largest_target(self) -> float:
+        return max(map(abs, self.design.ranks.extremes(self.loss.targets)))
+
+    def under(self, ambiguity: Ambiguity) -> "Problem":
+        """The same problem with another risk."""
+        return replace(self, ambiguity=ambiguity)
+
+    def mean(self, values: Tensor) -> float:
+        """The mean of one value for each atom."""
+        return float(expect(values, self.distribution))
+
+    def gather(self, values: Tensor) -> Tensor:
+        """From a value for each row to one for each atom."""
+        return values if self.groups is None else self.groups.means(values)
+
+    def spread(self, masses: Tensor) -> Tensor:
+        """From a mass for each atom to one for each row."""
+        return masses if self.groups is None else self.groups.spread(masses)
+
+    def gradient(self, parameters: Tensor, slopes: Tensor, masses: Tensor) -> Tensor:
+        """The gradient of the ridge plus the atoms' losses, weighted by ``masses``."""
+        return self.design.pull(slopes * self.spread(masses)).addcmul_(self.ridge, parameters)
+
+    def point(self, parameters: Tensor, predictions: Tensor | None = None) -> Point:
+        """Evaluate the objective. Given predictions save a pass over the features."""
+        predictions = self.design.predict(parameters) if predictions is None else predictions
+        losses = self.gather(self.loss.values(predictions))
+        tilt = self.ambiguity.tilt(losses, self.distribution)
+        risk = self.mean(tilt.ratios * losses) - tilt.cost
+        ridge = float((self.ridge * parameters.square()).sum()) / 2
+        return Point(parameters, predictions, losses, tilt, risk, risk + ridge)

@@ -1,0 +1,66 @@
+"""The best point and the best bound so far, which every method reports to."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall.losses import EPS
+from seawall.solvers.objective._certificate import lower_bound
+from seawall.solvers.objective._problem import Point, Problem
+
+
+class Best(NamedTuple):
+    """A point without its rows, which are most of a large fit's memory."""
+
+    parameters: Tensor
+    objective: float
+    prediction_range: float | None = None  # None until the objective has been evaluated afresh
+
+    @classmethod
+    def of(cls, point: Point) -> "Best":
+        return cls(point.parameters, point.objective)
+
+
+class Progress:
+    def __init__(self, problem: Problem, start: Best, tol: float, max_iter: int) -> None:
+        self.problem, self.tol, self.max_iter = problem, tol, max_iter
+        self.best = start
+        self.bound = 0.0  # no loss is negative, and no risk is below the mean
+        self.iterations = 0
+
+    @property
+    def gap(self) -> float:
+        return max(self.best.objective - self.bound, 0.0) + 16 * EPS * abs(self.best.objective)
+
+    @property
+    def allowed_gap(self) -> float:
+        objective = abs(self.best.objective)
+        return max(self.tol * objective, self.problem.loss.rounding(objective, self.problem.largest_target))
+
+    @property
+    def converged(self) -> bool:
+        return self.gap <= self.allowed_gap
+
+    @property
+    def finished(self) -> bool:
+        return self.converged or self.iterations >= self.max_iter
+
+    def offer(self, point: Point) -> None:
+        """Keep ``point`` if it is the best so far. Among equals the later one is the more refined."""
+        if point.objective <= self.best.objective + 4 * EPS * abs(self.best.objective):
+            self.best = Best.of(point)
+
+    def afresh(self, parameters: Tensor) -> Point:
+        """The point from the features. Predictions that were updated step by step have drifted."""
+        point = self.problem.point(parameters)
+        if torch.equal(parameters, self.best.parameters):
+            ends = map(self.problem.design.ranks.extremes, point.predictions)
+            self.best = Best(parameters, point.objective, max(most - least for least, most in ends))
+        return point
+
+    def certify(self, fresh: Point, ratios: Tensor | None = None, *, thorough: bool) -> None:
+        """Raise the bound at a point from `afresh`, with these ratios or with its own worst case."""
+        wanted = self.best.objective - self.allowed_gap / 2
+        ratios = fresh.tilt.ratios if ratios is None else ratios
+        self.bound = max(self.bound, lower_bound(self.problem, fresh, ratios, wanted=wanted, thorough=thorough))

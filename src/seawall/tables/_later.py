@@ -1,0 +1,120 @@
+"""Reading a later table the way an earlier one was read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from seawall._core import InputError, counted, listed, quoted
+from seawall.tables._read import textual_columns, typed_table
+from seawall.tables._table import Table, find_column, missing_column
+from seawall.tables.cells import ColumnReader, WholeColumns, match_labels, narrowed
+from seawall.tables.formats import cells_in_parts, read_cells, refuse_unused_overrides, source_name
+from seawall.tables.reading import Job, Parts, Reading, ReadingDefaults, match_names
+
+_TRAINED = "the model was trained on it"
+
+
+def read_later_table(
+    source: Any, first: Table, reading: Reading | None = None, *, columns: Sequence[str], target: str
+) -> Table:
+    """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels."""
+    known = first.types
+    types = {name: known[name] for name in [*columns, target]}
+    job = later_job(source, reading, types, first.defaults)
+    return respelled(_columns(read_cells(source, job), job, types, f"{first.name} has it"), first)
+
+
+def respelled(second: Table, first: Table) -> Table:
+    """With its labels spelled as the first table spells them."""
+    types = second.types
+    frame, notes = second.frame, list(second.notes)
+    for name in (name for name in types if types[name] == "text" and name not in first.defaults.verbatim):
+        labels, spellings = (table.frame[name].drop_nulls().unique().sort().to_list() for table in (second, first))
+        changes = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
+        if changes:
+            frame = frame.with_columns(frame[name].replace(changes))
+            old, new = next(iter(changes.items()))
+            notes.append(
+                f"Respelled {counted(len(changes), 'label')} of {quoted(name)} in {second.name} as in {first.name}, "
+                f"such as {quoted(old)} to {quoted(new)}; --types COL=verbatim keeps them apart."
+            )
+    return replace(second, frame=frame, notes=tuple(notes))
+
+
+def read_parts_for_model(
+    source: Any,
+    reading: Reading,
+    *,
+    types: Mapping[str, str],
+    defaults: ReadingDefaults,
+    target: str,
+    keep: Sequence[str] = (),
+) -> Iterator[tuple[Table, pl.DataFrame]]:
+    """A model's features, and the columns to ``keep`` as they were written, a part of the rows at a time.
+
+    No other column is looked at. A last part has no rows, and all the notes.
+    """
+    job = _model_job(source, reading, types, defaults, target, keep)
+    cells = cells_in_parts(source, job)
+    kept = _kept(cells.schema.names(), job, keep)
+    found, declared, required = matched(cells.schema.names(), job, types, _TRAINED)
+    if isinstance(cells, Parts):
+        whole_columns = WholeColumns.of(cells, found, {**required, **declared}, kept, job)
+        parts = cells.read(list(dict.fromkeys([*found.values(), *kept])))
+    else:
+        whole_columns, parts = WholeColumns(), iter([cells])
+    reader = ColumnReader(job, declared, required, whole_columns)
+    for part in filter(len, parts):
+        features = reader.read(pl.DataFrame({name: part[found[name]] for name in types}))
+        copied = [part[name] if name in whole_columns.fractional else narrowed(part[name]) for name in kept]
+        yield Table(features, job.name), pl.DataFrame(copied)
+    reader.finish()
+    yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
+
+
+def later_job(source: Any, reading: Reading | None, types: Mapping[str, str], defaults: ReadingDefaults) -> Job:
+    reading = reading or Reading()
+    return Job(source_name(source), reading, defaults, tuple(types), textual_columns(types, reading.types))
+
+
+def _model_job(
+    source: Any, reading: Reading, types: Mapping[str, str], defaults: ReadingDefaults, target: str, keep: Sequence[str]
+) -> Job:
+    job = later_job(source, reading, types, defaults)
+    job.optional, job.textual = target, (*job.textual, *keep)
+    return job
+
+
+def _kept(columns: list[str], job: Job, keep: Sequence[str]) -> list[str]:
+    """The table's names for the columns to keep, once the overrides are known to apply."""
+    refuse_unused_overrides(job)
+    for name in job.reading.types:
+        find_column(name, columns, job.name, "--types")
+    return list(dict.fromkeys(find_column(name, columns, job.name, "--keep") for name in keep))
+
+
+def _columns(cells: pl.DataFrame, job: Job, types: Mapping[str, str], reason: str) -> Table:
+    found, declared, required = matched(cells.columns, job, types, reason)
+    return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)
+
+
+def matched(
+    columns: list[str], job: Job, types: Mapping[str, str], reason: str
+) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """For the names in ``types``: the table's own names, the types that the user gave, and those of training."""
+    found = match_names(types, columns)
+    if absent := [name for name in types if name not in found]:
+        spare = [name for name in columns if name not in found.values()] or columns
+        reason += f"; also missing: {listed(absent[1:])}" * (len(absent) > 1)
+        raise missing_column(absent[0], columns if job.by_position else spare, job.name, reason)
+    declared = {own: job.reading.types[name] for name, own in match_names(job.reading.types, list(types)).items()}
+    for name, kind in declared.items():
+        if kind.replace("verbatim", "text") != types[name]:
+            raise InputError(f"{quoted(name)} was read as {types[name]} in training, not {kind}. Drop it from --types.")
+    return (
+        found,
+        declared,
+        {name: "verbatim" if name in job.defaults.verbatim else kind for name, kind in types.items()},
+    )

@@ -1,0 +1,110 @@
+"""Signs that the features give the target away."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+import scipy.linalg
+
+from seawall._core import listed, quoted
+
+_SAMPLE_ROWS = 5_000
+_FEWEST_ROWS = 30
+_MOST_TERMS = 6
+_UNEXPLAINED = 1e-6  # of the variance; rounding to cents leaves less than this
+
+
+def leak_warnings(features: pl.DataFrame, target: pl.Series) -> list[str]:
+    """A sentence for each way in which the target can be computed from the features."""
+    rows = target.is_not_null().arg_true()
+    if len(rows) > _SAMPLE_ROWS:
+        rows = rows.gather(np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False))
+    features, target = features[rows], target.gather(rows)
+    # A target that is nearly constant is matched by chance.
+    if len(target) < _FEWEST_ROWS or len(target) - target.unique_counts().to_numpy().max() < 10:
+        return []
+    singles = [column.name for column in features if _decides(column, target) or _orders(column, target)]
+    causes = [f"{quoted(name)} alone" for name in singles[:10]]
+    if target.dtype.is_numeric():
+        numeric = [column for column in features if column.dtype.is_numeric() and column.name not in singles]
+        transforms: dict[str, Callable[[np.ndarray], np.ndarray]] = {"sum": np.asarray, "product": _logarithm}
+        for word, transform in transforms.items():
+            if terms := _terms(numeric, target, transform):
+                causes.append(f"a {'weighted ' * (word == 'sum')}{word} of {listed(terms, _MOST_TERMS)}")
+                break
+    return [
+        f"The target {quoted(target.name)} looks derivable from {cause}. If that is not known when you predict, "
+        "the figures will be too good: leave it out with --drop."
+        for cause in causes
+    ]
+
+
+def _decides(column: pl.Series, target: pl.Series) -> bool:
+    """Whether each value, or just being missing, always comes with the same target."""
+    pairs = pl.DataFrame({"value": column, "missing": column.is_null(), "target": target})
+    for key in ("value", "missing"):
+        levels = pairs[key].n_unique()
+        if 1 < levels <= len(column) / 5 and pairs.select(key, "target").n_unique() == levels:
+            return True
+    return False
+
+
+def _orders(column: pl.Series, target: pl.Series) -> bool:
+    """Whether sorting by a number sorts the target, or gathers each class in one run."""
+    if not column.dtype.is_numeric() or column.null_count() > len(column) / 2:
+        return False
+    pairs = pl.DataFrame({"value": column, "target": target}).drop_nulls().unique().sort("value")
+    if pairs.height < _FEWEST_ROWS or pairs["value"].n_unique() < pairs.height:
+        return False
+    ordered = pairs["target"]
+    if ordered.n_unique() > pairs.height / 5:
+        return ordered.dtype.is_numeric() and (ordered.is_sorted() or ordered.is_sorted(descending=True))
+    runs = ordered.rle().struct.field("len")
+    return len(runs) == ordered.n_unique() > 1 and runs.sum() - runs.to_numpy().max() >= 10
+
+
+def _logarithm(values: np.ndarray) -> np.ndarray:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _terms(columns: list[pl.Series], target: pl.Series, transform: Callable[[np.ndarray], np.ndarray]) -> list[str]:
+    """A few columns whose linear combination is the target, added greedily and then pruned."""
+    y, *values = (transform(each.cast(pl.Float64).to_numpy()) for each in [target, *columns])
+    usable = [index for index, each in enumerate(values) if (np.isfinite(each) & np.isfinite(y)).mean() > 0.8]
+    if len(usable) < 2:
+        return []
+    X = np.column_stack([values[index] for index in usable])
+
+    def residual(chosen: list[int]) -> tuple[np.ndarray, np.ndarray, float]:
+        """What the chosen columns leave of the target and of every column, on the rows that have them."""
+        rows = np.isfinite(y) & np.isfinite(X[:, chosen]).all(axis=1)
+        both = _centred(np.column_stack([y[rows], X[rows]]))
+        basis = scipy.linalg.orth(both[:, 1:][:, chosen]) if chosen else np.zeros((len(both), 0))
+        left = both - basis @ (basis.T @ both)
+        enough = len(both) >= _FEWEST_ROWS and both[:, 0].any()
+        return left[:, 0], left[:, 1:], float(left[:, 0] @ left[:, 0]) if enough else np.inf
+
+    chosen: list[int] = []
+    left_y, left_X, unexplained = residual(chosen)
+    while unexplained > _UNEXPLAINED:
+        if len(chosen) == min(2 * _MOST_TERMS, len(usable)) or unexplained == np.inf:
+            return []
+        gains = (left_y @ left_X) ** 2 / ((left_X**2).sum(axis=0) + 1e-12)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        left_y, left_X, unexplained = residual(chosen)
+    for index in list(chosen):
+        if residual(rest := [other for other in chosen if other != index])[2] <= _UNEXPLAINED:
+            chosen = rest
+    return [columns[usable[index]].name for index in sorted(chosen)]
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    """Columns of mean 0 and length 1, with 0 for what is missing."""
+    known = np.isfinite(values)
+    values = np.where(known, values, 0.0)
+    values = values / np.maximum(np.abs(values).max(axis=0, initial=0), 1e-300)
+    values = (values - values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
+    lengths = np.linalg.norm(values, axis=0)
+    centred: np.ndarray = values / np.where(lengths > 1e-12, lengths, np.inf)
+    return centred

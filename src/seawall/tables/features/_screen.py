@@ -1,0 +1,57 @@
+"""Columns that a model should not learn from."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+import polars as pl
+
+from seawall._core import listed
+from seawall.tables.cells import dates_from_numbers
+from seawall.tables.features._features import MAX_LEVELS, Category
+
+_FEWEST_ROWS = 20
+_NEARLY_ALL = 0.95
+_DATE_SPANS = ((30_000, 55_000), (19_000_101, 21_001_231))
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index|row)\.?$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
+
+
+def screen_columns(frame: pl.DataFrame, keep: Collection[str] = ()) -> tuple[list[str], list[str]]:
+    """The feature columns worth keeping, and notes on the others. None in ``keep`` is taken for an identifier."""
+    kept, aside = [], defaultdict(list)
+    for column in frame:
+        if column.null_count() == len(column):
+            aside["empty."].append(column.name)
+        elif column.head(100).n_unique() == 1 and column.n_unique() == 1:
+            aside["the same in every row."].append(column.name)
+        elif column.name not in keep and _is_identifier(column, alone=frame.width == 1):
+            advice = "--types COL=number" if column.dtype.is_numeric() else "--types COL=text"
+            aside[f"an identifier, since nearly every row has its own value; {advice} keeps it."].append(column.name)
+        else:
+            kept.append(column.name)
+    notes = [f"Set aside {listed(names, 10)} as {reason}" for reason, names in aside.items()]
+    if dated := [name for name in kept if name not in keep and _may_be_dates(frame[name])]:
+        notes.append(f"Read {listed(dated, 10)} as numbers, though they could be dates; --types COL=date reads dates.")
+    if pooled := [name for name in kept if frame[name].dtype == pl.String and Category.fit(frame[name]).pooled]:
+        notes.append(f"Pooled the rare labels of {listed(pooled, 10)}, keeping at most {MAX_LEVELS} in each column.")
+    return kept, notes
+
+
+def _may_be_dates(column: pl.Series) -> bool:
+    """Spreadsheet day counts from 1982 to 2050, or integers such as 20240131."""
+    if not column.dtype.is_integer():
+        return False
+    is_in_range = any(column.is_between(*span).all() for span in _DATE_SPANS)
+    return is_in_range and dates_from_numbers(column.drop_nulls().unique()).null_count() == 0
+
+
+def _is_identifier(column: pl.Series, alone: bool) -> bool:
+    values = column.drop_nulls()
+    if len(values) < max(_FEWEST_ROWS, len(column) / 2) or not (column.dtype == pl.String or column.dtype.is_integer()):
+        return False
+    if column.dtype == pl.String or _ID_NAME.search(column.name):
+        return values.n_unique() > _NEARLY_ALL * len(values)
+    # Distinct integers can be prices, so an unnamed identifier must count the rows. Years do too, and are kept.
+    low, high = values.sort().gather([0, -1])
+    counts_rows = high - low < 1.25 * len(values) and values.n_unique() == len(values)
+    return counts_rows and not alone and not 1500 <= low <= high <= 2200

@@ -1,0 +1,88 @@
+"""From bytes to UTF-8 with plain line ends."""
+
+import codecs
+import math
+import re
+from itertools import chain, pairwise
+
+import charset_normalizer
+import numpy as np
+
+from seawall._core import InputError
+from seawall.tables.files._bytes import Content, chunks, in_memory
+from seawall.tables.reading import Job
+
+_OTHER_FORMATS = {
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\x1f\x8b": "compressed twice",
+    b"%PDF-": "a PDF document",
+    b"SQLite format": "a database",
+}
+_LATER_MARK = b"\n" + codecs.BOM_UTF8
+FORMATS = "Save it as CSV (which may be gzipped), Parquet, xlsx or JSON Lines."
+
+
+def as_utf8(content: Content, job: Job) -> Content:
+    """Text in UTF-8, perhaps after a byte-order mark, whose lines end in LF or CRLF."""
+    for start, what in _OTHER_FORMATS.items():
+        if content[: len(start)] == start:
+            raise InputError(f"{job.name} is {what}. {FORMATS}")
+    is_utf8, has_lone_returns = _scan(content)
+    # UTF-16 of ASCII would pass for UTF-8, which is parsed where it lies.
+    encoding, is_wide = job.reading.encoding, content[:1000].count(0) > len(content[:1000]) / 4
+    if not is_utf8 or (is_wide if encoding is None else encoding != "utf-8"):
+        written = in_memory(content, job.name)
+        try:
+            content = (_decoded(written, is_wide, job) if encoding is None else written.decode(encoding)).encode()
+        except UnicodeError as error:
+            raise _not_text(job, f"{encoding} (at byte {getattr(error, 'start', 0):,})") from error
+        has_lone_returns = content.count(b"\r") > content.count(b"\r\n")
+    head = content[:4096]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(2, len(head) / 16) and job.reading.delimiter is None:
+        raise InputError(f"{job.name} is not a table in a format that seawall reads. {FORMATS}")
+    if content[-1:] == b"\x1a":  # DOS's end of file
+        content = in_memory(content, job.name)[:-1]
+    if has_lone_returns or content[-1:] == b"\r":
+        content = re.sub(rb"\r{0,2}\n|\r", b"\n", in_memory(content, job.name))
+    if content[:3] == codecs.BOM_UTF8 and _contains(content, _LATER_MARK):  # files that were joined
+        content = in_memory(content, job.name).replace(_LATER_MARK, b"\n")
+    return content
+
+
+def _decoded(content: bytes, is_wide: bool, job: Job) -> str:
+    """The library gets few candidates and no threshold, since a table of symbols looks like noise to it."""
+    unmarked = ["utf_16_le", "utf_16_be"] if is_wide else [] if content.startswith(codecs.BOM_UTF8) else ["cp1252"]
+    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_16", "utf_32", *unmarked], threshold=math.inf)
+    match = min(found, key=lambda each: len(str(each)[:1000].encode()), default=None)  # swapped bytes are not Latin
+    if match is None:
+        raise _not_text(job, "UTF-8, UTF-16 or cp1252")
+    if not match.bom:
+        job.notes.append(f"Read {job.name} as {match.encoding.replace('_', '-')}; --encoding names another encoding.")
+    return str(match)
+
+
+def _not_text(job: Job, tried: str) -> InputError:
+    advice = f"Name its encoding with --encoding. If it is no text at all: {FORMATS}"
+    return InputError(f"{job.name} is not text in {tried}. {advice}")
+
+
+def _contains(content: Content, text: bytes) -> bool:
+    return any(text in before[-len(text) :] + chunk for before, chunk in pairwise(chain([b""], chunks(content))))
+
+
+def _scan(content: Content) -> tuple[bool, bool]:
+    """Whether it is UTF-8, and if so whether a carriage return comes before anything but a line feed."""
+    decoder, has_lone_returns, last = codecs.getincrementaldecoder("utf-8")(), False, b""
+    try:
+        for chunk in chunks(content):
+            decoder.decode(chunk[:4] if chunk.isascii() else chunk)
+            if not has_lone_returns and (last == b"\r" or b"\r" in chunk):
+                codes = np.frombuffer(last + chunk, np.uint8)
+                has_lone_returns = bool(((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any())
+            last = chunk[-1:]
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False, has_lone_returns
+    return True, has_lone_returns

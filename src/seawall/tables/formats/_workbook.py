@@ -1,0 +1,102 @@
+"""Excel workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+
+import fastexcel
+import polars as pl
+
+from seawall._core import InputError, listed, quoted, suggestion
+from seawall.tables.cells import AMBIGUOUS_NUMBER
+from seawall.tables.files import FORMATS
+from seawall.tables.grid import FOOTER_ROWS, SAMPLE_ROWS, find_layout, footer_length, named_rows
+from seawall.tables.reading import MAX_SHEET_CELLS, Job, check_size, unpacked_limit
+
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, RuntimeError, UnicodeError)
+
+
+def read_workbook(content: bytes, job: Job) -> pl.DataFrame:
+    try:
+        if content.startswith(b"PK"):
+            _check_unpacked_size(content, job)
+        book = fastexcel.read_excel(content)
+        text, numbers = _cells(book, _choose_sheet(book, job))
+    except (fastexcel.FastExcelError, *_ZIP_ERRORS) as error:
+        raise InputError(
+            f"Cannot open {job.name} as a workbook: it is damaged, has a password, or is another kind of archive. "
+            + FORMATS
+        ) from error
+    filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().arg_true()
+    filled = filled.filter(filled >= (job.reading.skip_rows or 0))
+    top, bottom = (filled[0], filled[-1] + 1) if len(filled) else (0, 0)
+    sample = text[top:bottom].head(SAMPLE_ROWS).fill_null("").rows()
+    layout = find_layout(sample, job, range(top + 1, bottom + 1))
+    first, skipped = top + layout.first, job.reading.skip_footer
+    if skipped is None:
+        skipped = footer_length(text[first:bottom].tail(FOOTER_ROWS).fill_null("").rows(), layout, job)
+    rows = slice(first, max(first, filled[-skipped - 1] + 1) if skipped < len(filled) else first)
+    columns = [_numbers_or_text(*pair, job) for pair in zip(text[rows], numbers[rows], strict=True)]
+    return named_rows(pl.DataFrame(columns), layout, job)
+
+
+def _check_unpacked_size(content: bytes, job: Job) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limit = unpacked_limit(len(content))
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise InputError(f"{job.name} unpacks to more than the limit of {limit / 2**20:,.0f} MiB. Save it as CSV.")
+        # A sheet is held as a full rectangle, so one stray cell in a far corner can take gigabytes.
+        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            with archive.open(member) as file:
+                if corner := _DIMENSION.search(file.read(4096)):
+                    columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                    check_size(f"A sheet of {job.name}", int(corner[2]), columns, MAX_SHEET_CELLS)
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, job: Job) -> str:
+    names, wanted = book.sheet_names, job.reading.sheet
+    if wanted is not None:
+        numbered = {str(number): name for number, name in enumerate(names, 1)}
+        found = (numbered | {name.strip().casefold(): name for name in names}).get(wanted.strip().casefold())
+        if found is None:
+            advice = suggestion(wanted, names) or f"Its sheets are {listed(names, 20)}."
+            raise InputError(f"{job.name} has no sheet {quoted(wanted)}. {advice}")
+        return found
+    if len(names) == 1:
+        return names[0]
+    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
+    sizes = {sheet.name: sheet.height * sheet.width * (sheet.visible == "visible") for sheet in sheets}
+    if not sizes:
+        raise InputError(f"{job.name} has no sheets. {FORMATS}")
+    chosen = next(name for name, size in sizes.items() if size >= max(sizes.values()) / 4)  # past any cover sheet
+    if others := [name for name, size in sizes.items() if size and name != chosen]:
+        job.notes.append(f"Read the sheet {quoted(chosen)} of {job.name}, not {listed(others)}; --sheet picks another.")
+    return chosen
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Every cell as text, and the cells that are stored as numbers.
+
+    fastexcel rounds a number when it gives it as text, and parses text when asked for a number. Asked for booleans,
+    it answers only for numbers and booleans, which tells the two apart.
+    """
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
+
+    texts, numbers = [], []
+    for text, number, truth in zip(load("string"), load("float"), load("boolean"), strict=True):
+        numbers.append(number.set(truth.is_null() | text.is_in(["true", "false"]), None))
+        exact = numbers[-1].cast(pl.String).str.strip_suffix(".0")
+        texts.append(exact.fill_null(text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")))
+    return pl.DataFrame(texts or {"": [""]}), pl.DataFrame(numbers)
+
+
+def _numbers_or_text(text: pl.Series, numbers: pl.Series, job: Job) -> pl.Series:
+    """A column's stored numbers must not depend on the decimal mark that its text cells have."""
+    if text.null_count() == numbers.null_count() < len(text) and job.given_markers is None:
+        return numbers
+    open_to_doubt = numbers.is_not_null() & text.str.contains(AMBIGUOUS_NUMBER)
+    return (text + "0").zip_with(open_to_doubt, text)

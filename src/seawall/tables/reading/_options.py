@@ -1,0 +1,93 @@
+"""The overrides of the reader's guesses."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from seawall._core import check_choice, check_integer, refuse
+
+TYPES = ("number", "date", "text", "verbatim")
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. Whatever is left at its default is guessed."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    names: Sequence[str] | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Sequence[str] | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **overrides: Any) -> Self:
+        """From keywords or flags. A mistyped name or a bad value is refused, and None stands for the default."""
+        known = [each.name for each in fields(cls)]
+        for name in overrides:
+            check_choice("An option for reading a table", name, known)
+        return cls(**{name: _checked(name, value) for name, value in overrides.items() if value is not None})
+
+
+def _checked(name: str, value: Any) -> Any:
+    match name:
+        case "delimiter":
+            return _delimiter(value)
+        case "encoding":
+            return _encoding(value)
+        case "header" if not isinstance(value, bool):
+            refuse(name, "True or False", value, "To name the columns, use names.")
+        case "names" | "missing":
+            return _texts(name, value)
+        case "skip_rows" | "skip_footer":
+            return check_integer(name, value, at_least=0)
+        case "sheet" if isinstance(value, bool) or not isinstance(value, str | int):
+            refuse(name, "a sheet's name, or its number counting from 1", value)
+        case "sheet":
+            return str(value)
+        case "decimal":
+            return check_choice(name, {"point": ".", "comma": ","}.get(str(value), value), (".", ","))
+        case "date_order":
+            return check_choice(name, value.lower() if isinstance(value, str) else value, ("dmy", "mdy", "ymd"))
+        case "types":
+            return _types(value)
+    return value
+
+
+def _delimiter(value: Any) -> str:
+    character = {**DELIMITER_NAMES, "\\t": "\t"}.get(str(value).lower(), value)
+    if not isinstance(character, str) or len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        refuse("delimiter", "one ASCII character or one of " + ", ".join(DELIMITER_NAMES), value)
+    return character
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "a".encode(value)  # refuses codecs that are not text encodings, such as zlib
+        return codecs.lookup(value).name
+    except (LookupError, TypeError, ValueError):
+        refuse("encoding", "the name of a text encoding", value, "Examples are utf-8, utf-16, cp1252 and shift_jis.")
+
+
+def _texts(name: str, value: Any) -> tuple[str, ...]:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        refuse(name, "a list of strings", value)
+    return tuple(item.strip() for item in items)
+
+
+def _types(value: Any) -> dict[str, str]:
+    pairs = dict(item.rpartition("=")[::2] for item in value.split(",")) if isinstance(value, str) else value
+    if not isinstance(pairs, Mapping) or not all(isinstance(name, str) and name.strip() for name in pairs):
+        refuse("types", "pairs of a column and its type", value, "Write it like zip=text,price=number.")
+    return {
+        name.strip(): check_choice(f"The type of {name.strip()!r}", str(kind).strip(), TYPES)
+        for name, kind in pairs.items()
+    }

@@ -1,0 +1,19 @@
+"""The table that the demo runs on."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from seawall._core import InputError, write_atomically
+
+CREDIT = "Adult census table: Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0."
+TARGET = "income"
+SUBGROUPS = ("sex", "income")
+
+
+def write_demo_table(folder: Path) -> Path:
+    """Put a copy of the table where the user can look at it and fit it again."""
+    path, content = folder / "adult.csv.gz", (files(__package__) / "data" / "adult.csv.gz").read_bytes()
+    if path.is_file() and path.read_bytes() != content:
+        raise InputError(f"{path} exists and is not the demo's table. Choose another folder with --out.")
+    write_atomically({path: content})
+    return path

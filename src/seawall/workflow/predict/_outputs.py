@@ -1,0 +1,93 @@
+"""A stored model's outputs for a table, a batch of rows at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError
+from seawall.storage import StoredModel
+from seawall.tables import Encoder, Reading, UnfamiliarLabels, read_parts_for_model, source_name
+from seawall.workflow.rows import Log
+
+_BATCH_ROWS = 100_000
+_BATCH_CELLS = 10_000_000
+
+_Rows = tuple[pl.DataFrame, pl.DataFrame]  # the features, and the kept columns
+
+
+def predicted(
+    stored: StoredModel, source: Any, keep: Sequence[str], reading: dict[str, Any], log: Log
+) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    """The kept columns of each batch, and for each of its rows the class probabilities or the one value."""
+    size = min(_BATCH_ROWS, _BATCH_CELLS // max(len(stored.encoder.features), len(stored.classes or ())))
+    rows = 0
+    for features, kept in _batches(_parts(stored, source, keep, Reading.of(**reading), log), size):
+        outputs = _outputs(stored, features)
+        if not np.isfinite(outputs).all():
+            row = rows + int(np.argwhere(~np.isfinite(outputs))[0, 0]) + 1
+            raise InputError(f"{source_name(source)}: row {row:,} has numbers too large to predict from. Correct them.")
+        yield kept, outputs
+        rows += features.height
+
+
+def labels_of(stored: StoredModel) -> list[Any] | None:
+    return [False, True] if stored.classes == ["false", "true"] else stored.classes
+
+
+def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
+    if stored.classes is None:
+        return pl.Series("prediction", outputs[:, 0])
+    return pl.Series("prediction", labels_of(stored)).gather(outputs.argmax(1))
+
+
+def estimator_features(encoder: Encoder, kind: str, frame: pl.DataFrame) -> Any:
+    """The features as a model of this kind takes them."""
+    return encoder.for_linear(frame) if kind == "linear" else encoder.for_trees(frame)
+
+
+def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
+    unfamiliar, has_rows = UnfamiliarLabels(stored.encoder), False
+    for table, kept in read_parts_for_model(
+        source, reading, types=stored.encoder.types, defaults=stored.defaults, target=stored.target, keep=keep
+    ):
+        if table.frame.height:
+            has_rows = True
+            unfamiliar.add(table.frame)
+            yield table.frame, kept
+    if not has_rows:
+        raise InputError(f"{table.name} has no rows to predict. Give a table with at least one.")
+    for note in (*table.notes, *unfamiliar.notes()):
+        log(note)
+
+
+def _batches(parts: Iterator[_Rows], size: int) -> Iterator[_Rows]:
+    """Rounding depends on a row's place in its batch, so the batches must not depend on where the file was cut."""
+    held: _Rows | None = None
+    for part in parts:
+        features, kept = part if held is None else map(_joined, held, part)
+        while features.height > size:
+            yield features[:size], kept[:size]
+            features, kept = features[size:], kept[size:]
+        held = features, kept
+    if held is not None:
+        yield held
+
+
+def _joined(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    """A column may hold integers or days in one part, and fractions or times in the next."""
+    return pl.concat([first, second], how="vertical_relaxed")
+
+
+def _outputs(stored: StoredModel, frame: pl.DataFrame) -> np.ndarray:
+    """NaN where the arithmetic overflows."""
+    estimator, kind = stored.estimator, stored.summary["model"]
+    features = estimator_features(stored.encoder, kind, frame)
+    with np.errstate(all="ignore"):
+        usable = np.isfinite(abs(features).sum(axis=1)) if kind == "linear" else np.ones(len(frame), bool)
+        outputs = np.full((len(frame), 1 if stored.classes is None else len(stored.classes)), np.nan)
+        if usable.any():
+            rows = features if usable.all() else features[usable]
+            outputs[usable] = estimator.predict_proba(rows) if stored.classes else estimator.predict(rows)[:, None]
+    return outputs

@@ -1,0 +1,207 @@
+"""A table's rows, with each column in its role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, check_choice
+from seawall.tables import Table
+from seawall.workflow.rows._notes import Log
+
+MAX_CLASSES = 200
+MAX_SUBGROUPS = 10_000
+FEW_VALUES = 12
+TASKS = ("auto", "classification", "regression")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user named, spelled as the table spells them."""
+
+    target: str
+    subgroups: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    weight: str | None = None
+    time: str | None = None
+    id: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        *,
+        target: str,
+        subgroups: str | Sequence[str] | None = None,
+        drop: str | Sequence[str] | None = None,
+        **single: str | None,
+    ) -> Self:
+        def find_all(names: str | Sequence[str] | None, role: str) -> tuple[str, ...]:
+            listed = [names] if isinstance(names, str) else names or ()
+            return tuple(dict.fromkeys(table.find(name, role) for name in listed))
+
+        target, dropped = table.find(target, "--target"), find_all(drop, "--drop")
+        found = {role: table.find(name, f"--{role}") for role, name in single.items() if name is not None}
+        for role in [role for role, name in found.items() if name == target] + ["drop"] * (target in dropped):
+            raise InputError(f"{target!r} is the target, so it cannot also be given to --{role}.")
+        return cls(target, find_all(subgroups, "--subgroups"), dropped, **found)
+
+    def features(self, table: Table) -> list[str]:
+        """Subgroups and time stay among the features unless they are dropped."""
+        others = {self.target, self.weight, self.id, *self.drop}
+        return [name for name in table.frame.columns if name not in others]
+
+    def needed(self, features: Sequence[str]) -> list[str]:
+        """Every column that is used."""
+        named = [self.target, *self.subgroups, self.weight, self.time, self.id, *features]
+        return [name for name in dict.fromkeys(named) if name is not None]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For a classifier, ``y`` holds positions in ``classes``."""
+
+    features: pl.DataFrame
+    y: np.ndarray
+    classes: list[Any] | None
+    subgroups: np.ndarray | None = None  # readable labels
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None  # ranks
+    ids: np.ndarray | None = None  # codes
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, positions: np.ndarray) -> Self:
+        arrays = {name: value[positions] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, features=self.features[positions], **arrays)
+
+
+def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
+    """The rows that have a target and a positive weight."""
+    untargeted, weightless = unusable_rows(table.frame, roles)
+    if untargeted.all():
+        raise InputError(f"{table.name} has no row with a value in {roles.target!r}. Choose another --target.")
+    if (untargeted | weightless).all():
+        raise _bad_weights(roles)
+    note_unusable(int(untargeted.sum()), int(weightless.sum()), table=table.name, roles=roles, log=log)
+    return table.frame.filter(~(untargeted | weightless))
+
+
+def unusable_rows(frame: pl.DataFrame, roles: Roles) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have no target, and which of the others a weight of 0."""
+    untargeted, weightless = frame[roles.target].is_null().to_numpy(), np.zeros(len(frame), bool)
+    if roles.weight is not None and not untargeted.all():
+        weights = frame[roles.weight].filter(~untargeted)
+        if not weights.dtype.is_numeric() or weights.null_count() or (weights < 0).any():
+            raise _bad_weights(roles)
+        weightless[~untargeted] = weights == 0
+    return untargeted, weightless
+
+
+def note_unusable(untargeted: int, weightless: int, *, table: str, roles: Roles, log: Log) -> None:
+    if untargeted:
+        log(f"Left out {untargeted:,} rows of {table} that have no {roles.target!r}.")
+    if weightless:
+        log(f"Left out {weightless:,} rows of weight 0.")
+
+
+def _bad_weights(roles: Roles) -> InputError:
+    return InputError(
+        f"--weight {roles.weight!r} must hold a number of 0 or more in every row, and not only zeros. "
+        "Correct the column, or leave --weight out."
+    )
+
+
+def targets_of(target: pl.Series, classes: list[Any] | None) -> np.ndarray:
+    y = target.cast(pl.Float64) if classes is None else target.replace_strict(classes, list(range(len(classes))))
+    return y.to_numpy()
+
+
+def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None) -> Rows:
+    weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
+    times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
+    return Rows(
+        frame.select(pl.selectors.by_name(features)),
+        targets_of(frame[roles.target], classes),
+        classes,
+        subgroup_labels(frame, roles.subgroups),
+        weights,
+        times,
+        ids,
+    )
+
+
+def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
+    """The sorted classes, or None for regression."""
+    check_choice("task", task, TASKS)
+    values, numeric = target.unique().sort(), target.dtype.is_numeric()
+    if len(values) == 1:
+        raise InputError(
+            f"The target {target.name!r} is {values[0]!r} in every row, so there is nothing to learn. "
+            "Choose another --target."
+        )
+    if target.dtype.is_temporal():
+        raise InputError(f"The target {target.name!r} holds dates. Predict a duration as a number in its place.")
+    if task == "regression" and not numeric:
+        raise InputError(
+            f"Regression needs numbers, but {target.name!r} holds {values[-1]!r}. Correct it, or leave --task out."
+        )
+    if task == "regression" or (task == "auto" and numeric and len(values) > 2):
+        if task == "auto" and len(values) <= FEW_VALUES:
+            log(
+                f"{target.name!r} has {len(values)} values and is taken as a quantity. "
+                "For classes, use --task classification."
+            )
+        return None
+    if len(values) > MAX_CLASSES:
+        raise InputError(
+            f"The target {target.name!r} has {len(values):,} classes, such as {values[-1]!r}, and the limit is "
+            f"{MAX_CLASSES}. If it is a quantity, correct the cells that are not numbers; otherwise merge rare classes."
+        )
+    return values.to_list()
+
+
+def subgroup_labels(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray | None:
+    """One readable label for each row, from the crossed columns."""
+    if not columns:
+        return None
+    labels = subgroup_names(frame, columns)
+    if labels.n_unique() > MAX_SUBGROUPS:
+        raise too_many_subgroups()
+    return labels.to_numpy()
+
+
+def subgroup_names(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    parts = [pl.lit(f"{name}: ") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
+    return pl.select(pl.concat_str(parts, separator=", ")).to_series()
+
+
+def too_many_subgroups() -> InputError:
+    return InputError(
+        f"--subgroups makes more subgroups than the limit of {MAX_SUBGROUPS:,}. "
+        "Cross fewer columns, or put numbers into bands first."
+    )
+
+
+def check_filled(frame: pl.DataFrame, name: str | None, role: str) -> None:
+    if name is not None and (empty := frame[name].null_count()):
+        raise InputError(f"{role} {name!r} is empty in at least {empty:,} rows. Fill those in or remove them.")
+
+
+def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
+    if name is None:
+        return None
+    check_filled(frame, name, role)
+    column = frame[name]
+    if role == "--time" and not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        raise InputError(f"--time {name!r} must hold dates or numbers, but holds text such as {column[0]!r}.")
+    if role == "--id":  # numbered by first appearance, so that the split does not depend on how they are spelled
+        return column.to_frame("id").with_row_index().select(pl.col("index").min().over("id")).to_series().to_numpy()
+    return column.rank("dense").to_numpy()
