@@ -55,8 +55,8 @@ def test_a_foreign_file(tmp_path):
 
 
 def test_a_newer_file(folder, altered):
-    with pytest.raises(sw.InputError, match=r"has format 2, and this seawall reads up to format 1\. Upgrade"):
-        sw.load(altered(folder / "linear_regression.seawall", lambda header, _: header.update(format=2, encoder=None)))
+    with pytest.raises(sw.InputError, match=r"has format 3, and this seawall reads up to format 2\. Upgrade"):
+        sw.load(altered(folder / "linear_regression.seawall", lambda header, _: header.update(format=3, encoder=None)))
 
 
 CHANGES = {

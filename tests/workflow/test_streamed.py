@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import seawall as sw
-from seawall.workflow import _fit, _long_fit, _long_sample
+from seawall.models.kinds import KINDS
+from seawall.workflow.streamed import _sample, _training
 from seawall.workflow.streamed._split import entity_keys
 from tests.support.customers import customers, run
 
@@ -23,8 +24,16 @@ def saved(tmp_path):
 
 
 @pytest.fixture
+def final_fits(monkeypatch):
+    """The estimators that were turned into stored models."""
+    fits, arrays = [], KINDS["linear"].arrays
+    monkeypatch.setattr(type(KINDS["linear"]), "arrays", lambda _, fit: fits.append(fit) or arrays(fit))
+    return fits
+
+
+@pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr(_long_sample, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(_sample, "SAMPLE_ROWS", 300)
 
 
 def untidy(rows=800, seed=0):
@@ -48,29 +57,29 @@ def untidy(rows=800, seed=0):
     ],
     ids=str,
 )
-def test_streaming_gives_the_fit_in_memory(saved, options):
+def test_streaming_gives_the_fit_in_memory(saved, final_fits, options):
     path, test = saved(untidy()), untidy(300, seed=1)
     streamed, whole = (sw.fit_table(path, test=test, model="linear", stream=each, **options) for each in (True, False))
     for key in ("rows", "task", "risk", "training_rows", "test_rows"):
         assert streamed.summary[key] == whole.summary[key]
-    first, second = streamed._stored.estimator, whole._stored.estimator
+    first, second = final_fits[len(final_fits) // 2 - 1], final_fits[-1]
     assert first.objective_ == pytest.approx(second.objective_, rel=2e-8)
-    assert first.gap_ <= 1e-8 * first.objective_
+    assert first.gap_ == streamed.summary["robust"]["gap"] <= 1e-8 * first.objective_
     assert streamed.summary["robust"]["tail_loss"] == pytest.approx(whole.summary["robust"]["tail_loss"], rel=1e-3)
 
 
 @pytest.mark.usefixtures("small_sample")
-def test_all_rows_are_fitted_and_not_only_the_sample(saved):
+def test_all_rows_are_fitted_and_not_only_the_sample(saved, final_fits):
     frame = customers(3000)
     model = sw.fit_table(saved(frame), target="spend", risk="chi2:radius=0.2", test=customers(50, 1), stream=True)
     stored = model._stored
     whole = sw.DROLinearRegressor(sw.Chi2(radius=0.2)).fit(stored.encoder.for_linear(frame), frame["spend"])
-    assert stored.estimator.objective_ == pytest.approx(whole.objective_, rel=2e-8)
+    assert final_fits[-1].objective_ == pytest.approx(whole.objective_, rel=2e-8)
     assert model.predict(frame) == pytest.approx(whole.predict(stored.encoder.for_linear(frame)), abs=0.01)
 
 
 @pytest.mark.usefixtures("small_sample")
-def test_a_class_and_a_subgroup_of_a_few_rows_are_not_missed(saved):
+def test_a_class_and_a_subgroup_of_a_few_rows_are_not_missed(saved, final_fits):
     frame = customers(3000)
     frame[1500, "churn"], frame[2500, "plan"] = "maybe", "unique"
     options = {"target": "churn", "subgroups": "plan", "risk": "worst-subgroup:penalty=1"}
@@ -79,7 +88,7 @@ def test_a_class_and_a_subgroup_of_a_few_rows_are_not_missed(saved):
     stored, labels = model._stored, frame["plan"].to_numpy()
     whole = sw.DROLinearClassifier(sw.WorstSubgroup(penalty=1))
     whole.fit(stored.encoder.for_linear(frame), frame["churn"].to_numpy(), subgroups=labels)
-    assert stored.estimator.objective_ == pytest.approx(whole.objective_, rel=2e-8)
+    assert final_fits[-1].objective_ == pytest.approx(whole.objective_, rel=2e-8)
 
 
 def test_measured_rows_stand_for_all_held_out_ones(saved, monkeypatch):
@@ -87,7 +96,7 @@ def test_measured_rows_stand_for_all_held_out_ones(saved, monkeypatch):
     frame = frame.with_columns(spend=pl.col("spend") + 50 * pl.col("plan").is_not_null())
     options = {"target": "spend", "subgroups": "plan", "drop": "plan", "risk": "mean", "stream": True}
     every = sw.fit_table(saved(frame), **options)
-    monkeypatch.setattr(_long_fit, "MEASURED_ROWS", 2000)
+    monkeypatch.setattr(_training, "MEASURED_ROWS", 2000)
     some = sw.fit_table(saved(frame), **options)
     assert every.summary["test_rows"] + every.summary["training_rows"] == 40_000
     assert every.summary["test_rows"] == pytest.approx(10_000, rel=0.03)
@@ -114,7 +123,7 @@ def test_the_latest_rows_and_whole_entities_are_held_out(saved):
 
 @pytest.mark.parametrize("sample_rows", [50, 10_000])
 def test_a_bad_cell_is_named_by_its_row_in_the_file(saved, monkeypatch, sample_rows):
-    monkeypatch.setattr(_long_sample, "SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(_sample, "SAMPLE_ROWS", sample_rows)
     frame = customers(3000)
     frame[2344, "usage"] = float("inf")
     with pytest.raises(sw.InputError, match=r"rows.parquet: column 'usage' .* in row 2,345"):
@@ -124,7 +133,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(saved, monkeypatch, sample_r
 
 
 def test_a_large_file_streams_unasked_unless_trees_are_wanted(saved, monkeypatch):
-    monkeypatch.setattr(_fit, "_STREAMED_CELLS", 4000)
+    monkeypatch.setattr(_training, "_STREAMED_CELLS", 4000)
     for rows, options, streams in (
         (800, {}, True),
         (799, {"model": "linear"}, False),

@@ -11,8 +11,8 @@ import torch
 from scipy.special import stdtrit
 
 from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
-from seawall.risks import Mean, Risk, WorstCase, known_ambiguity
-from seawall.risks.sets import Subgroups
+from seawall.risks import Mean, Risk, WorstCase, known_ambiguity, read_batch
+from seawall.subgroups import Membership
 
 ENOUGH_ROWS = 30
 # On fewer rows than this the data say nothing of how much worse the unseen cases are.
@@ -47,12 +47,13 @@ class Sample:
 
     losses: np.ndarray
     weights: np.ndarray | None = None  # positive
-    subgroups: np.ndarray | None = None  # codes
+    subgroups: Membership | None = None
     clusters: np.ndarray | None = None  # codes
 
     def take(self, rows: np.ndarray) -> Self:
-        fields = (self.losses, self.weights, self.subgroups, self.clusters)
-        return type(self)(self.losses[rows], *(None if each is None else each[rows] for each in fields[1:]))
+        return replace(
+            self, **{name: each[rows] for name in self.__match_args__ if (each := getattr(self, name)) is not None}
+        )
 
     def with_losses(self, losses: np.ndarray) -> Self:
         return replace(self, losses=losses)
@@ -78,9 +79,7 @@ class Sample:
 
     def split_by_subgroup(self) -> dict[int, "Sample"]:
         assert self.subgroups is not None
-        order = np.argsort(self.subgroups, kind="stable")
-        starts = np.flatnonzero(np.diff(self.subgroups[order])) + 1
-        return {int(self.subgroups[rows[0]]): self.take(rows) for rows in np.split(order, starts)}
+        return {code: self.take(rows) for code, rows in self.subgroups.members().items()}
 
     def worst_case(self, risk: Risk) -> WorstCase:
         subgroups = self.subgroups if risk._uses_subgroups else None
@@ -105,18 +104,17 @@ class Gain(NamedTuple):
 def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None = None) -> Estimate:
     """The risk with its interval. ``binary`` says that a loss can only be 0 or 1; None looks at the losses."""
     binary = sample.is_binary if binary is None else binary
-    worst, ambiguity = sample.worst_case(risk), known_ambiguity(risk)
-    value, rows = float(worst.value), sample.effective_rows(worst.probabilities.numpy())
-    if ambiguity is None:
+    ambiguity, (value, rows, errors) = known_ambiguity(risk), _measure(sample, risk)
+    if ambiguity is None or errors is None:
         low, high = _resampled_interval(sample, risk)
-    elif ambiguity.over_subgroups and (ambiguity.penalty is None or np.ptp(sample.losses) == 0):
+    elif risk._uses_subgroups and (ambiguity.penalty is None or np.ptp(sample.losses) == 0):
         low, high, rows = _subgroup_interval(sample, risk, binary)
-    elif binary and not ambiguity.over_subgroups:
+    elif binary and not risk._uses_subgroups:
         # The risk of 0/1 losses is an increasing function of their rate, which all rows measure.
         rows = sample.effective_rows(sample.base)
         low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in _rate_interval(sample, z))
     else:
-        low, high = hall(value, sample.by_cluster(_contributions(sample, risk, worst)), z)
+        low, high = hall(value, sample.by_cluster(errors), z)
     if not binary and rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6:
         high = math.inf
     floor = 0.0 if sample.losses.min() >= 0 else -math.inf
@@ -125,27 +123,28 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
 
 def paired_gain(before: Sample, after: Sample, risk: Risk) -> Gain:
     """The two models' errors are mostly shared, so their difference is known far better than either risk."""
-    first, second = before.worst_case(risk), after.worst_case(risk)
-    differences = _contributions(before, risk, first) - _contributions(after, risk, second)
-    rows = min(before.effective_rows(each.probabilities.numpy()) for each in (first, second))
-    return Gain(float(first.value - second.value), standard_error(before.by_cluster(differences)), rows)
+    first, second = _measure(before, risk), _measure(after, risk)
+    assert first.errors is not None
+    error = standard_error(before.by_cluster(first.errors - second.errors))
+    return Gain(first.value - second.value, error, min(first.rows, second.rows))
 
 
-def _contributions(sample: Sample, risk: Risk, worst: WorstCase) -> np.ndarray:
-    """Each row's share of the risk's sampling error, from the influence function."""
-    ambiguity, losses, base = known_ambiguity(risk), torch.tensor(sample.losses), torch.tensor(sample.base)
-    assert ambiguity is not None
-    if ambiguity.over_subgroups:
-        groups = Subgroups.of(torch.tensor(sample.subgroups), base)
-        return (worst.probabilities * (losses - groups.means(losses)[groups.codes])).numpy()
-    if ambiguity.divergence is None:
-        influence = (losses - (worst.threshold or 0.0)).relu() * ambiguity.max_ratio
-        influence = losses if ambiguity.is_mean else influence
-    else:
-        tilt = ambiguity.tilt(losses, base)
-        scores = torch.zeros_like(losses) if tilt.scores is None else tilt.scores
-        influence = tilt.multiplier * ambiguity.divergence.conjugate(scores)
-    return (base * (influence - (base * influence).sum())).numpy()
+class _Measured(NamedTuple):
+    value: float
+    rows: float  # in effect
+    errors: np.ndarray | None  # each row's share of the sampling error; None for a risk known only by its worst case
+
+
+def _measure(sample: Sample, risk: Risk) -> _Measured:
+    if (ambiguity := known_ambiguity(risk)) is None:
+        worst = sample.worst_case(risk)
+        return _Measured(float(worst.value), sample.effective_rows(worst.probabilities.numpy()), None)
+    losses, base, labels, *_ = read_batch(
+        sample.losses, sample.weights, sample.subgroups if risk._uses_subgroups else None
+    )
+    tilt, masses = ambiguity.weigh_rows(losses, base, labels)
+    errors = ambiguity.errors(losses, torch.from_numpy(sample.base), labels, tilt, masses).numpy()
+    return _Measured(float((masses * losses).sum() - tilt.cost), sample.effective_rows(masses.numpy()), errors)
 
 
 def _rate_interval(sample: Sample, z: float) -> tuple[float, float]:

@@ -43,12 +43,13 @@ class Curvature(NamedTuple):
 
 
 class Loss(ABC):
-    """A convex loss that is never negative, bound to its targets.
+    """A convex loss, bound to its targets.
 
     A *slope* is a derivative in the predictions. The slopes that the loss can have form its conjugate's domain.
     """
 
     outputs = 1
+    lower_bound = 0.0  # of every row's loss
     targets: Tensor  # the rows are the last axis
 
     def take(self, rows: slice) -> Self:

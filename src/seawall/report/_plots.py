@@ -52,7 +52,8 @@ def trade_off_plot(candidates: Sequence[Candidate], protected_name: str) -> Plot
             reversed(kinds), itertools.cycle([(_BLUE, "o"), (_ORANGE, "s"), (_GREY, "^")])
         ):
             points = [(each.mean_loss, each.protected_loss) for each in candidates if each.model == model]
-            axes.scatter(*np.transpose(points), s=22, color=colour, marker=marker, alpha=0.7, label=model)
+            x, y = np.transpose(points)
+            axes.scatter(x, y, s=22, color=colour, marker=marker, alpha=0.7, label=model)
         for each in candidates:
             if "ordinary" in each.role or "chosen" in each.role:
                 place = (each.mean_loss, each.protected_loss)

@@ -1,6 +1,5 @@
 """Risks: the worst case of a mean loss over nearby distributions."""
 
-from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._batch import Batch, read_batch, read_labels, read_losses, read_numbers, read_weights
 from seawall.risks._cressie_read import Chi2, CressieRead
 from seawall.risks._cvar import CVaR

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from seawall._core import InputError, check_unmasked, is_missing
+from seawall._core import InputError, check_unmasked
 from seawall.risks.sets import widest_float
+from seawall.subgroups import Membership
 
 # Below this ratio of weights, squared likelihood ratios leave float32's range.
 _SMALLEST_SINGLE_WEIGHT = 1e-12
@@ -64,7 +65,7 @@ def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
     """One numeric label for each loss, flat. Text is numbered in order of appearance."""
     check_unmasked("subgroups", subgroups)
     try:
-        labels = _as_tensor(subgroups)
+        labels = _number_labels(subgroups) if isinstance(subgroups, Membership) else _as_tensor(subgroups)
     except (TypeError, ValueError, RuntimeError):
         labels = _number_labels(subgroups)
     return _one_per_loss("subgroups", labels, losses)
@@ -94,19 +95,14 @@ def read_numbers(name: str, values: Any) -> Tensor:
 
 
 def _number_labels(subgroups: Any) -> Tensor:
-    if hasattr(subgroups, "__array__"):
-        array = subgroups.__array__()
-        shape, labels = array.shape, array.ravel().tolist()
-    elif isinstance(subgroups, list | tuple):
-        shape, labels = (len(subgroups),), subgroups
-    else:
+    if not isinstance(subgroups, Membership | list | tuple) and not hasattr(subgroups, "__array__"):
         raise InputError(f"subgroups must be a tensor, array or list of labels, got {type(subgroups).__name__}.")
     try:
-        distinct = dict.fromkeys(labels)
+        membership = Membership.of(subgroups)
     except TypeError as error:
         raise InputError("subgroups must hold one label for each sample, got nested lists. Pass an array.") from error
-    codes = {label: math.nan if is_missing(label) else float(code) for code, label in enumerate(distinct)}
-    return torch.tensor(list(map(codes.__getitem__, labels)), dtype=torch.float64).view(shape)
+    codes = torch.from_numpy(membership.codes).view(getattr(subgroups, "shape", -1))
+    return codes if membership.missing < 0 else codes.double().masked_fill(codes == membership.missing, math.nan)
 
 
 def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:

@@ -1,15 +1,12 @@
 """Derivatives of a user's divergence, and a check that its two functions belong together."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from seawall._core import InputError
-
-if TYPE_CHECKING:
-    from seawall.risks._divergence import Divergence
+from seawall.risks.sets import Formulas
 
 _checked: set[tuple[type, str]] = set()
 
@@ -26,11 +23,11 @@ def derivative(function: Callable[[Tensor], Tensor], at: Tensor, *, order: int) 
     return value.detach()
 
 
-def is_built_in(divergence: "Divergence") -> bool:
+def is_built_in(divergence: Formulas) -> bool:
     return type(divergence).__module__.startswith("seawall.")
 
 
-def check_conjugate_pair(divergence: "Divergence") -> None:
+def check_conjugate_pair(divergence: Formulas) -> None:
     """Refuse a user's divergence that breaks its contract, since every value and proof would be silently wrong."""
     if is_built_in(divergence):
         return
@@ -43,7 +40,7 @@ def check_conjugate_pair(divergence: "Divergence") -> None:
         _checked.add(key)
 
 
-def _find_fault(divergence: "Divergence") -> str | None:
+def _find_fault(divergence: Formulas) -> str | None:
     scores = torch.tensor([0.0, -4.1, -1.7, -0.6, -0.1, 0.2, 0.7, 1.9, 4.3], dtype=torch.float64, device="cpu")
     ratios, conjugates = divergence.ratio(scores), divergence.conjugate(scores)
     if not bool((conjugates + ratios).isfinite().all()):

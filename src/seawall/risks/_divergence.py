@@ -6,10 +6,9 @@ from typing import Any, Self
 from torch import Tensor
 
 from seawall._core import InputError, check_number
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._calculus import check_conjugate_pair, derivative
+from seawall.risks._calculus import check_conjugate_pair, derivative, is_built_in
 from seawall.risks._risk import Risk
-from seawall.risks.sets import Base, Normalised, Tilt, expect, normalise
+from seawall.risks.sets import MEAN_SET, AmbiguitySet, BallSet, Base, Normalised, PenalisedSet, Tilt, expect, normalise
 
 
 def check_penalty(penalty: object) -> float:
@@ -80,11 +79,13 @@ class Divergence(Risk):
     def _normalise(self, scores: Tensor, base: Base, start: float | None) -> Normalised:
         return normalise(self, scores, base, start)
 
-    def _ambiguity(self) -> Ambiguity:
+    def _ambiguity(self) -> AmbiguitySet:
         if not hasattr(self, "penalty"):
             raise InputError(f"{type(self).__name__}.__init__ must call super().__init__(radius=..., penalty=...).")
         check_conjugate_pair(self)
-        return Ambiguity(max_ratio=1.0) if self.radius == 0 else Ambiguity(self.max_ratio, self)
+        if self.penalty is not None:
+            return PenalisedSet(self, self.penalty, keeps_digits=is_built_in(self))
+        return BallSet(self, self.radius, keeps_digits=is_built_in(self)) if self.radius else MEAN_SET
 
     @property
     def _has_dual(self) -> bool:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from seawall._core import InputError, Value
-from seawall.risks._ambiguity import Ambiguity
-from seawall.risks._batch import Batch, read_batch
+from seawall.risks._batch import read_batch
 from seawall.risks._eager import eager
-from seawall.risks.sets import Subgroups, Tilt
+from seawall.risks.sets import AmbiguitySet, Tilt
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ class Risk(Value):
             raise NotImplementedError(f"{type(self).__name__} must override worst_case, or subclass Divergence.")
         self._check_subgroups(given=subgroups is not None)
         batch = read_batch(losses, sample_weight, subgroups)
-        tilt, probabilities = _tilt_rows(ambiguity, batch) if batch.labels is None else _tilt_groups(ambiguity, batch)
+        tilt, probabilities = ambiguity.weigh_rows(batch.losses.detach(), batch.base, batch.labels)
         probabilities = probabilities.to(batch.losses.dtype)
         value = (probabilities * batch.losses).sum()
         return WorstCase(value - tilt.cost if tilt.cost else value, batch.restore(probabilities), self._threshold(tilt))
@@ -81,7 +79,7 @@ class Risk(Value):
         # A loss of minus infinity lies below every threshold, and would otherwise pass unnoticed.
         return (value + batch.losses.detach().min() * 0).to(batch.losses.dtype)
 
-    def _ambiguity(self) -> Ambiguity | None:
+    def _ambiguity(self) -> AmbiguitySet | None:
         """The set that this risk maximises over; None if all that is known of it is `worst_case`."""
         return None
 
@@ -118,24 +116,6 @@ def check_risk(risk: object) -> Risk:
     return risk
 
 
-def known_ambiguity(risk: Risk) -> Ambiguity | None:
+def known_ambiguity(risk: Risk) -> AmbiguitySet | None:
     """The risk's set of distributions; None if it has a ``worst_case`` of its own, which may mean anything."""
     return risk._ambiguity() if type(risk).worst_case is Risk.worst_case else None
-
-
-def _tilt_rows(ambiguity: Ambiguity, batch: Batch) -> tuple[Tilt, Tensor]:
-    tilt = ambiguity.tilt(batch.losses.detach(), batch.base)
-    return tilt, tilt.ratios / len(tilt.ratios) if batch.base is None else tilt.ratios * batch.base
-
-
-def _tilt_groups(ambiguity: Ambiguity, batch: Batch) -> tuple[Tilt, Tensor]:
-    assert batch.labels is not None
-    groups = Subgroups.of(batch.labels, batch.base)
-    means = groups.means(batch.losses.detach())
-    if ambiguity.divergence is None:
-        # Means that differ by no more than rounding are a tie.
-        worst = means.max()
-        rounding = torch.finfo(batch.losses.dtype).eps + len(groups.codes) * torch.finfo(means.dtype).eps / 8
-        means = torch.where(worst - means <= min(rounding, 1e-6) * worst.abs(), worst, means)
-    tilt = ambiguity.tilt(means, None)
-    return tilt, groups.spread(tilt.ratios / groups.size)

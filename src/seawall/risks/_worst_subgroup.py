@@ -1,9 +1,9 @@
 """The risk of the worst known subgroup."""
 
-from seawall.risks._ambiguity import Ambiguity
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import KL
 from seawall.risks._risk import Risk
+from seawall.risks.sets import AmbiguitySet, SubgroupSet, TailSet
 
 
 class WorstSubgroup(Risk):
@@ -21,8 +21,8 @@ class WorstSubgroup(Risk):
     def __init__(self, *, penalty: float | None = None) -> None:
         self.penalty = None if penalty is None else check_penalty(penalty)
 
-    def _ambiguity(self) -> Ambiguity:
-        return Ambiguity(divergence=None if self.penalty is None else KL(penalty=self.penalty), over_subgroups=True)
+    def _ambiguity(self) -> AmbiguitySet:
+        return SubgroupSet(TailSet() if self.penalty is None else KL(penalty=self.penalty)._ambiguity())
 
     @property
     def _uses_subgroups(self) -> bool:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError
-from seawall.risks import Ambiguity
-from seawall.risks.sets import Subgroups
+from seawall.risks.sets import MEAN_SET, SubgroupMeans
 from seawall.solvers.interior import run_interior_point
 from seawall.solvers.newton import newton_step, run_newton, run_smoothing, suits_smoothing
 from seawall.solvers.objective import Best, Point, Problem, Progress
@@ -38,7 +37,7 @@ def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) 
 
 
 def _origin(problem: Problem) -> Point:
-    zeros = problem.ridge.new_zeros(problem.loss.outputs, 1)
+    zeros = problem.base.new_zeros(problem.loss.outputs, 1)
     return problem.point(zeros.repeat(1, problem.design.width), zeros.expand(-1, problem.design.rows))
 
 
@@ -53,7 +52,7 @@ def _start(progress: Progress, first: Tensor | None) -> Point:
 
 def _ordinary_step(problem: Problem) -> Point:
     """At the origin a classifier's losses all tie, which is a kink of most risks. One ordinary step leaves it."""
-    averaged = problem.under(Ambiguity(max_ratio=1.0))
+    averaged = problem.under(MEAN_SET)
     parameters, predictions = newton_step(averaged, _origin(averaged), damping=1.0).point[:2]
     return problem.point(parameters, predictions)
 
@@ -66,6 +65,6 @@ def _from_sample(problem: Problem) -> Tensor | None:
     if design is None:
         return None
     base = None if problem.row_base is None else torch.nn.functional.normalize(problem.row_base[rows], 1, 0, 0.0)
-    groups = None if problem.groups is None else Subgroups.of(problem.groups.codes[rows], base)
-    sample = Problem(design, problem.loss.take(rows), problem.ambiguity, problem.l2, base, groups)
+    groups = None if problem.groups is None else SubgroupMeans.of(problem.groups.codes[rows], base)
+    sample = Problem(design, problem.loss.take(rows), problem.ambiguity, problem.penalty, base, groups)
     return minimise(sample, None, _SAMPLE_TOL, max_iter=15).best.parameters

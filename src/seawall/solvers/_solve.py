@@ -10,8 +10,9 @@ from torch import Tensor
 
 from seawall._core import InputError
 from seawall.losses import Loss
-from seawall.risks import Ambiguity, Risk, known_ambiguity
-from seawall.risks.sets import Subgroups
+from seawall.penalties import Penalty
+from seawall.risks import Risk, known_ambiguity
+from seawall.risks.sets import AmbiguitySet, SubgroupMeans
 from seawall.solvers._minimise import minimise
 from seawall.solvers.design import DenseDesign, Design, SparseDesign
 from seawall.solvers.objective import Problem
@@ -40,14 +41,14 @@ def fit_linear(
     *,
     base: Tensor | None,
     labels: Tensor | None,
-    l2: float,
+    penalty: Penalty,
     intercept: bool,
     tol: float,
     max_iter: int,
     device: torch.device,
     start: tuple[Tensor, Tensor] | None = None,
 ) -> Fit:
-    """Minimise ``risk(losses) + l2 / 2 * |coefficients|^2``.
+    """Minimise ``risk(losses) + penalty(coefficients)``.
 
     ``features`` is a float64 array, a CSR matrix or a `Design` of centred columns. ``base`` holds the rows'
     positive probabilities, and ``labels`` their subgroups.
@@ -55,12 +56,12 @@ def fit_linear(
     """
     ambiguity = _ambiguity_of(risk)
     design, offsets = _centred_design(features, intercept, device)
-    groups = None if labels is None else Subgroups.of(labels, base, design.ranks)
+    groups = None if labels is None else SubgroupMeans.of(labels, base, design.ranks)
     first = None
     if start is not None:
         first = torch.column_stack([start[0], start[1] + start[0] @ offsets]) if intercept else start[0]
         first = first.to(device)
-    progress = minimise(Problem(design, loss, ambiguity, l2, base, groups), first, tol, max_iter)
+    progress = minimise(Problem(design, loss, ambiguity.atoms, penalty, base, groups), first, tol, max_iter)
     parameters, (_, objective, spread) = progress.best.parameters.cpu(), progress.best
     assert spread is not None
     coefficients = parameters[:, : design.features].clone()
@@ -68,7 +69,7 @@ def fit_linear(
     return Fit(coefficients, intercepts, objective, progress.gap, progress.iterations, progress.converged, spread)
 
 
-def _ambiguity_of(risk: Risk) -> Ambiguity:
+def _ambiguity_of(risk: Risk) -> AmbiguitySet:
     ambiguity = known_ambiguity(risk)
     if ambiguity is None:
         raise InputError(

@@ -2,43 +2,36 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from seawall._core import InputError, expect, expect_list
-from seawall.storage._estimators import pack_estimator, unpack_estimator
+from seawall.models.kinds import KINDS, Arrays
+from seawall.storage._stages import STAGE_KEYS, Predictor, Stage, StoredModel
 from seawall.tables import Encoder, ReadingDefaults
 
-FORMAT = 1
+FORMAT = 2
+_STAGES_OF_FORMAT_1 = ["habits", "encoder", "estimator"]
 
 _MALFORMED = (IndexError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
-class StoredModel(NamedTuple):
-    encoder: Encoder
-    estimator: Any
-    target: str
-    classes: list[Any] | None  # the estimator predicts positions in this list
-    summary: dict[str, Any]
-    defaults: ReadingDefaults = ReadingDefaults()  # of the training table
-
-
 def to_bytes(model: StoredModel) -> bytes:
-    estimator, arrays = pack_estimator(model.estimator)
-    header = {
-        "format": FORMAT,
-        "target": model.target,
-        "classes": model.classes,
-        "encoder": model.encoder.to_json(),
-        "habits": model.defaults.to_json(),
-        "estimator": estimator,
-        "summary": model.summary,
-    }
-    return sealed(json.dumps(header, allow_nan=False, default=str), arrays)
+    """A stage's settings are under its key. From the second of a type, that has a number, as have its arrays."""
+    entries: dict[str, Any] = {}
+    arrays: Arrays = {}
+    for at, stage in enumerate(model.stages):
+        earlier = sum(type(each) is type(stage) for each in model.stages[:at])
+        suffix = f".{earlier}" if earlier else ""
+        entries[STAGE_KEYS[type(stage)] + suffix] = stage.to_json()
+        arrays |= {name + suffix: array for name, array in getattr(stage, "arrays", {}).items()}
+    header = {"format": FORMAT, "target": model.target, "classes": model.classes, "stages": list(entries), **entries}
+    return sealed(json.dumps(header | {"summary": model.summary}, allow_nan=False, default=str), arrays)
 
 
 def sealed(text: str, arrays: dict[str, np.ndarray]) -> bytes:
@@ -49,17 +42,29 @@ def sealed(text: str, arrays: dict[str, np.ndarray]) -> bytes:
 def from_file(path: Path) -> StoredModel:
     header, arrays = _open(path)
     try:
-        encoder, classes, summary = Encoder.from_json(header["encoder"]), _classes(header["classes"]), header["summary"]
-        entry = expect(header["estimator"], dict)
-        if expect(summary, dict)["model"] != entry["kind"]:
+        classes, summary = _classes(header["classes"]), expect(header["summary"], dict)
+        keys = expect_list(header["stages"], str) if header["format"] > 1 else _STAGES_OF_FORMAT_1
+        encoder = Encoder.from_json(header["encoder"])
+        stages = [_stage(key, header[key], arrays, encoder, classes) for key in keys]
+        model = StoredModel(stages, expect(header["target"], str), classes, summary)
+        if summary["model"] != model.every(Predictor)[0].kind.name:
             raise ValueError("the summary is of another kind of model")
         expect(summary["risk"], str)
-        estimator = unpack_estimator(entry, arrays, encoder, None if classes is None else len(classes))
-        defaults = ReadingDefaults.from_json(header["habits"])
-        return StoredModel(encoder, estimator, expect(header["target"], str), classes, summary, defaults)
+        return model
     except _MALFORMED as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         raise _damaged(path, f"its contents do not fit together ({cause[:100]})") from error
+
+
+def _stage(key: str, entry: Any, arrays: Arrays, encoder: Encoder, classes: list[Any] | None) -> Stage:
+    name, _, number = key.partition(".")
+    own = {each.partition(".")[0]: array for each, array in arrays.items() if each.partition(".")[2] == number}
+    readers: dict[str, Callable[[], Stage]] = {
+        "habits": lambda: ReadingDefaults.from_json(entry),
+        "encoder": lambda: encoder,
+        "estimator": lambda: Predictor.of(KINDS[expect(entry, dict)["kind"]], own, encoder, classes),
+    }
+    return readers[name]()
 
 
 def _classes(entry: Any) -> list[Any] | None:
@@ -80,10 +85,10 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             text = (file.metadata() or {})["seawall"]
             header = json.loads(text, parse_constant=_refuse_constant)
             version = expect(header["format"], int)
-            arrays = {name: file.get_tensor(name) for name in file.keys() if version == FORMAT}  # noqa: SIM118
+            arrays = {name: file.get_tensor(name) for name in file.keys() if version <= FORMAT}  # noqa: SIM118
     except (safetensors.SafetensorError, AttributeError, OSError, *_MALFORMED) as error:
         raise _damaged(path, "it is cut short, or is not a seawall model") from error
-    if version > FORMAT:
+    if not 1 <= version <= FORMAT:
         raise InputError(
             f"{path} has format {version}, and this seawall reads up to format {FORMAT}. Upgrade seawall to open it."
         )

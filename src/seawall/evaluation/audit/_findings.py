@@ -39,12 +39,11 @@ class Findings:
         sample: Sample,
         outcomes: Outcomes,
         *,
-        names: list[str],
         features: pl.DataFrame | None,
         protect: float,
         seed: int,
     ) -> None:
-        self._sample, self._outcomes, self._names, self._features, self._seed = sample, outcomes, names, features, seed
+        self._sample, self._outcomes, self._features, self._seed = sample, outcomes, features, seed
         self._errors = None if outcomes.errors is None else sample.with_losses(outcomes.errors)
         self.rows, self.protect, self.loss_name = len(sample.losses), protect, outcomes.loss_name
 
@@ -70,7 +69,7 @@ class Findings:
         errors = {} if self._errors is None else self._errors.split_by_subgroup()
         table = [
             Subgroup(
-                self._names[code],
+                self._sample.subgroups.names[code],
                 len(part.losses),
                 estimate(part, Mean(), binary=self._sample.is_binary),
                 estimate(errors[code], Mean()) if errors else None,

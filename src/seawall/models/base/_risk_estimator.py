@@ -1,6 +1,6 @@
 """What all estimators that hold a risk share."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -8,15 +8,28 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight
 
 from seawall._core import InputError, check_unmasked
+from seawall.losses import Loss
 from seawall.risks import Batch, Risk, WorstCase, check_risk, read_batch
-
-if TYPE_CHECKING:
-    from seawall.losses import Loss
-    from seawall.models.base._tasks import Targets
+from seawall.subgroups import Membership
 
 # Predictions that span less than this, in logits or in spreads of the target, count as constant.
 FLAT = 2e-3
 _PREFIX = "risk__"
+
+
+class Targets(NamedTuple):
+    """Training targets as a loss takes them: class codes, or numbers less ``centre``."""
+
+    values: np.ndarray
+    centre: float
+    scale: float  # of a sizeable raw score
+
+    @classmethod
+    def of_numbers(cls, y: np.ndarray, base: Any, *, centred: bool) -> "Targets":
+        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
+        centre = y[0] + np.average(y - y[0], weights=base) if centred else 0.0
+        distances = np.abs(y - np.median(y))
+        return cls(y - centre, float(centre), float(np.median(distances) or distances.mean()))
 
 
 class RiskEstimator(BaseEstimator):
@@ -44,7 +57,10 @@ class RiskEstimator(BaseEstimator):
         return self
 
     def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's loss under the fitted model."""
+        """Each row's loss: a classifier's cross-entropy, or a regressor's squared or Huber loss."""
+        return self._losses_of(self._scores(X), y)
+
+    def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
         raise NotImplementedError
 
     def worst_case(
@@ -59,10 +75,10 @@ class RiskEstimator(BaseEstimator):
         """Raw predictions, shaped (rows, outputs)."""
         raise NotImplementedError
 
-    def _read_targets(self, y: np.ndarray, rows: Batch) -> "Targets":
+    def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         raise NotImplementedError
 
-    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> "Loss":
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
         raise NotImplementedError
 
     def _chosen_risk(self) -> Risk:
@@ -78,17 +94,20 @@ def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:
     """The weights and subgroups of the rows that count, and where those rows are."""
     risk._check_subgroups(given=subgroups is not None)
     check_unmasked("sample_weight", sample_weight)
-    check_unmasked("subgroups", subgroups)
     rows = X.shape[0]
     if sample_weight is not None:
         sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-    if subgroups is not None:
-        # A list keeps its objects, or NumPy would turn a NaN among strings into the text "nan".
-        subgroups = np.asarray(subgroups, dtype=object if isinstance(subgroups, list | tuple) else None)
-        subgroups = subgroups[:, 0] if subgroups.shape == (rows, 1) else subgroups
-        if subgroups.shape != (rows,):
-            raise InputError(
-                f"subgroups must hold one label for each of the {rows} rows, got shape {subgroups.shape}. "
-                "To cross several columns, join them into one label."
-            )
+    subgroups = read_membership(subgroups, rows)
     return read_batch(torch.zeros(rows, dtype=torch.float64, device="cpu"), sample_weight, subgroups)
+
+
+def read_membership(subgroups: Any, rows: int) -> Membership | None:
+    if subgroups is None or isinstance(subgroups, Membership):
+        return subgroups
+    check_unmasked("subgroups", subgroups)
+    if (shape := np.shape(subgroups)) not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"subgroups must hold one label for each of the {rows} rows, got shape {shape}. "
+            "To cross several columns, join them into one label."
+        )
+    return Membership.of(subgroups)

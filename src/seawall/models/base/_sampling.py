@@ -3,20 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
-
-from seawall.risks import read_labels
-
-
-def strata_of(rows: int, *labelings: Any) -> np.ndarray:
-    """Codes of the crossed labelings, numbered by first appearance so that spelling does not matter."""
-    strata = np.zeros(rows, dtype=np.int64)
-    for labels in labelings:
-        if labels is not None:
-            codes = np.unique(read_labels(labels, torch.empty(rows)).numpy(), return_inverse=True)[1]
-            _, first, crossed = np.unique(strata * (codes.max() + 1) + codes, return_index=True, return_inverse=True)
-            strata = np.argsort(np.argsort(first))[crossed]
-    return strata
 
 
 def stratified_order(strata: np.ndarray, rng: Any) -> np.ndarray:

@@ -1,34 +1,19 @@
 """Classification and regression on top of any model that gives raw scores."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from seawall._core import InputError, check_choice, check_number
 from seawall.losses import Huber, Loss, Squared, cross_entropy
 from seawall.models.base._arrays import as_tensor
-from seawall.models.base._risk_estimator import RiskEstimator
+from seawall.models.base._risk_estimator import RiskEstimator, Targets
 from seawall.models.base._row_losses import class_codes, numeric_targets
+from seawall.models.scores import log_probabilities_of, probabilities_of
 from seawall.risks import Batch, Chi2
-
-
-class Targets(NamedTuple):
-    """Training targets as a loss takes them: class codes, or numbers less ``centre``."""
-
-    values: np.ndarray
-    centre: float
-    scale: float  # of a sizeable raw score
-
-    @classmethod
-    def of_numbers(cls, y: np.ndarray, base: Any, *, centred: bool) -> "Targets":
-        # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
-        centre = y[0] + np.average(y - y[0], weights=base) if centred else 0.0
-        distances = np.abs(y - np.median(y))
-        return cls(y - centre, float(centre), float(np.median(distances) or distances.mean()))
 
 
 class Classifier(ClassifierMixin, RiskEstimator):
@@ -46,17 +31,13 @@ class Classifier(ClassifierMixin, RiskEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities. Those of a robust fit are not the data's own frequencies, and are often flatter."""
-        scores = self.decision_function(X)
-        return np.asarray(expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else softmax(scores, axis=1))
+        return probabilities_of(self._scores(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Logarithms of the class probabilities."""
-        scores = self.decision_function(X)
-        return np.asarray(log_expit(np.outer(scores, [-1, 1])) if scores.ndim == 1 else log_softmax(scores, axis=1))
+        return log_probabilities_of(self._scores(X))
 
-    def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's cross-entropy."""
-        scores = self._scores(X)
+    def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
         return self._loss(class_codes(self.classes_, y, len(scores))).values(as_tensor(scores.T)).numpy()
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
@@ -83,9 +64,7 @@ class Regressor(RegressorMixin, RiskEstimator):
         """The predicted targets."""
         return self._scores(X)[:, 0]
 
-    def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's squared or Huber loss."""
-        scores = self._scores(X)
+    def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
         return self._loss(numeric_targets(y, len(scores))).values(as_tensor(scores.T)).numpy()
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:

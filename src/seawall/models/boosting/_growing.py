@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from seawall.losses import Loss
+from seawall.models.scores import Forest
+from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity
 from seawall.solvers import fit_linear
 
@@ -27,20 +29,6 @@ class Part:
 
     def worst_case(self, risk: Risk, scores: Tensor) -> WorstCase:
         return risk.worst_case(self.loss.values(scores), sample_weight=self.weights, subgroups=self.labels)
-
-
-class Forest(NamedTuple):
-    """Raw scores are ``offset + scale * booster.predict(X, raw_score=True)``."""
-
-    booster: lightgbm.Booster | None  # None if no tree improved on the constant
-    offset: np.ndarray
-    scale: float
-
-    def scores(self, X: Any, threads: int) -> np.ndarray:
-        if self.booster is None:
-            return np.tile(self.offset, (X.shape[0], 1))
-        raw = np.asarray(self.booster.predict(X, raw_score=True, num_threads=threads))
-        return np.asarray(self.offset + self.scale * raw.reshape(X.shape[0], -1))
 
 
 class Growth(NamedTuple):
@@ -127,5 +115,5 @@ def _best_constant(risk: Risk, train: Part) -> Tensor:
     # The solver cannot fit a risk that is known only by its worst case.
     risk, labels = (Mean(), None) if known_ambiguity(risk) is None else (risk, train.labels)
     nothing = np.zeros((train.X.shape[0], 1))
-    options: dict[str, Any] = {"l2": 1.0, "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}
+    options: dict[str, Any] = {"penalty": Ridge(1.0), "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}
     return fit_linear(nothing, train.loss, risk, base=base, labels=labels, intercept=True, **options).intercepts

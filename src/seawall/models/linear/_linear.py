@@ -23,6 +23,7 @@ from seawall.models.base import (
     kept_rows,
     read_rows,
 )
+from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk
 from seawall.solvers import Fit, fit_linear
 
@@ -69,7 +70,11 @@ class LinearEstimator(RiskEstimator):
             start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
 
         base, labels = (None if values is None else values.to(device) for values in (base, labels))
-        options: dict[str, Any] = {"l2": float(self.l2), "tol": float(self.tol), "max_iter": int(self.max_iter)}
+        options: dict[str, Any] = {
+            "penalty": Ridge(float(self.l2)),
+            "tol": float(self.tol),
+            "max_iter": int(self.max_iter),
+        }
         solve = partial(fit_linear, X, loss, base=base, intercept=bool(self.fit_intercept), device=device, **options)
         fit = solve(risk=risk, labels=labels, start=start)
         self._keep(fit.coefficients.numpy(), fit.intercepts.numpy() + targets.centre)

@@ -1,3 +1,5 @@
 """Raw scores of trees, and the probabilities of any scores, without torch."""
 
+from seawall.models.scores._forest import Forest
+from seawall.models.scores._probabilities import log_probabilities_of, probabilities_of
 from seawall.models.scores._tree_arrays import arrays_of, text_of

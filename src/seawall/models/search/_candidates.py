@@ -1,15 +1,16 @@
-"""The candidates of a search, and the rule that chooses among them."""
+"""The candidates of a search, and the order in which they are tried."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from seawall.evaluation import Gain, Sample, paired_gain
+import numpy as np
+
+from seawall._core import check_number
+from seawall.evaluation import Sample
 from seawall.risks import Chi2, CVaR, Mean, Risk, WorstSubgroup
 
 # So large against the losses that all subgroups weigh the same to five digits: plain subgroup balancing.
 _BALANCING = 1e6
-_RIDGE_FACTORS = (1000, 30, 1)
 
 
 class Trial(NamedTuple):
@@ -19,7 +20,8 @@ class Trial(NamedTuple):
     sample: Sample
     mean_loss: float
     protected_loss: float
-    rounds: float | None  # of boosting, averaged over the folds
+    scores: np.ndarray  # out of fold: each class's log-probability, or the one prediction
+    refit: dict[str, Any]  # the params for a fit to all rows
 
 
 Evaluate = Callable[[dict[str, Any]], Trial]
@@ -40,11 +42,6 @@ def is_balancing(trial: Trial) -> bool:
     return isinstance(risk, WorstSubgroup) and (risk.penalty or 0) > _BALANCING / 100 * trial.protected_loss
 
 
-def ridge_path(l2: float) -> list[float]:
-    """From the strongest ridge down to the estimator's own."""
-    return sorted({float(f"{(l2 or 1e-4) * factor:.12g}") for factor in _RIDGE_FACTORS} | {l2}, reverse=True)
-
-
 def run_trials(
     evaluate: Evaluate, ridges: Sequence[dict[str, float]], risks: Callable[[float], Sequence[Risk]], budget: float
 ) -> tuple[list[Trial], int]:
@@ -60,22 +57,6 @@ def run_trials(
     return trials, ordinary
 
 
-def within_budget(trial: Trial, ordinary: Trial, budget: float) -> bool:
-    return math.isinf(budget) or trial.mean_loss <= ordinary.mean_loss * (1 + budget)
-
-
-def gains_over(ordinary: Trial, trials: Sequence[Trial], protected: Risk) -> list[Gain]:
-    return [paired_gain(ordinary.sample, trial.sample, protected) for trial in trials]
-
-
-def choose(trials: Sequence[Trial], gains: Sequence[Gain], ordinary: int, budget: float) -> int:
-    """The best robust candidate that is within the budget and ahead by more than noise, or else the ordinary one."""
-    ahead = [
-        index
-        for index, (trial, gain) in enumerate(zip(trials, gains, strict=True))
-        if trial.params["risk"] != Mean()
-        and within_budget(trial, trials[ordinary], budget)
-        and gain.value > 0
-        and gain.beyond_noise
-    ]
-    return min(ahead, key=lambda index: trials[index].protected_loss, default=ordinary)
+def check_budget(budget: float | None) -> float | None:
+    advice = "It is a fraction: use 0.1 to allow a mean loss 10% above the ordinary model's."
+    return None if budget is None else check_number("max_mean_increase", budget, at_least=0, advice=advice)

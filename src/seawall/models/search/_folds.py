@@ -12,26 +12,24 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from seawall._core import CollapseWarning, InputError, check_integer
-from seawall.evaluation import Sample
-from seawall.models.base import strata_of, stratified_folds, stratified_sample
-from seawall.models.boosting import BoostingEstimator
+from seawall.models.base import stratified_folds, stratified_sample
+from seawall.models.kinds import kind_of
+from seawall.models.scores import log_probabilities_of
 from seawall.risks import Risk
-
-# Far finer than the noise of any held-out figure.
-_SEARCH_TOLERANCE = 1e-5
+from seawall.subgroups import Membership, strata_of
 
 
 class Data(NamedTuple):
-    """Subgroups and groups are codes."""
+    """Groups are codes."""
 
     X: Any
     y: np.ndarray
     weights: np.ndarray | None
-    subgroups: np.ndarray | None
+    subgroups: Membership | None
     groups: np.ndarray | None
 
     def take(self, rows: np.ndarray) -> "Data":
-        others = (None if each is None else each[rows] for each in self[2:])
+        others: list[Any] = [None if each is None else each[rows] for each in self[2:]]
         return Data(_safe_indexing(self.X, rows), self.y[rows], *others)
 
     def fit_arguments(self, risk: Risk) -> dict[str, Any]:
@@ -53,17 +51,16 @@ class Fold:
     def __init__(self, estimator: Any, data: Data, train: np.ndarray, held: np.ndarray) -> None:
         self.held_rows, self.training_rows = held, len(train)
         self.model, steps = clone(final_step(estimator)), encoding_steps(estimator)
-        trees = isinstance(self.model, BoostingEstimator)
-        self.stops = trees and bool(self.model.early_stopping)
+        kind = kind_of(self.model)
+        self.stops = kind.stops_early(self.model.set_params(**kind.in_folds(self.model)))
         # Trees also see the held-out rows, but only to choose the number of rounds.
         self.seen, self.held = data.take(np.concatenate([train, held]) if self.stops else train), data.take(held)
         if steps is not None:
             steps.fit(_safe_indexing(data.X, train), data.y[train])
             self.seen, self.held = (part._replace(X=steps.transform(part.X)) for part in (self.seen, self.held))
-        if not trees:
-            self.model.set_params(warm_start=True, tol=max(self.model.tol, _SEARCH_TOLERANCE))
 
-    def held_out_losses(self, params: dict[str, Any]) -> np.ndarray:
+    def fit(self, params: dict[str, Any], classes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out rows' losses, and their scores as `Trial` has them."""
         arguments = self.seen.fit_arguments(params["risk"])
         if self.stops:
             arguments["validation"] = np.arange(len(self.seen.y)) >= self.training_rows
@@ -71,7 +68,13 @@ class Fold:
             warnings.simplefilter("ignore", CollapseWarning)
             warnings.simplefilter("ignore", ConvergenceWarning)
             self.model.set_params(**params).fit(self.seen.X, self.seen.y, **arguments)
-        return np.asarray(self.model.losses(self.held.X, self.held.y))
+        scores = self.model._scores(self.held.X)
+        losses = self.model._losses_of(scores, self.held.y)
+        if classes is None:
+            return losses, scores
+        logarithms = np.full((len(scores), len(classes)), -np.inf, dtype=np.float32)
+        logarithms[:, np.searchsorted(classes, self.model.classes_)] = log_probabilities_of(scores)
+        return losses, logarithms
 
 
 def make_folds(estimator: Any, data: Data, cv: Any, max_rows: int | None, rng: Any) -> list[Fold]:
@@ -97,13 +100,6 @@ def make_folds(estimator: Any, data: Data, cv: Any, max_rows: int | None, rng: A
             "to learn from. Give more rows."
         )
     return folds
-
-
-def pooled(folds: list[Fold], data: Data, losses: list[np.ndarray]) -> Sample:
-    """All folds' held-out losses together. A row that several folds hold out counts as one cluster."""
-    rows = np.concatenate([fold.held_rows for fold in folds])
-    weights, subgroups, groups = (None if each is None else each[rows] for each in data[2:])
-    return Sample(np.concatenate(losses), weights, subgroups, rows if groups is None else groups)
 
 
 def _splits(cv: Any, data: Data, strata: np.ndarray, classifier: bool, rng: Any) -> list[tuple[np.ndarray, np.ndarray]]:

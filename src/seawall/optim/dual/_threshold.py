@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from seawall.optim.dual._evaluation import NotFinite
-from seawall.risks import Ambiguity, Risk
+from seawall.risks import Risk
 from seawall.risks.online import Weighing, weigh_among
+from seawall.risks.sets import AmbiguitySet
 
 
 class DualPoint(NamedTuple):
@@ -24,7 +25,7 @@ class DualPoint(NamedTuple):
         return 1 - float(self.coefficients.sum())
 
 
-def ambiguity_of(risk: Risk) -> Ambiguity:
+def ambiguity_of(risk: Risk) -> AmbiguitySet:
     ambiguity = risk._ambiguity()
     assert ambiguity is not None  # every risk with a dual has one
     return ambiguity

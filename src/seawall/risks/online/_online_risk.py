@@ -73,7 +73,7 @@ class OnlineRisk(nn.Module):
                 "Subclass Divergence, or call the risk itself on each batch."
             )
         self._process_group = check_process_group(process_group)
-        if ambiguity.over_subgroups:
+        if risk._uses_subgroups:
             advice = f"{risk!r} needs the number of subgroups in the whole data, since a batch may lack some."
             n_subgroups = check_integer("n_subgroups", n_subgroups, at_least=1, advice=advice)
             fields, default = SUBGROUP_FIELDS, default_subgroup_window(n_subgroups)
@@ -176,6 +176,9 @@ class OnlineRisk(nn.Module):
         self.noise.copy_(self.noise.new_tensor(history.noise))
         if standing is not None:
             self.standing.copy_(torch.stack(standing))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_ambiguity": state["risk"]._ambiguity()})  # type: ignore[no-untyped-call]
 
     def extra_repr(self) -> str:
         return repr(self.risk) + ("" if self.n_subgroups is None else f", n_subgroups={self.n_subgroups}")

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.risks import Ambiguity
 from seawall.risks.online._drift import TREND_MEMORY, has_trend
 from seawall.risks.online._history import History
-from seawall.risks.sets import Tilt
+from seawall.risks.sets import AmbiguitySet, Tilt
 
 ROW_FIELDS = 2
 
@@ -30,26 +29,22 @@ class Weighing(NamedTuple):
     tilt: Tilt
 
 
-def default_window(ambiguity: Ambiguity) -> int:
+def default_window(ambiguity: AmbiguitySet) -> int:
     """Enough rows to place the boundary of a small tail."""
     for_tail = _ROWS_IN_TAIL * ambiguity.max_ratio if math.isfinite(ambiguity.max_ratio) else 0
     return round(min(max(_LEAST_WINDOW, for_tail), _MOST_WINDOW))
 
 
-def weigh_among(ambiguity: Ambiguity, batch: Tensor, others: Tensor) -> Weighing:
+def weigh_among(ambiguity: AmbiguitySet, batch: Tensor, others: Tensor) -> Weighing:
     """Weigh a batch by the worst case of it and other rows. Being part of that worst case bounds its ratios."""
     losses, weights = torch.cat([batch, others], 1)
     least, most = weights.aminmax()
     tilt = ambiguity.tilt(losses, None if bool(least == most) else weights / weights.sum())
     ratios = tilt.ratios[: batch.shape[1]]
-    offsets = (1 - ratios) * tilt.threshold
-    if ambiguity.divergence is not None and tilt.multiplier > 0:
-        # The conjugate by Fenchel's equality, which unlike its own formula cannot overflow.
-        offsets -= tilt.multiplier * (ambiguity.divergence.generator(ratios) - (ambiguity.radius or 0.0))
-    return Weighing(ratios, offsets, tilt)
+    return Weighing(ratios, ambiguity.dual_offsets(ratios, tilt), tilt)
 
 
-def track_rows(ambiguity: Ambiguity, history: History, batch: Tensor, window: int) -> tuple[Weighing, History]:
+def track_rows(ambiguity: AmbiguitySet, history: History, batch: Tensor, window: int) -> tuple[Weighing, History]:
     """Weigh a batch of finite losses among the recent ones that are not stale, and add it to them."""
     level = float((batch[0] * batch[1]).sum() / batch[1].sum())
     history = history._replace(levels=(level, *history.levels)[:TREND_MEMORY]).extended(batch, window)
@@ -61,7 +56,7 @@ def track_rows(ambiguity: Ambiguity, history: History, batch: Tensor, window: in
     return weigh(ambiguity, batch, others), history
 
 
-def _weigh_unstarved(ambiguity: Ambiguity, batch: Tensor, others: Tensor) -> Weighing:
+def _weigh_unstarved(ambiguity: AmbiguitySet, batch: Tensor, others: Tensor) -> Weighing:
     """Weigh a batch among as many of the others, newest first, as leave some weight to the newest quarter.
 
     A few old losses can hold all the weight while the rest, and so the tests for drift, show no change.

@@ -10,7 +10,7 @@ from seawall._core.ranks import ALONE, RowRanks
 from seawall.risks.sets._base import widest_float
 
 
-class Subgroups(NamedTuple):
+class SubgroupMeans(NamedTuple):
     """The subgroups that are present, numbered from 0, and each row's share of its own."""
 
     codes: Tensor

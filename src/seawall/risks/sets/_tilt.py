@@ -4,7 +4,7 @@
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -13,9 +13,6 @@ from seawall._core import InputError
 from seawall.risks.sets._base import Base, expect, extremes, mean_of
 from seawall.risks.sets._root import Probe, find_root
 from seawall.risks.sets._tail import find_tail, upper_quantile
-
-if TYPE_CHECKING:
-    from seawall.risks import Divergence
 
 
 class Tilt(NamedTuple):
@@ -39,15 +36,21 @@ class Normalised(NamedTuple):
     shift: float
 
 
-def tilt_tail(losses: Tensor, base: Base, max_ratio: float) -> Tilt:
-    """The worst case with bounded ratios and no divergence."""
-    tail = find_tail(losses, base, max_ratio)
-    return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
+class Formulas(Protocol):
+    """What a set needs to know of a divergence. `Divergence` describes each."""
+
+    @property
+    def max_ratio(self) -> float: ...
+    def generator(self, ratio: Tensor) -> Tensor: ...
+    def conjugate(self, score: Tensor) -> Tensor: ...
+    def ratio(self, score: Tensor) -> Tensor: ...
+    def ratio_slope(self, score: Tensor) -> Tensor: ...
+    def _generator_derivatives(self, ratio: Tensor) -> tuple[Tensor, Tensor]: ...
+    def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None: ...
+    def _normalise(self, scores: Tensor, base: Base, start: float | None) -> Normalised: ...
 
 
-def tilt_penalty(
-    divergence: "Divergence", losses: Tensor, base: Base, penalty: float, most: float, spread: float
-) -> Tilt:
+def tilt_penalty(divergence: Formulas, losses: Tensor, base: Base, penalty: float, most: float, spread: float) -> Tilt:
     """The worst case that pays ``penalty`` for each unit of divergence."""
     # Measured from the loss that the threshold tends to as the penalty vanishes, scores keep their digits there.
     pivot = most if math.isinf(divergence.max_ratio) else upper_quantile(losses, base, 1 / divergence.max_ratio)
@@ -59,7 +62,7 @@ def tilt_penalty(
     return Tilt(ratios, penalty * mean_of(costs, base), pivot + penalty * shift, penalty, scores)
 
 
-def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: float, spread: float) -> Tilt:
+def tilt_ball(divergence: Formulas, losses: Tensor, base: Base, radius: float, spread: float) -> Tilt:
     """The worst case within ``radius``."""
     tail = find_tail(losses, base, divergence.max_ratio)
     costs = divergence.generator(torch.tensor(tail.ratios, dtype=torch.float64, device="cpu")).tolist()
@@ -97,7 +100,7 @@ def tilt_ball(divergence: "Divergence", losses: Tensor, base: Base, radius: floa
     return find_root(evaluate, 0.0, -reach, reach, tolerance, precision.eps)[1].found
 
 
-def normalise(divergence: "Divergence", scores: Tensor, base: Base, start: float | None) -> Normalised:
+def normalise(divergence: Formulas, scores: Tensor, base: Base, start: float | None) -> Normalised:
     """Find the shift at which the mean of ``divergence.ratio(scores - shift)`` is 1."""
 
     def evaluate(shift: float) -> Probe[Normalised]:

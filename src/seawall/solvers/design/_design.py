@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from seawall._core.ranks import ALONE, RowRanks
-from seawall.risks.sets import Subgroups
+from seawall.risks.sets import SubgroupMeans
 
 # A block of this many numbers, with its weighted copy, stays in one core's cache.
 _BLOCK_ON_CPU = 1 << 16
@@ -47,7 +47,7 @@ class Design(ABC):
         """Weighted sums of the rows' squares."""
         return self._with_totals(self._pull_squares(weights), weights)
 
-    def pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+    def pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         """The weighted mean row of each subgroup."""
         sums = self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups))
         return torch.cat([sums, groups.means(weights)[:, None]], 1) if self.intercept else sums
@@ -80,7 +80,7 @@ class Design(ABC):
     def _pull_squares(self, weights: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor: ...
+    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor: ...
 
 
 class _InMemory(Design):
@@ -144,7 +144,7 @@ class DenseDesign(_InMemory):
             total.addmm_(weights[:, rows], block.square())
         return total
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         total = weights.new_zeros(groups.size, self.features)
         for rows, block in self._blocks():
             total.index_add_(0, groups.codes[rows], block * weights[rows, None])
@@ -173,7 +173,7 @@ class SparseDesign(_InMemory):
     def _pull_squares(self, weights: Tensor) -> Tensor:
         return _tensor(weights.numpy() @ self.matrix.power(2))
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         entries = (weights.numpy(), (groups.codes.numpy(), np.arange(self.rows)))
         return _tensor((scipy.sparse.csr_array(entries, shape=(groups.size, self.rows)) @ self.matrix).toarray())
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from seawall._core import InputError
 from seawall._core.ranks import RowRanks
-from seawall.risks.sets import Subgroups
+from seawall.risks.sets import SubgroupMeans
 from seawall.solvers.design._design import DenseDesign, Design, SparseDesign
 
 
@@ -80,7 +80,7 @@ class SpilledDesign(Design):
         zero = weights.new_zeros(len(weights), self.features)
         return sum((part._pull_squares(weights[:, rows]) for rows, part in self._parts()), zero)
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: Subgroups) -> Tensor:
+    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         total = weights.new_zeros(groups.size, self.features)
         for rows, part in self._parts():
             total += part._pull_by_subgroup(weights[rows], groups._replace(codes=groups.codes[rows]))

@@ -1,23 +1,12 @@
-"""The interior-point method's variables beside the parameters.
-
-Each inequality has a *room* and a *price*, whose product is driven to zero. With t the worst case's ratios they are
-"floor" (t, below), "cap" (max_ratio - t, above) and "ball" (slack, multiplier).
-"""
+"""The interior-point method's variables beside the parameters. The set names its bounds."""
 
 import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
+from seawall.risks.sets import Bound
 from seawall.solvers.objective import Point, Problem
-
-
-class Bound(NamedTuple):
-    """The two sides of an inequality, or a change of them."""
-
-    room: Tensor
-    price: Tensor
 
 
 class Duals(NamedTuple):
@@ -54,20 +43,6 @@ class Duals(NamedTuple):
 
 def starting_duals(problem: Problem, point: Point) -> Duals:
     """The base distribution, with prices that balance its losses and keep clear of zero."""
-    ambiguity, losses = problem.ambiguity, point.losses
-    mean = problem.mean(losses)
-    margin = max(point.risk - mean, 0.1 * point.risk, 1e-3 * point.objective)
-    ratios, bounds = torch.ones_like(losses), {}
-    if math.isfinite(ambiguity.max_ratio):
-        threshold = point.tilt.threshold
-        room = ambiguity.max_ratio - 1
-        bounds["cap"] = Bound(ratios * room, (losses - threshold).relu() + margin / room)
-        bounds["floor"] = Bound(ratios, (threshold - losses).relu() + margin)
-        threshold += margin - margin / room
-    else:
-        threshold = problem.atom_ranks.extremes(losses)[1] + margin
-        bounds["floor"] = Bound(ratios, threshold - losses)
-    if ambiguity.radius is not None:
-        level = problem.mean(bounds["floor"].price)
-        bounds["ball"] = Bound(losses.new_tensor(ambiguity.radius), losses.new_tensor(level / ambiguity.radius))
-    return Duals(threshold, bounds)
+    risk, objective = point.risk - problem.floor, point.objective - problem.floor
+    margin = max(point.risk - problem.mean(point.losses), 0.1 * risk, 1e-3 * objective)
+    return Duals(*problem.ambiguity.first_bounds(point.losses, problem.distribution, point.tilt, margin))

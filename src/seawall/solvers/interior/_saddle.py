@@ -2,9 +2,9 @@
 
 With p the atoms' probabilities and t their ratios, the optimum satisfies
 
-    sum p t grad(l) + ridge = 0,    l - threshold - multiplier psi'(t) + below - above = 0,    sum p t = 1,
+    sum p t grad(l) + grad(penalty) = 0,    l - threshold - force(t) + below - above = 0,    sum p t = 1,
 
-and for a ball D(t) + slack = radius. All sums are weighted by p, so that integer weights and repeated rows give the
+and for a budget excess(t) + slack = 0. All sums are weighted by p, so that integer weights and repeated rows give the
 same iterates.
 """
 
@@ -13,7 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.solvers.interior._duals import Bound, Duals
+from seawall.risks.sets import Bound
+from seawall.solvers.interior._duals import Duals
 from seawall.solvers.objective import Hessian, Point, Problem, Response, inverse_of, is_matrix_free, least_compliance
 
 
@@ -29,30 +30,19 @@ class Saddle:
 
     def __init__(self, problem: Problem, point: Point, duals: Duals, damping: float) -> None:
         self.problem, self.point, self.duals = problem, point, duals
-        base, bounds, divergence = problem.base, duals.bounds, problem.ambiguity.divergence
-        ratios = bounds["floor"].room
-        self.masses = base * ratios
-        self.imbalance = point.losses - duals.threshold
-        resistance = bounds["floor"].price / ratios
-        if "cap" in bounds:
-            resistance += bounds["cap"].price / bounds["cap"].room
+        base, bounds = problem.base, duals.bounds
+        force, resistance, scores, self.excess_budget = problem.ambiguity.barriers(bounds, problem.distribution)
+        self.masses, self.imbalance = base * bounds["floor"].room, point.losses - duals.threshold - force
+        resistance = sum((price / room for name, (room, price) in bounds.items() if name != "budget"), resistance)
         self.excess_mass = problem.atom_ranks.sum(self.masses.sum()) - 1
-        scores, slack = None, 0.0
-        if divergence is not None:
-            inside = ratios.clamp(max=divergence.max_ratio * (1 - 1e-15))
-            first, second = divergence._generator_derivatives(inside)
-            multiplier = divergence.penalty or float(bounds["ball"].price)
-            self.imbalance -= multiplier * first
-            resistance += multiplier * second
-            if divergence.radius is not None:
-                scores, slack = first, float(bounds["ball"].room) / multiplier
-                self.excess_distance = problem.mean(divergence.generator(inside)) - divergence.radius
+        slack = 0.0 if scores is None else float(bounds["budget"].room / bounds["budget"].price)
+        del force  # a number for each row
         slopes, curvature = problem.loss.derivatives(point.predictions, damping)
         if is_matrix_free(problem):
             ample = problem.loss.derivatives(point.predictions, damping=1.0)[1]
-            resistance += base * least_compliance(Hessian(problem, self.masses, slopes, ample))
+            resistance += base * least_compliance(Hessian(problem, point, self.masses, slopes, ample))
         self.response = Response.of(base / resistance, scores, problem.atom_ranks, slack)
-        self.hessian = Hessian(problem, self.masses, slopes, curvature, self.response)
+        self.hessian = Hessian(problem, point, self.masses, slopes, curvature, self.response)
         self.solve = inverse_of(self.hessian, accuracy=1e-3)
 
     def predict_and_correct(self, allowed_gap: float) -> Direction:
@@ -77,21 +67,21 @@ class Saddle:
         """The Newton step towards the given products of room and price."""
         problem, bounds, response = self.problem, self.duals.bounds, self.response
         aimed_prices = {name: targets[name] / bounds[name].room for name in bounds}
-        drive = self.imbalance + aimed_prices["floor"] - aimed_prices.get("cap", 0.0)
+        push = self.imbalance + aimed_prices["floor"] - aimed_prices.get("cap", 0.0)
         residuals = self.excess_mass[None]
-        if "ball" in bounds:
-            distance = self.excess_distance + targets["ball"] / bounds["ball"].price
+        if "budget" in bounds:
+            distance = self.excess_budget + targets["budget"] / bounds["budget"].price
             residuals = torch.stack([self.excess_mass, distance - response.centre * self.excess_mass])
-        masses = response.solve(drive, residuals)[0].add_(self.masses)
+        masses = response.solve(push, residuals)[0].add_(self.masses)
         parameters = -self.solve(problem.gradient(self.point.parameters, self.hessian.slopes, masses))
         del masses
         predictions = problem.design.predict(parameters)
         losses = self.hessian.loss_moves(predictions)
-        mass_moves, dual_moves = response.solve(drive.add_(losses), residuals)
+        mass_moves, dual_moves = response.solve(push.add_(losses), residuals)
 
         ratios, threshold, changes = mass_moves.div_(problem.base), float(dual_moves[0]), {}
         for name, (room, price) in bounds.items():
-            if name == "ball":
+            if name == "budget":
                 threshold -= response.centre * float(dual_moves[1])
                 changes[name] = Bound((targets[name] - room * dual_moves[1]) / price - room, dual_moves[1])
             else:

@@ -30,9 +30,9 @@ def run_newton(progress: Progress, point: Point) -> None:
         point, length, decrement = newton_step(problem, point, damping)
         progress.iterations += 1
         progress.offer(point)
-        objective = max(progress.best.objective, progress.allowed_gap)
+        height = max(progress.height, progress.allowed_gap)
         # In the quadratic phase, what a full step leaves is about the square of what it found.
-        if length == 0 or decrement * min(decrement / objective, 1.0) <= progress.allowed_gap:
+        if length == 0 or decrement * min(decrement / height, 1.0) <= progress.allowed_gap:
             settled = length == 0 or decrement <= progress.allowed_gap
             point = progress.afresh(point.parameters)
             progress.certify(point, thorough=settled)
@@ -57,18 +57,12 @@ def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, 
     masses = problem.base * point.tilt.ratios
     slopes, curvature = problem.loss.derivatives(point.predictions, damping)
     gradient = problem.gradient(point.parameters, slopes, masses)
-    hessian = Hessian(problem, masses, slopes, curvature, _response(problem, point))
+    stiffness = problem.ambiguity.stiffness(point.tilt, problem.base)
+    response = None if stiffness is None else Response.of(*stiffness, problem.atom_ranks)
+    hessian = Hessian(problem, point, masses, slopes, curvature, response)
     del masses, curvature  # a number for each row
     direction = -inverse_of(hessian, accuracy=1e-3)(gradient)
     return direction, -float((gradient * direction).sum())
-
-
-def _response(problem: Problem, point: Point) -> Response | None:
-    divergence, scores = problem.ambiguity.divergence, point.tilt.scores
-    if divergence is None or scores is None:
-        return None
-    stiffness = (problem.base * divergence.ratio_slope(scores)).div_(point.tilt.multiplier)
-    return Response.of(stiffness, None if divergence.radius is None else scores, problem.atom_ranks)
 
 
 def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: float) -> Step:
@@ -76,8 +70,8 @@ def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: f
         return Step(point, 0.0, 0.0)
     moves = problem.design.predict(direction)
     rounding = 8 * EPS * abs(point.objective)
-    # The objective is not negative, so a step that promises far more than all of it is too long.
-    length = min(1.0, 20 * point.objective / decrement)
+    # A step that promises far more than all that lies above the floor is too long.
+    length = min(1.0, 20 * (point.objective - problem.floor) / decrement)
     for _ in range(40):
         trial = problem.point(point.parameters.add(direction, alpha=length), point.predictions.add(moves, alpha=length))
         rise = trial.objective - point.objective

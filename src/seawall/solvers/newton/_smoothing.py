@@ -7,10 +7,6 @@ memory of the interior-point method, which remains for what it cannot finish.
 
 import math
 
-from torch import Tensor
-
-from seawall.risks import Ambiguity, Chi2
-from seawall.risks.sets import Base
 from seawall.solvers.newton._newton import adapt_damping, newton_step
 from seawall.solvers.objective import Problem, Progress
 
@@ -20,31 +16,10 @@ _SHORT_STEPS_ALLOWED = 3
 _NARROWING = 0.15
 
 
-class _Ramp(Chi2):
-    """Chi-square on ratios up to ``cap``."""
-
-    def __init__(self, cap: float, penalty: float) -> None:
-        super().__init__(penalty=penalty)
-        self.cap = cap
-
-    @property
-    def max_ratio(self) -> float:
-        return self.cap
-
-    def ratio(self, score: Tensor) -> Tensor:
-        return (score + 1).clamp_(0, self.cap)
-
-    def ratio_slope(self, score: Tensor) -> Tensor:
-        return ((score > -1) & (score < self.cap - 1)).to(score.dtype)
-
-    def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> None:
-        return None
-
-
 def suits_smoothing(problem: Problem) -> bool:
     ambiguity, parameters = problem.ambiguity, problem.loss.outputs * problem.design.width
-    is_cvar = ambiguity.divergence is None and 1 < ambiguity.max_ratio < math.inf
-    return is_cvar and problem.design.all_rows / ambiguity.max_ratio >= _TAIL_ROWS_FOR_EACH_PARAMETER * parameters
+    can_smooth = not ambiguity.is_mean and ambiguity.smoothed(1.0) is not None
+    return can_smooth and problem.design.all_rows / ambiguity.max_ratio >= _TAIL_ROWS_FOR_EACH_PARAMETER * parameters
 
 
 def run_smoothing(progress: Progress) -> None:
@@ -57,7 +32,7 @@ def run_smoothing(progress: Progress) -> None:
         if progress.finished or short_steps >= _SHORT_STEPS_ALLOWED or not penalty > 0:
             return
         if smooth is None:
-            smooth = problem.under(Ambiguity(cap, _Ramp(cap, penalty)))
+            smooth = problem.under(problem.ambiguity.smoothed(penalty) or problem.ambiguity)
             point = smooth.point(point.parameters, point.predictions)
         point, length, decrement = newton_step(smooth, point, damping)
         progress.iterations += 1

@@ -1,9 +1,10 @@
 """Lower bounds on the optimum, by weak duality.
 
 Take any q in the risk's set, and any slopes a that the loss can have, with sum q a = 0 if there is an intercept.
-Replacing each loss by its tangent of slope a leaves a quadratic in the coefficients w, whose minimum is
+Replacing each loss by its tangent of slope a leaves a linear function of the coefficients w plus their penalty h. Its
+minimum, with the set's own charge for q, is
 
-    sum q l - penalty(q) + ridge(w)  -  sum q tangent_gap(a)  -  |X^T (q a) + l2 w|^2 / (2 l2).
+    sum q l - charge(q) + h(w)  -  sum q tangent_gap(a)  -  gap_h(X^T (q a) + h'(w)).
 
 That holds however q and a were found, so an early stop or an inexact solve costs tightness and never truth.
 """
@@ -34,10 +35,10 @@ def lower_bound(problem: Problem, point: Point, ratios: Tensor, *, wanted: float
     if best >= wanted or not thorough:
         return best
 
-    solve = inverse_of(Hessian(problem, masses, slopes, curvature), accuracy=1e-6)
+    solve = inverse_of(Hessian(problem, point, masses, slopes, curvature), accuracy=1e-6)
     noise = _rounding_of_gradient(problem, masses, slopes)
     # Slopes on the edge of their domain need a little room to move, and this much costs only a part of the tolerance.
-    room = min(max(start - wanted, 0.0) / (2 * start), 1e-6) if start > 0 else 0.0
+    room = min(max(start - wanted, 0.0) / (2 * (start - problem.floor)), 1e-6) if start > problem.floor else 0.0
     parameters, slopes = point.parameters, slopes * (1 - room)
     for _ in range(_REFINEMENTS):
         step = -solve(problem.gradient(parameters, slopes, masses))
@@ -50,8 +51,6 @@ def lower_bound(problem: Problem, point: Point, ratios: Tensor, *, wanted: float
 
 def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, noise: Tensor | None) -> float:
     """The last two terms of the bound."""
-    if problem.l2 == 0 and noise is None:
-        return math.inf
     features, probabilities = problem.design.features, problem.spread(masses)
 
     def average(values: Tensor) -> Tensor:
@@ -59,20 +58,17 @@ def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, n
 
     slopes = problem.loss.admit(slopes, average if problem.design.intercept else None)
     tangents = float(average(problem.loss.tangent_gaps(point.predictions, slopes)))
-    residual = problem.gradient(point.parameters, slopes, masses)[:, :features].abs()
-    ridge = _ridge_shortfall(residual, problem.l2)
+    coefficients, residual = (
+        point.parameters[:, :features],
+        problem.gradient(point.parameters, slopes, masses)[:, :features],
+    )
+    gap = problem.penalty.gap(coefficients, residual)
     if noise is not None:
         # A sum below its own rounding error is zero for features that differ from ours in their last digits.
         noise = noise[:features]
-        allowance = float((noise * point.parameters[:, :features].abs()).sum())
-        ridge = min(ridge, _ridge_shortfall((residual - noise).relu(), problem.l2) + allowance)
-    return tangents + ridge if math.isfinite(tangents + ridge) else math.inf
-
-
-def _ridge_shortfall(residual: Tensor, l2: float) -> float:
-    if l2 == 0:
-        return math.inf if bool(residual.any()) else 0.0
-    return float(residual.square().sum()) / (2 * l2)
+        allowance = float((noise * coefficients.abs()).sum())
+        gap = min(gap, problem.penalty.gap(coefficients, residual - residual.clamp(-noise, noise)) + allowance)
+    return tangents + gap if math.isfinite(tangents + gap) else math.inf
 
 
 def _rounding_of_gradient(problem: Problem, masses: Tensor, slopes: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The matrix of a Newton or interior-point step.
 
-    H = sum q hess(l) + ridge + J^T (C - C B M^-1 B^T C) J,    M = B^T C B + diag(slack)
+    H = sum q hess(l) + hess(penalty) + J^T (C - C B M^-1 B^T C) J,    M = B^T C B + diag(slack)
 
 J holds the atoms' gradients. The last term is how the worst case answers a move of the losses: each atom's mass grows
 by its stiffness C, less what the threshold and a ball's multiplier (the columns B) take back to keep it in the set.
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from seawall._core.ranks import RowRanks
 from seawall.losses import Curvature
-from seawall.solvers.objective._problem import Problem
+from seawall.solvers.objective._problem import Point, Problem
 
 
 class Response(NamedTuple):
@@ -46,10 +46,17 @@ class Hessian:
     """H as a matrix or as a product. Without a response it is the Hessian of an ordinary weighted fit."""
 
     def __init__(
-        self, problem: Problem, masses: Tensor, slopes: Tensor, curvature: Curvature, response: Response | None = None
+        self,
+        problem: Problem,
+        point: Point,
+        masses: Tensor,
+        slopes: Tensor,
+        curvature: Curvature,
+        response: Response | None = None,
     ) -> None:
         self.problem, self.slopes, self.response = problem, slopes, response
         self.curvature = curvature.weighted(problem.spread(masses))
+        self.penalty = problem.on_coefficients(problem.penalty.curvature, point.parameters)
         self.shape = (problem.loss.outputs, problem.design.width)
 
     def loss_moves(self, prediction_moves: Tensor) -> Tensor:
@@ -62,12 +69,12 @@ class Hessian:
         pulled = self.curvature.apply(moves)
         if self.response is not None:
             pulled.addcmul_(self.slopes, self.problem.spread(self.response.solve(self.loss_moves(moves))[0]))
-        return self.problem.design.pull(pulled).addcmul_(self.problem.ridge, step)
+        return self.problem.design.pull(pulled).addcmul_(self.penalty, step)
 
     def diagonal(self) -> Tensor:
         """The diagonal of H without the response, which has few large eigenvalues and would blur the rest."""
         entries = torch.stack([self.curvature.entry(output, output) for output in range(self.shape[0])])
-        return self.problem.design.pull_squares(entries) + self.problem.ridge
+        return self.problem.design.pull_squares(entries) + self.penalty
 
     def _subgroup_gradients(self) -> Tensor:
         """J for subgroups, less the part that the threshold takes back."""
@@ -98,5 +105,5 @@ class Hessian:
                 block = self.problem.design.gram(curvature.entry(first, second))
                 blocks[first, :, second], blocks[second, :, first] = block, block
         matrix = blocks.view(outputs * width, -1)
-        matrix.diagonal().add_(self.problem.ridge.repeat(outputs))
+        matrix.diagonal().add_(self.penalty.flatten())
         return matrix

@@ -1,5 +1,6 @@
-"""The objective of a linear fit: risk(losses) + l2 / 2 * |coefficients|^2."""
+"""The objective of a linear fit: risk(losses) + penalty(coefficients)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,8 +10,8 @@ from torch import Tensor
 
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.losses import Loss
-from seawall.risks import Ambiguity
-from seawall.risks.sets import Base, Shard, Subgroups, Tilt, expect
+from seawall.penalties import Penalty
+from seawall.risks.sets import AmbiguitySet, Base, Shard, SubgroupMeans, Tilt, expect
 from seawall.solvers.design import Design
 
 
@@ -34,10 +35,10 @@ class Problem:
 
     design: Design
     loss: Loss
-    ambiguity: Ambiguity
-    l2: float
+    ambiguity: AmbiguitySet
+    penalty: Penalty
     row_base: Tensor | None  # None when all rows weigh the same
-    groups: Subgroups | None
+    groups: SubgroupMeans | None
 
     @property
     def atom_ranks(self) -> RowRanks:
@@ -64,18 +65,22 @@ class Problem:
         atoms = self.design.all_rows if self.groups is None else self.groups.size
         return torch.tensor(1 / atoms, dtype=torch.float64, device=self.design.device)
 
-    @cached_property
-    def ridge(self) -> Tensor:
-        """The ridge strength of each column: the intercept is free."""
-        strengths = torch.zeros(self.design.width, dtype=torch.float64, device=self.design.device)
-        strengths[: self.design.features] = self.l2
-        return strengths
+    @property
+    def floor(self) -> float:
+        """No objective is lower, since no risk is below the mean and no penalty is negative."""
+        return self.loss.lower_bound
+
+    def on_coefficients(self, derivative: Callable[[Tensor], Tensor], parameters: Tensor) -> Tensor:
+        """A derivative of the penalty, shaped like the parameters. The intercept is free."""
+        return torch.nn.functional.pad(
+            derivative(parameters[:, : self.design.features]), (0, int(self.design.intercept))
+        )
 
     @cached_property
     def largest_target(self) -> float:
         return max(map(abs, self.design.ranks.extremes(self.loss.targets)))
 
-    def under(self, ambiguity: Ambiguity) -> "Problem":
+    def under(self, ambiguity: AmbiguitySet) -> "Problem":
         """The same problem with another risk."""
         return replace(self, ambiguity=ambiguity)
 
@@ -92,8 +97,10 @@ class Problem:
         return masses if self.groups is None else self.groups.spread(masses)
 
     def gradient(self, parameters: Tensor, slopes: Tensor, masses: Tensor) -> Tensor:
-        """The gradient of the ridge plus the atoms' losses, weighted by ``masses``."""
-        return self.design.pull(slopes * self.spread(masses)).addcmul_(self.ridge, parameters)
+        """The gradient of the penalty plus the atoms' losses, weighted by ``masses``."""
+        return self.design.pull(slopes * self.spread(masses)).add_(
+            self.on_coefficients(self.penalty.gradient, parameters)
+        )
 
     def point(self, parameters: Tensor, predictions: Tensor | None = None) -> Point:
         """Evaluate the objective. Given predictions save a pass over the features."""
@@ -101,5 +108,5 @@ class Problem:
         losses = self.gather(self.loss.values(predictions))
         tilt = self.ambiguity.tilt(losses, self.distribution)
         risk = self.mean(tilt.ratios * losses) - tilt.cost
-        ridge = float((self.ridge * parameters.square()).sum()) / 2
-        return Point(parameters, predictions, losses, tilt, risk, risk + ridge)
+        penalty = self.penalty.value(parameters[:, : self.design.features])
+        return Point(parameters, predictions, losses, tilt, risk, risk + penalty)

@@ -26,8 +26,13 @@ class Progress:
     def __init__(self, problem: Problem, start: Best, tol: float, max_iter: int) -> None:
         self.problem, self.tol, self.max_iter = problem, tol, max_iter
         self.best = start
-        self.bound = 0.0  # no loss is negative, and no risk is below the mean
+        self.bound = problem.floor
         self.iterations = 0
+
+    @property
+    def height(self) -> float:
+        """The best objective above its floor, which relative gaps are measured by."""
+        return abs(self.best.objective - self.problem.floor)
 
     @property
     def gap(self) -> float:
@@ -35,8 +40,8 @@ class Progress:
 
     @property
     def allowed_gap(self) -> float:
-        objective = abs(self.best.objective)
-        return max(self.tol * objective, self.problem.loss.rounding(objective, self.problem.largest_target))
+        rounding = self.problem.loss.rounding(self.height, self.problem.largest_target)
+        return max(self.tol * self.height, rounding + 64 * EPS * abs(self.problem.floor))
 
     @property
     def converged(self) -> bool:

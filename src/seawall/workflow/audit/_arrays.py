@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 import torch
 
-from seawall._core import InputError, check_integer, check_share, check_unmasked, is_frame, is_missing
+from seawall._core import InputError, check_integer, check_share, check_unmasked, is_frame
 from seawall.evaluation import Outcomes, Sample
 from seawall.models.base import check_finite, check_targets
 from seawall.report import Audit
+from seawall.subgroups import Membership
 from seawall.tables import read_table
 from seawall.workflow.audit._predictions import outcomes_of
-from seawall.workflow.rows import MAX_SUBGROUPS, Notes, subgroup_labels
+from seawall.workflow.rows import MAX_SUBGROUPS, Notes, subgroup_names
 
 
 def audit(
@@ -61,11 +62,9 @@ def audit(
     rows = len(outcomes.losses)
     if is_frame(subgroups):
         frame = read_table(subgroups).frame
-        subgroups = subgroup_labels(frame, frame.columns)
-    labels, ids = (
-        None if each is None else _column(name, each, rows)
-        for name, each in (("subgroups", subgroups), ("groups", groups))
-    )
+        subgroups = subgroup_names(frame, frame.columns)
+    labels = None if subgroups is None else Membership.of(_column("subgroups", subgroups, rows))
+    ids = None if groups is None else _column("groups", groups, rows)
     weights = None if sample_weight is None else _numbers("sample_weight", sample_weight, rows)
     report = make_audit(outcomes, weights, labels, ids, _feature_frame(features, rows), protect=protect, seed=seed)
     report.notes = notes.lines
@@ -78,7 +77,7 @@ def audit(
 def make_audit(
     outcomes: Outcomes,
     weights: np.ndarray | None,
-    labels: np.ndarray | None,
+    labels: Membership | None,
     ids: np.ndarray | None,
     features: pl.DataFrame | None,
     *,
@@ -93,22 +92,12 @@ def make_audit(
     if weights is not None and weights.min() == 0:
         kept = np.flatnonzero(weights)
         outcomes, weights = outcomes.take(kept), weights[kept]
-        labels, ids = (None if each is None else each[kept] for each in (labels, ids))
+        labels, ids = None if labels is None else labels[kept], None if ids is None else ids[kept]
         features = None if features is None else features[kept]
-    codes, names = (None, []) if labels is None else _numbered(labels)
-    if len(names) > MAX_SUBGROUPS:
-        raise InputError(f"There are {len(names):,} subgroups, and the limit is {MAX_SUBGROUPS:,}. Merge rare ones.")
-    sample = Sample(outcomes.losses, weights, codes, None if ids is None else _numbered(ids)[0])
-    return Audit(sample, outcomes, names=names, features=features, protect=protect, seed=seed)
-
-
-def _numbered(labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Codes in order of appearance, and their names."""
-    values = (labels.astype(str) if labels.dtype.kind in "fmM" else labels).tolist()
-    name_of = {label: "(missing)" if is_missing(label) else str(label) for label in dict.fromkeys(values)}
-    names = {name: code for code, name in enumerate(dict.fromkeys(name_of.values()))}
-    codes = {label: names[name] for label, name in name_of.items()}
-    return np.fromiter(map(codes.__getitem__, values), np.int64, len(values)), list(names)
+    if labels is not None and (count := np.count_nonzero(labels.sizes)) > MAX_SUBGROUPS:
+        raise InputError(f"There are {count:,} subgroups, and the limit is {MAX_SUBGROUPS:,}. Merge rare ones.")
+    sample = Sample(outcomes.losses, weights, labels, None if ids is None else Membership.of(ids).codes)
+    return Audit(sample, outcomes, features=features, protect=protect, seed=seed)
 
 
 def _array(name: str, values: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from seawall.report import Audit
 from seawall.tables import Reading, read_table, screen_columns
 from seawall.workflow.audit._arrays import make_audit
 from seawall.workflow.audit._predictions import outcomes_of
-from seawall.workflow.rows import Log, Notes, Roles, ranks_of, subgroup_labels, usable_rows
+from seawall.workflow.rows import Log, Notes, Roles, ranks_of, subgroups_of, usable_rows
 
 
 def audit_table(
@@ -35,7 +35,7 @@ def audit_table(
     if measured is None or bool(loss) == bool(prediction) or (loss and (target or positive or task != "auto")):
         raise InputError("Give --target with --prediction, or else --loss without --target, --task and --positive.")
     table = notes.read(read_table(source, Reading.of(**reading)))
-    roles = Roles.of(table, target=table.find(measured, "--loss" if loss else "--target"), **columns)
+    roles = Roles.named(table.find(measured, "--loss" if loss else "--target"), **columns).found_in(table)
     predicted = list(dict.fromkeys(table.find(name, "--prediction") for name in prediction))
     if roles.target in predicted:
         raise InputError(f"{roles.target!r} is the target, so it cannot also be given to --prediction.")
@@ -63,7 +63,7 @@ def audit_table(
     ]
     useful = screen_columns(frame.select(pl.selectors.by_name(others)), keep=table.declared)[0] if others else []
     weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
-    labels, ids = subgroup_labels(frame, roles.subgroups), ranks_of(frame, roles.id, "--id")
+    labels, ids = subgroups_of(frame, roles.subgroups), ranks_of(frame, roles.id, "--id")
     features = frame.select(pl.selectors.by_name(useful)) if useful else None
     report = make_audit(outcomes, weights, labels, ids, features, protect=protect, seed=seed)
     report.notes, report.title = notes.lines, f"Audit of {Path(table.name).name}"

@@ -2,36 +2,26 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from seawall._core import (
-    InputError,
-    check_choice,
-    check_integer,
-    check_number,
-    check_outputs,
-    check_share,
-    refuse,
-    write_atomically,
-)
+from seawall._core import check_integer, check_outputs, check_share, write_atomically
 from seawall._core.ranks import ALONE, RowRanks
-from seawall.evaluation import of_numbers, of_probabilities
-from seawall.report import REPORT_NAME, Audit, Comparison, page_of
-from seawall.report.blocks import JSON_FORMAT
+from seawall.models.kinds import ModelKind
+from seawall.models.search import check_budget
+from seawall.report import REPORT_NAME, Comparison, page_of
 from seawall.risks import Risk, check_risk, parse_risk
-from seawall.storage import StoredModel, to_bytes
-from seawall.tables import LongTable, Reading, read_table, source_name
-from seawall.workflow.audit import make_audit
-from seawall.workflow.predict import TableModel, estimator_features
-from seawall.workflow.rows import Log, Notes, Roles, Rows
-from seawall.workflow.selection import KINDS, Request, Selection, Trained, choose, fit_pair, prepare
-from seawall.workflow.streamed import train_in_parts
+from seawall.storage import Predictor, StoredModel, to_bytes
+from seawall.tables import Reading
+from seawall.workflow.fit._evidence import Fitted, compare, summary_of
+from seawall.workflow.predict import TableModel
+from seawall.workflow.rows import Log, Notes, Roles
+from seawall.workflow.selection import FitSpec, Training, choose, in_memory_training
+from seawall.workflow.streamed import streamed_training, table_to_stream
 
 MODEL_NAME = "model.seawall"
-_STREAMED_CELLS = 100_000_000
 
 
 class FittedModel(TableModel):
@@ -93,117 +83,53 @@ def fit_table(
     Returns:
         The chosen model, with ``summary`` (the JSON figures) and ``report``.
     """
-    protect, seed = check_share("protect", protect), check_integer("seed", seed, at_least=0)
-    check_choice("model", model, ("auto", *KINDS))
-    chosen = _chosen_risk(risk, bool(subgroups), max_mean_increase)
-    ranks = RowRanks.of_default_group() if distributed else ALONE
+    spec = FitSpec(
+        table=table,
+        test=test,
+        reading=Reading.of(**reading),
+        roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id),
+        task=task,
+        model=model,
+        risk=None if risk is None else parse_risk(risk) if isinstance(risk, str) else check_risk(risk),
+        protect=check_share("protect", protect),
+        max_mean_increase=check_budget(max_mean_increase),
+        seed=check_integer("seed", seed, at_least=0),
+        stream=stream,
+        ranks=RowRanks.of_default_group() if distributed else None,
+        notes=Notes(log),
+        progress=progress or (lambda _: None),
+    )
+    ranks = spec.ranks or ALONE
     outputs = [] if out is None or ranks.rank else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
     check_outputs(outputs, [table, test])
-
-    named = {"target": target, "subgroups": subgroups, "drop": drop, "weight": weight, "time": time, "id": id}
-    settings = {"protect": protect, "max_mean_increase": max_mean_increase, "random_state": seed % 2**32}
-    request = Request(named, Reading.of(**reading), test, task, chosen, settings, seed)
-    notes, progress = Notes(log), progress or (lambda _: None)
-    if _is_same(table, test):
-        notes("Warning: --test is the training table itself, so the figures flatter the model. Leave --test out.")
-    long = _to_stream(table, request.reading, model, stream, distributed)
-    if long is None:
-        source, roles, selection, held, rows, training_rows = _train(table, request, model, notes, progress)
-    else:
-        source, roles, selection, held, rows, training_rows = train_in_parts(long, request, ranks, notes, progress)
-    report = _compare(
-        f"{roles.target} from {Path(source.name).name}", selection, held, protect, seed, chosen is None, notes
-    )
-
-    summary = {"format": JSON_FORMAT, "rows": rows, "task": held.task, **_figures(report, training_rows)}
-    stored = StoredModel(
-        selection.encoder, selection.robust, roles.target, held.classes, summary, defaults=source.defaults
-    )
+    fitted = _fit(spec)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
-        write_atomically(dict(zip(outputs, (to_bytes(stored), page_of(report)), strict=True)))
-    return FittedModel(stored, report)
+        write_atomically(dict(zip(outputs, (to_bytes(fitted._stored), page_of(fitted.report)), strict=True)))
+    return fitted
+
+
+def _fit(spec: FitSpec) -> FittedModel:
+    if _is_same(spec.table, spec.test):
+        spec.notes("Warning: --test is the training table itself, so the figures flatter the model. Leave --test out.")
+    long = table_to_stream(spec)
+    rows = nullcontext(in_memory_training(spec)) if long is None else streamed_training(long, spec)
+    with rows as training, spec.notes.of_warnings():
+        # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
+        choice = training.ranks.gather(choose(training.sample, spec.kinds(streamed=training.is_streamed), spec))[0]
+        ordinary = _fit_one(training, choice.kind, choice.ordinary, spec)
+        robust = ordinary if choice.robust == choice.ordinary else _fit_one(training, choice.kind, choice.robust, spec)
+    report = compare(ordinary, robust, choice, training, spec)
+    return FittedModel(replace(robust.stored, summary=summary_of(report, training)), report)
+
+
+def _fit_one(training: Training, kind: ModelKind, params: dict[str, Any], spec: FitSpec) -> Fitted:
+    spec.progress(f"Fitting {kind.name}, {params['risk']!r}, on {training.rows:,} rows")
+    estimator, (source, roles, *_), classes = training.fit(kind, params), training.prepared, training.sample.classes
+    stages = source.defaults, training.encoder, Predictor.of(kind, kind.arrays(estimator), training.encoder, classes)
+    return Fitted(StoredModel(stages, roles.target, classes, {}), estimator.risk_, getattr(estimator, "gap_", None))
 
 
 def _is_same(table: Any, test: Any) -> bool:
     paths = all(isinstance(each, str | os.PathLike) and os.path.exists(each) for each in (table, test))
     return os.path.samefile(table, test) if paths else table is test
-
-
-def _to_stream(table: Any, reading: Reading, model: str, stream: bool | None, distributed: bool) -> LongTable | None:
-    if stream is not None and not isinstance(stream, bool):
-        refuse("stream", "True, False or None", stream)
-    if not (stream or distributed):
-        long = None if stream is False or model == "trees" else LongTable.open(table, reading)
-        return long if long and long.height * long.header.frame.width >= _STREAMED_CELLS else None
-    asked, way_out = ("Several ranks need", "run one process") if distributed else ("--stream needs", "leave it out")
-    if stream is False:
-        raise InputError("Several ranks always stream. Leave out --no-stream, or run one process.")
-    if model == "trees":
-        raise InputError(f"{asked} a linear model, since trees are grown in memory. Use --model linear, or {way_out}.")
-    long = LongTable.open(table, reading)
-    if long is None:
-        raise InputError(
-            f"{asked} the path of one Parquet file, and {source_name(table)} is not that. Check the path, convert "
-            f'the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, or {way_out}.'
-        )
-    return long
-
-
-def _train(table: Any, request: Request, model: str, notes: Notes, progress: Log) -> Trained:
-    source = notes.read(read_table(table, request.reading))
-    roles = Roles.of(source, **request.roles)
-    train, held = prepare(source, roles, request, notes)
-    with notes.of_warnings():
-        choice = choose(train, model=model, risk=request.risk, settings=request.settings, progress=progress)
-        selection = fit_pair(train, choice, progress)
-    return Trained(source, roles, selection, held, source.frame.height, len(train))
-
-
-def _chosen_risk(risk: Risk | str | None, has_subgroups: bool, budget: float | None) -> Risk | None:
-    if budget is not None:
-        check_number("max_mean_increase", budget, at_least=0, advice="It is a fraction: use 0.1 for 10%.")
-    if risk is None:
-        return None
-    if budget is not None:
-        raise InputError("--max-mean-increase steers the search for a risk, and --risk replaces it. Leave one out.")
-    chosen = parse_risk(risk) if isinstance(risk, str) else check_risk(risk)
-    if chosen._uses_subgroups and not has_subgroups:
-        raise InputError(f"{chosen!r} needs subgroups. Name their columns with --subgroups.")
-    return chosen
-
-
-def _compare(
-    title: str, selection: Selection, held: Rows, protect: float, seed: int, searched: bool, notes: Notes
-) -> Comparison:
-    features = estimator_features(selection.encoder, selection.kind, held.features)
-
-    def audit(estimator: Any) -> Audit:
-        if held.classes is None:
-            outcomes = of_numbers(held.y, estimator.predict(features))
-        else:
-            outcomes = of_probabilities(held.y, estimator.predict_proba(features))
-        if not np.isfinite(outcomes.losses).all():
-            raise InputError("The loss overflows on the held-out rows. Look for extreme values, or rescale the target.")
-        return make_audit(outcomes, held.weights, held.subgroups, held.ids, held.features, protect=protect, seed=seed)
-
-    ordinary, robust = selection.ordinary, selection.robust
-    gaps = (ordinary.gap_, robust.gap_) if selection.kind == "linear" else None
-    audits = audit(ordinary), audit(robust)
-    return Comparison(title, *audits, selection.kind, robust.risk_, searched, gaps, selection.candidates, notes.lines)
-
-
-def _figures(report: Comparison, training_rows: int) -> dict[str, Any]:
-    gaps = report.gaps or (None, None)
-    return {
-        "model": report.model,
-        "risk": repr(report.risk),
-        **{
-            name: audit.figures() | {"gap": gap}
-            for (name, audit), gap in zip(report._models.items(), gaps, strict=True)
-        },
-        "verdict": report.verdict,
-        "protect": report.robust.protect,
-        "training_rows": training_rows,
-        "test_rows": report.robust.rows,
-    }

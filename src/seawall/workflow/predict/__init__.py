@@ -2,4 +2,3 @@
 
 from seawall.workflow.predict._csv import prediction_csv
 from seawall.workflow.predict._model import TableModel, load
-from seawall.workflow.predict._outputs import estimator_features

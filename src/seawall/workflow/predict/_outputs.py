@@ -8,7 +8,7 @@ import polars as pl
 
 from seawall._core import InputError
 from seawall.storage import StoredModel
-from seawall.tables import Encoder, Reading, UnfamiliarLabels, read_parts_for_model, source_name
+from seawall.tables import Reading, UnfamiliarLabels, read_parts_for_model, source_name
 from seawall.workflow.rows import Log
 
 _BATCH_ROWS = 100_000
@@ -24,7 +24,7 @@ def predicted(
     size = min(_BATCH_ROWS, _BATCH_CELLS // max(len(stored.encoder.features), len(stored.classes or ())))
     rows = 0
     for features, kept in _batches(_parts(stored, source, keep, Reading.of(**reading), log), size):
-        outputs = _outputs(stored, features)
+        outputs = stored.outputs(features)
         if not np.isfinite(outputs).all():
             row = rows + int(np.argwhere(~np.isfinite(outputs))[0, 0]) + 1
             raise InputError(f"{source_name(source)}: row {row:,} has numbers too large to predict from. Correct them.")
@@ -40,11 +40,6 @@ def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
     if stored.classes is None:
         return pl.Series("prediction", outputs[:, 0])
     return pl.Series("prediction", labels_of(stored)).gather(outputs.argmax(1))
-
-
-def estimator_features(encoder: Encoder, kind: str, frame: pl.DataFrame) -> Any:
-    """The features as a model of this kind takes them."""
-    return encoder.for_linear(frame) if kind == "linear" else encoder.for_trees(frame)
 
 
 def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
@@ -78,16 +73,3 @@ def _batches(parts: Iterator[_Rows], size: int) -> Iterator[_Rows]:
 def _joined(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
     """A column may hold integers or days in one part, and fractions or times in the next."""
     return pl.concat([first, second], how="vertical_relaxed")
-
-
-def _outputs(stored: StoredModel, frame: pl.DataFrame) -> np.ndarray:
-    """NaN where the arithmetic overflows."""
-    estimator, kind = stored.estimator, stored.summary["model"]
-    features = estimator_features(stored.encoder, kind, frame)
-    with np.errstate(all="ignore"):
-        usable = np.isfinite(abs(features).sum(axis=1)) if kind == "linear" else np.ones(len(frame), bool)
-        outputs = np.full((len(frame), 1 if stored.classes is None else len(stored.classes)), np.nan)
-        if usable.any():
-            rows = features if usable.all() else features[usable]
-            outputs[usable] = estimator.predict_proba(rows) if stored.classes else estimator.predict(rows)[:, None]
-    return outputs

@@ -8,55 +8,15 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError, check_choice
+from seawall.subgroups import Membership
 from seawall.tables import Table
 from seawall.workflow.rows._notes import Log
+from seawall.workflow.rows._roles import Roles
 
 MAX_CLASSES = 200
 MAX_SUBGROUPS = 10_000
 FEW_VALUES = 12
 TASKS = ("auto", "classification", "regression")
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that the user named, spelled as the table spells them."""
-
-    target: str
-    subgroups: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    weight: str | None = None
-    time: str | None = None
-    id: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        *,
-        target: str,
-        subgroups: str | Sequence[str] | None = None,
-        drop: str | Sequence[str] | None = None,
-        **single: str | None,
-    ) -> Self:
-        def find_all(names: str | Sequence[str] | None, role: str) -> tuple[str, ...]:
-            listed = [names] if isinstance(names, str) else names or ()
-            return tuple(dict.fromkeys(table.find(name, role) for name in listed))
-
-        target, dropped = table.find(target, "--target"), find_all(drop, "--drop")
-        found = {role: table.find(name, f"--{role}") for role, name in single.items() if name is not None}
-        for role in [role for role, name in found.items() if name == target] + ["drop"] * (target in dropped):
-            raise InputError(f"{target!r} is the target, so it cannot also be given to --{role}.")
-        return cls(target, find_all(subgroups, "--subgroups"), dropped, **found)
-
-    def features(self, table: Table) -> list[str]:
-        """Subgroups and time stay among the features unless they are dropped."""
-        others = {self.target, self.weight, self.id, *self.drop}
-        return [name for name in table.frame.columns if name not in others]
-
-    def needed(self, features: Sequence[str]) -> list[str]:
-        """Every column that is used."""
-        named = [self.target, *self.subgroups, self.weight, self.time, self.id, *features]
-        return [name for name in dict.fromkeys(named) if name is not None]
 
 
 @dataclass(frozen=True)
@@ -66,7 +26,7 @@ class Rows:
     features: pl.DataFrame
     y: np.ndarray
     classes: list[Any] | None
-    subgroups: np.ndarray | None = None  # readable labels
+    subgroups: Membership | None = None
     weights: np.ndarray | None = None
     times: np.ndarray | None = None  # ranks
     ids: np.ndarray | None = None  # codes
@@ -79,7 +39,9 @@ class Rows:
         return len(self.y)
 
     def take(self, positions: np.ndarray) -> Self:
-        arrays = {name: value[positions] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: value[positions] for name, value in vars(self).items() if isinstance(value, np.ndarray | Membership)
+        }
         return replace(self, features=self.features[positions], **arrays)
 
 
@@ -131,7 +93,7 @@ def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes:
         frame.select(pl.selectors.by_name(features)),
         targets_of(frame[roles.target], classes),
         classes,
-        subgroup_labels(frame, roles.subgroups),
+        subgroups_of(frame, roles.subgroups),
         weights,
         times,
         ids,
@@ -168,14 +130,14 @@ def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
     return values.to_list()
 
 
-def subgroup_labels(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray | None:
-    """One readable label for each row, from the crossed columns."""
+def subgroups_of(frame: pl.DataFrame, columns: Sequence[str]) -> Membership | None:
+    """The crossed columns' levels, under readable names."""
     if not columns:
         return None
     labels = subgroup_names(frame, columns)
     if labels.n_unique() > MAX_SUBGROUPS:
         raise too_many_subgroups()
-    return labels.to_numpy()
+    return Membership.of(labels)
 
 
 def subgroup_names(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:

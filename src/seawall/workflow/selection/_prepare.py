@@ -1,7 +1,6 @@
 """From one or two tables to training and test rows."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,36 +8,37 @@ import polars as pl
 from seawall._core import InputError
 from seawall.tables import Reading, Table, leak_warnings, read_later_table, screen_columns
 from seawall.workflow.rows import Log, Roles, Rows, find_classes, rows_of, usable_rows
-from seawall.workflow.selection._spec import Request
-from seawall.workflow.selection._split import hold_out, without_leaks
+from seawall.workflow.selection._spec import FitSpec
+from seawall.workflow.selection._split import Split
 
 
-def prepare(table: Table, roles: Roles, request: Request, log: Log) -> tuple[Rows, Rows]:
-    """The training rows, and the rows that the figures come from."""
-    frame = usable_rows(table, roles, log)
-    classes = find_classes(frame[roles.target], request.task, log)
-    features = useful_features(frame, table, roles, log)
-    if request.test is None:
-        rows = rows_of(frame, roles, features, classes)
-        split = hold_out(rows, request.seed, log)
-    else:
-        later = test_frame(request.test, table, roles, features, request.reading, classes, log)
-        rows = rows_of(
-            pl.concat([frame.select(later.columns), later], how="vertical_relaxed"), roles, features, classes
-        )
-        split = without_leaks(rows, (np.arange(len(frame)), np.arange(len(frame), len(rows))), log)
-    train, held = (rows.take(part) for part in split)
-    if np.ptp(train.y) == 0:
-        raise InputError(f"{roles.target!r} is the same in all training rows. Give more rows, or split another way.")
-    note_unmeasured(train, held, log)
-    return (train, held) if classes is None else with_trained_classes(train, held, log, np.unique(train.y))
+class Prepared(NamedTuple):
+    """What is decided once, from a whole table or from the sample of a streamed one."""
+
+    source: Table
+    roles: Roles
+    frame: pl.DataFrame  # the usable rows
+    classes: list[Any] | None
+    features: list[str]
+    test: pl.DataFrame | None
+
+    def rows(self, frame: pl.DataFrame) -> Rows:
+        return rows_of(frame, self.roles, self.features, self.classes)
+
+    def with_test(self) -> tuple[Rows, Split]:
+        """The usable rows followed by the test table's, and the positions of each."""
+        assert self.test is not None
+        both = pl.concat([self.frame.select(self.test.columns), self.test], how="vertical_relaxed")
+        return self.rows(both), (np.arange(len(self.frame)), np.arange(len(self.frame), len(both)))
 
 
-def note_unmeasured(train: Rows, held: Rows, log: Log) -> None:
-    if train.subgroups is not None and held.subgroups is not None:
-        unmeasured = set(train.subgroups) - set(held.subgroups)
-        if unmeasured:
-            log(f"{len(unmeasured):,} subgroups, such as {min(unmeasured)}, have no held-out row and are not measured.")
+def prepare(source: Table, spec: FitSpec, *, is_sample: bool = False) -> Prepared:
+    roles, log = spec.roles.found_in(source), spec.notes
+    frame = usable_rows(source, roles, (lambda _: None) if is_sample else log)  # a sample's counts would mislead
+    classes = find_classes(frame[roles.target], spec.task, log)
+    features = useful_features(frame, source, roles, log)
+    test = None if spec.test is None else test_frame(spec.test, source, roles, features, spec.reading, classes, log)
+    return Prepared(source, roles, frame, classes, features, test)
 
 
 def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:
@@ -75,21 +75,3 @@ def test_frame(
         )
     log(f"Testing on the {len(frame):,} rows of {table.name}. Nothing is fitted or chosen on them.")
     return frame
-
-
-def with_trained_classes(train: Rows, held: Rows, log: Log, trained: np.ndarray) -> tuple[Rows, Rows]:
-    """A split by time or entity can leave a rare class out of training."""
-    assert train.classes is not None
-    known = np.flatnonzero(np.isin(held.y, trained))
-    if not len(known):
-        raise InputError("No held-out row has a class that occurs in training. Split another way.")
-    if len(known) < len(held):
-        log(
-            f"Warning: {len(held) - len(known):,} held-out rows have a class that training lacks, "
-            "and are left out of the figures."
-        )
-    classes = [train.classes[code] for code in trained]
-    first, second = (
-        replace(rows, y=np.searchsorted(trained, rows.y), classes=classes) for rows in (train, held.take(known))
-    )
-    return first, second

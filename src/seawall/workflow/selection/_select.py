@@ -1,51 +1,36 @@
-"""Choosing the kind of model and the risk on the training rows, and fitting the winner and its ordinary twin."""
+"""Choosing the kind of model and the risk, by cross-validation on the training rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
-from seawall.models.boosting import DROBoostingClassifier, DROBoostingRegressor
-from seawall.models.linear import DROLinearClassifier, DROLinearRegressor
-from seawall.models.search import Data, RobustnessSearchCV, Trial, is_balancing, within_budget
+from seawall.models.kinds import ModelKind
+from seawall.models.search import Data, SearchResult, Trial, is_balancing, search_risks
 from seawall.report import Candidate
-from seawall.risks import Mean, Risk
+from seawall.risks import Mean
+from seawall.subgroups import strata_of
 from seawall.tables import Encoder
-from seawall.workflow.predict import estimator_features
-from seawall.workflow.rows import Log, Rows
+from seawall.workflow.rows import Rows
+from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import inner_folds
-
-KINDS = ("linear", "trees")
-
-
-class Selection(NamedTuple):
-    kind: str
-    encoder: Encoder
-    ordinary: Any
-    robust: Any
-    candidates: list[Candidate]
 
 
 class Choice(NamedTuple):
-    """The kind of model, and the settings of the two to fit."""
+    """The kind of model, and the settings of the ordinary and of the robust one."""
 
-    kind: str
+    kind: ModelKind
     ordinary: dict[str, Any]
     robust: dict[str, Any]
     candidates: list[Candidate]
-
-    def fitted(self, encoder: Encoder, fit: Callable[[dict[str, Any]], Any]) -> Selection:
-        first = fit(self.ordinary)
-        second = first if self.robust == self.ordinary else fit(self.robust)
-        return Selection(self.kind, encoder, first, second, self.candidates)
 
 
 class _Encode(TransformerMixin, BaseEstimator):
     """The encoder as a pipeline step, so that the search fits it inside each fold."""
 
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: ModelKind) -> None:
         self.kind = kind
 
     def fit(self, frame: pl.DataFrame, y: Any = None) -> Self:
@@ -53,93 +38,70 @@ class _Encode(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, frame: pl.DataFrame) -> Any:
-        features = estimator_features(self.encoder_, self.kind, frame)
-        if self.kind == "linear":
-            return features
-        # Typed columns tell the trees which are levels, however this fold's encoder lays them out.
-        levels = [f"column_{index}" for index, is_level in enumerate(self.encoder_.categorical_for_trees) if is_level]
-        return pl.DataFrame(features, orient="row").with_columns(
-            pl.col(levels).fill_nan(None).cast(pl.Int64).cast(pl.String)
-        )
+        return self.kind.encode_in_fold(self.encoder_, frame)
 
 
-def choose(train: Rows, *, model: str, risk: Risk | None, settings: dict[str, Any], progress: Log) -> Choice:
-    """``risk`` is the user's own choice, if any. ``settings`` go to the search."""
-    kinds = KINDS if model == "auto" else (model,)
-    if model == "linear" and risk is not None:  # nothing is left to choose
-        return Choice(model, {"risk": Mean()}, {"risk": risk}, [])
-    searches = {kind: _search(train, kind, risk, settings, progress) for kind in kinds}
+def choose(train: Rows, kinds: Sequence[ModelKind], spec: FitSpec) -> Choice:
+    risk = spec.risk
+    if len(kinds) == 1 and risk is not None and not kinds[0].stops_early(new_estimator(kinds[0], train)):
+        return Choice(kinds[0], {"risk": Mean()}, {"risk": risk}, [])  # nothing is left to choose
+    results = {kind: _search(train, kind, spec) for kind in kinds}
+
+    def figure(trial: Trial) -> float:
+        return trial.protected_loss if risk is None else float(trial.sample.worst_case(risk).value)
+
     winners = {
-        kind: search.best_index_ if risk is None else _best_under(search, risk) for kind, search in searches.items()
+        kind: result.trials[result.best_index]
+        if risk is None
+        else min((trial for trial in result.trials if trial.params["risk"] == risk), key=figure)
+        for kind, result in results.items()
     }
-    trials = {kind: searches[kind]._trials[index] for kind, index in winners.items()}
     # The budget is measured from the better ordinary model, or a poor kind could win by predicting flatly.
-    reference = min(
-        (each._trials[each.ordinary_index_] for each in searches.values()), key=lambda trial: trial.mean_loss
-    )
-    eligible = [
-        kind for kind in kinds if risk is not None or within_budget(trials[kind], reference, searches[kind]._budget)
-    ]
-    kind = min(eligible, key=lambda kind: _figure(trials[kind], risk))
-    search = searches[kind]
+    reference = min(results.values(), key=lambda result: result.ordinary.mean_loss)
+    eligible = [kind for kind in kinds if risk is not None or reference.within_budget(winners[kind])]
+    kind = min(eligible, key=lambda kind: figure(winners[kind]))
+    ordinary, robust = results[kind].ordinary, winners[kind]
     candidates = [
-        _candidate(name, each, index, winners[kind] if name == kind else None)
-        for name, each in searches.items()
-        for index in range(len(each._trials))
+        _candidate(
+            each,
+            trial,
+            {"ordinary": trial is ordinary, "chosen": trial is robust, "over budget": not result.within_budget(trial)},
+        )
+        for each, result in results.items()
+        for trial in result.trials
     ]
-    ordinary, robust = (search._refit_params(index) for index in (search.ordinary_index_, winners[kind]))
-    return Choice(kind, ordinary, robust, candidates)
+    return Choice(kind, ordinary.refit, robust.refit, candidates)
 
 
-def new_estimator(train: Rows, kind: str) -> Any:
-    if kind == "linear":
-        return DROLinearRegressor() if train.classes is None else DROLinearClassifier()
-    return DROBoostingRegressor() if train.classes is None else DROBoostingClassifier()
+def new_estimator(kind: ModelKind, train: Rows) -> Any:
+    return kind.estimators()[train.classes is None]()
 
 
-def _search(train: Rows, kind: str, risk: Risk | None, settings: dict[str, Any], progress: Log) -> RobustnessSearchCV:
-    search = RobustnessSearchCV(
-        Pipeline([("encode", _Encode(kind)), ("model", new_estimator(train, kind))]),
-        cv=inner_folds(train),
-        risks=None if risk is None else [risk],
-        log=lambda line: progress(f"Tried {kind}, {line}"),
-        **settings,
+def as_data(rows: Rows) -> Data:
+    return Data(
+        rows.features,
+        rows.y,
+        rows.weights,
+        rows.subgroups,
+        None if rows.ids is None else strata_of(len(rows), rows.ids),
     )
-    progress(f"Searching with --model {kind}")
-    search._search(train.features, train.y, train.weights, train.subgroups, train.ids)
-    return search
 
 
-def _best_under(search: RobustnessSearchCV, risk: Risk) -> int:
-    """The best ridge for the user's own risk."""
-    indices = [index for index, trial in enumerate(search._trials) if trial.params["risk"] == risk]
-    return min(indices, key=lambda index: _figure(search._trials[index], risk))
+def _search(train: Rows, kind: ModelKind, spec: FitSpec) -> SearchResult:
+    spec.progress(f"Searching with --model {kind.name}")
+    return search_risks(
+        Pipeline([("encode", _Encode(kind)), ("model", new_estimator(kind, train))]),
+        as_data(train),
+        protect=spec.protect,
+        max_mean_increase=spec.max_mean_increase,
+        cv=inner_folds(train),
+        risks=None if spec.risk is None else [spec.risk],
+        random_state=spec.seed % 2**32,
+        log=lambda line: spec.progress(f"Tried {kind.name}, {line}"),
+    )
 
 
-def _figure(trial: Trial, risk: Risk | None) -> float:
-    return trial.protected_loss if risk is None else float(trial.sample.worst_case(risk).value)
-
-
-def _candidate(kind: str, search: RobustnessSearchCV, index: int, chosen: int | None) -> Candidate:
-    trial = search._trials[index]
-    roles = {
-        "ordinary": chosen is not None and index == search.ordinary_index_,
-        "chosen": index == chosen,
-        "over budget": not within_budget(trial, search._trials[search.ordinary_index_], search._budget),
-    }
+def _candidate(kind: ModelKind, trial: Trial, roles: dict[str, bool]) -> Candidate:
     risk = "balanced subgroups" if is_balancing(trial) else repr(trial.params["risk"])
     role = ", ".join(name for name, holds in roles.items() if holds)
-    return Candidate(kind, risk, trial.params.get("l2"), trial.mean_loss, trial.protected_loss, role)
-
-
-def fit_pair(train: Rows, choice: Choice, progress: Log) -> Selection:
-    kind, encoder = choice.kind, Encoder.fit(train.features)
-    data = Data(estimator_features(encoder, kind, train.features), train.y, train.weights, train.subgroups, None)
-    layout = {"categorical_features": encoder.categorical_for_trees} if kind == "trees" else {}
-
-    def fit(params: dict[str, Any]) -> Any:
-        progress(f"Fitting {kind}, {params['risk']!r}, on {len(train):,} rows")
-        estimator = new_estimator(train, kind).set_params(**params, **layout)
-        return estimator.fit(data.X, data.y, **data.fit_arguments(params["risk"]))
-
-    return choice.fitted(encoder, fit)
+    return Candidate(kind.name, risk, trial.params.get("l2"), trial.mean_loss, trial.protected_loss, role)

@@ -1,27 +1,43 @@
-"""What goes into training on a table, and what comes out, whether the table is in memory or streamed."""
+"""What a fit is asked to do."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
+from seawall._core import InputError, check_choice, refuse
+from seawall._core.ranks import RowRanks
+from seawall.models.kinds import KINDS, ModelKind
 from seawall.risks import Risk
-from seawall.tables import Reading, Table
-from seawall.workflow.rows import Roles, Rows
-from seawall.workflow.selection._select import Selection
+from seawall.tables import Reading
+from seawall.workflow.rows import Log, Notes, Roles
 
 
-class Request(NamedTuple):
-    roles: dict[str, Any]  # the columns as the user named them
-    reading: Reading
+@dataclass(frozen=True, kw_only=True)
+class FitSpec:
+    """`fit_table` describes each field. The same spec serves a table in memory and a streamed one."""
+
+    table: Any
     test: Any
+    reading: Reading
+    roles: Roles  # as the user spelled them
     task: str
+    model: str
     risk: Risk | None
-    settings: dict[str, Any]  # of the search
+    protect: float
+    max_mean_increase: float | None
     seed: int
+    stream: bool | None
+    ranks: RowRanks | None  # None unless it is distributed
+    notes: Notes
+    progress: Log
 
+    def __post_init__(self) -> None:
+        check_choice("model", self.model, ("auto", *KINDS))
+        if self.stream is not None and not isinstance(self.stream, bool):
+            refuse("stream", "True, False or None", self.stream)
+        if self.risk is not None and self.max_mean_increase is not None:
+            raise InputError("--max-mean-increase steers the search for a risk, and --risk replaces it. Leave one out.")
+        if self.risk is not None and self.risk._uses_subgroups and not self.roles.subgroups:
+            raise InputError(f"{self.risk!r} needs subgroups. Name their columns with --subgroups.")
 
-class Trained(NamedTuple):
-    source: Table  # or its sample
-    roles: Roles
-    selection: Selection
-    held: Rows
-    rows: int
-    training_rows: int
+    def kinds(self, *, streamed: bool) -> list[ModelKind]:
+        return [kind for kind in KINDS.values() if self.model in ("auto", kind.name) and (kind.streams or not streamed)]

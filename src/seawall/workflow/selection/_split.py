@@ -3,7 +3,8 @@
 import numpy as np
 
 from seawall._core import InputError
-from seawall.models.base import strata_of, stratified_sample
+from seawall.models.base import stratified_sample
+from seawall.subgroups import strata_of
 from seawall.workflow.rows import Log, Rows
 
 Split = tuple[np.ndarray, np.ndarray]

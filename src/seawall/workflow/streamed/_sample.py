@@ -47,6 +47,7 @@ def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, prog
         positions = np.arange(rows.start, rows.stop)
         part = table.cells(rows).with_columns(pl.Series(_POSITION, positions))
         drawn.append(part.filter(draws(positions, seed, 0) < share))
+        part = part if roles.weight is None else part.filter(_has_weight(part[roles.weight]))
         firsts = {key: _first_of_each([found, part], key, limits[key]) for key, found in firsts.items()}
     rows_drawn = ranks.gather(pl.concat(drawn, how="vertical_relaxed"))
     witnesses = [
@@ -56,6 +57,13 @@ def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, prog
     sample = pl.concat([*rows_drawn, *witnesses], how="vertical_relaxed").unique(_POSITION).sort(_POSITION)
     positions = sample[_POSITION].to_numpy()
     return table.typed_sample(sample.drop(_POSITION), positions), positions
+
+
+def _has_weight(cells: pl.Series) -> pl.Series:
+    """Only a row that counts may stand for its class. The cells may still be text."""
+    return (cells.str.contains("^[^eE]*[1-9]") if cells.dtype == pl.String else cells.to_physical() != 0).fill_null(
+        True
+    )
 
 
 def _first_of_each(frames: list[pl.DataFrame], columns: Sequence[str], most: int) -> pl.DataFrame:

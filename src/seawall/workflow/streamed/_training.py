@@ -1,54 +1,63 @@
-"""A linear model for a table that need not fit in memory. It is chosen on a sample, and fitted on all rows."""
+"""Training on a table that need not fit in memory. The model is chosen on a sample, and fitted on all rows."""
 
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import polars as pl
 import torch
 
 from seawall._core import InputError
-from seawall._core.ranks import RowRanks
+from seawall._core.ranks import ALONE
 from seawall.models.base import Targets
+from seawall.models.kinds import ModelKind
 from seawall.solvers import SpilledDesign
-from seawall.tables import Encoder, LongTable
-from seawall.workflow.rows import Log, Notes, Roles, Rows, find_classes, ranks_of, rows_of, unusable_rows, usable_rows
+from seawall.tables import Encoder, LongTable, source_name
+from seawall.workflow.rows import Log, Rows, unusable_rows
 from seawall.workflow.selection import (
     TOO_MANY_SINGLES,
-    Choice,
-    Request,
-    Selection,
-    Trained,
-    choose,
+    FitSpec,
+    Prepared,
+    Training,
     fresh_rows,
-    new_estimator,
-    note_unmeasured,
-    test_frame,
-    useful_features,
+    prepare,
+    varied,
     warn_of_early_test,
-    with_trained_classes,
 )
 from seawall.workflow.streamed._sample import draw_sample, rows_in_memory
 from seawall.workflow.streamed._spill import Spilled, Spiller
 from seawall.workflow.streamed._split import MEASURED_ROWS, LongSplit, entity_keys
 
-
-class _Training(NamedTuple):
-    """This rank's training rows, and a sample of all ranks'."""
-
-    design: SpilledDesign
-    columns: dict[str, np.ndarray]
-    sample: Rows
-    encoder: Encoder
+_STREAMED_CELLS = 100_000_000
 
 
-def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: Notes, progress: Log) -> Trained:
-    roles = Roles.of(table.header, **request.roles)
+def table_to_stream(spec: FitSpec) -> LongTable | None:
+    can_stream = bool(spec.kinds(streamed=True))
+    if not (spec.stream or spec.ranks):
+        long = LongTable.open(spec.table, spec.reading) if spec.stream is None and can_stream else None
+        return long if long and long.height * long.header.frame.width >= _STREAMED_CELLS else None
+    asked, way_out = ("Several ranks need", "run one process") if spec.ranks else ("--stream needs", "leave it out")
+    if spec.stream is False:
+        raise InputError("Several ranks always stream. Leave out --no-stream, or run one process.")
+    if not can_stream:
+        raise InputError(f"{asked} a linear model, since trees are grown in memory. Use --model linear, or {way_out}.")
+    long = LongTable.open(spec.table, spec.reading)
+    if long is None:
+        raise InputError(
+            f"{asked} the path of one Parquet file, and {source_name(spec.table)} is not that. Check the path, convert "
+            f'the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, or {way_out}.'
+        )
+    return long
+
+
+@contextmanager
+def streamed_training(table: LongTable, spec: FitSpec) -> Iterator[Training]:
+    roles, ranks, notes = spec.roles.found_in(table.header), spec.ranks or ALONE, spec.notes
     if table.height == 0:
         raise InputError(f"{table.name} has no rows. Give a table with some.")
-    source, positions = draw_sample(table, roles, request.seed, ranks, progress)
+    source, positions = draw_sample(table, roles, spec.seed, ranks, spec.progress)
     notes(
         f"Streaming {table.height:,} rows and {source.frame.width:,} columns"
         f"{f' on {ranks.size} ranks' * (ranks.size > 1)}, into a linear model. "
@@ -56,59 +65,73 @@ def train_in_parts(table: LongTable, request: Request, ranks: RowRanks, notes: N
     )
     for line in source.notes:
         notes(line)
-    frame = usable_rows(source, roles, log=lambda _: None)
-    positions = positions[~np.logical_or(*unusable_rows(source.frame, roles))]
-    classes = find_classes(source.frame[roles.target].drop_nulls(), request.task, notes)
-    features = useful_features(frame, source, roles, notes)
-    rows = rows_of(frame, roles, features, classes)
-
-    if rows.subgroups is not None and request.test is None and len(set(rows.subgroups)) > len(rows) / 2:
+    prepared = prepare(source, spec, is_sample=True)
+    frame, rows = prepared.frame, prepared.rows(prepared.frame)
+    if prepared.test is not None:
+        both, sides = prepared.with_test()
+        warn_of_early_test(both.times, sides, notes)
+    elif rows.subgroups is not None and len(rows.subgroups.names) > len(rows) / 2:
         raise InputError(TOO_MANY_SINGLES)
-
-    split = LongSplit.of(frame, roles, request.seed, has_test=request.test is not None)
-    is_held, most = split.is_held(frame, positions), rows_in_memory(table, MEASURED_ROWS)
-    split = split.measuring(frame.filter(is_held), table.height / len(source.frame), most, has_classes=bool(classes))
-    sample = rows.take(np.flatnonzero(~is_held))
-    if len(np.unique(sample.y)) < 2:
-        raise InputError(f"{roles.target!r} is the same in all sampled training rows. Split another way.")
-    test = None
-    if request.test is not None:
-        test = test_frame(request.test, source, roles, features, request.reading, classes, notes)
-        if roles.time is not None:
-            both = pl.concat([frame.select(test.columns), test], how="vertical_relaxed")
-            sides = np.arange(len(frame)), np.arange(len(frame), len(both))
-            warn_of_early_test(ranks_of(both, roles.time, "--time"), sides, notes)
-    # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
-    choice = choose(sample, model="linear", risk=request.risk, settings=request.settings, progress=progress)
-    choice, encoder = ranks.gather((choice, Encoder.fit(sample.features)))[0]
-
+    split = LongSplit.of(frame, roles, spec.seed, has_test=prepared.test is not None)
+    is_held = split.is_held(frame, positions[~np.logical_or(*unusable_rows(source.frame, roles))])
+    most, has_classes = rows_in_memory(table, MEASURED_ROWS), bool(prepared.classes)
+    split = split.measuring(frame.filter(is_held), table.height / len(source.frame), most, has_classes=has_classes)
+    sample = varied(rows.take(np.flatnonzero(~is_held)), roles)
+    encoder = ranks.gather(Encoder.fit(sample.features))[0]
     with closing(SpilledDesign(encoder.linear_width, True, ranks)) as design:
-        spilled = Spiller(table, source, split, encoder, classes).run(design, notes, progress)
-        held = _held_rows(spilled, test, split, features, classes, design, notes)
-        note_unmeasured(sample, held, notes)
-        if classes is not None:
-            counts = np.sum(ranks.gather(np.bincount(spilled.columns["y"], minlength=len(classes))), axis=0)
-            trained = np.flatnonzero(counts)
-            sample, held = with_trained_classes(sample, held, notes, trained)
-            spilled.columns["y"] = (np.cumsum(counts > 0) - 1).astype(np.uint8)[spilled.columns["y"]]
-        with notes.of_warnings():
-            selection = _fit_pair(_Training(design, spilled.columns, sample, encoder), choice, progress)
-        return Trained(source, roles, selection, held, table.height, design.all_rows)
+        spilled = Spiller(table, source, split, encoder, prepared.classes).run(design, notes, spec.progress)
+        held = _held_rows(spilled, prepared, split, design, notes)
+        training = _Streamed(prepared, sample, held, notes, design, spilled.columns)
+        training.encoder, training.rows_read = encoder, table.height
+        yield training
 
 
-def _held_rows(
-    spilled: Spilled,
-    test: pl.DataFrame | None,
-    split: LongSplit,
-    features: list[str],
-    classes: list[Any] | None,
-    design: SpilledDesign,
-    log: Log,
-) -> Rows:
+class _Streamed(Training):
+    """``design`` and ``columns`` hold this rank's training rows."""
+
+    is_streamed = True
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        sample: Rows,
+        held: Rows,
+        log: Log,
+        design: SpilledDesign,
+        columns: dict[str, np.ndarray],
+    ) -> None:
+        self._design, self._columns, self.ranks = design, columns, design.ranks
+        super().__init__(prepared, sample, held, log)
+        self.rows, y = design.all_rows, columns["y"]
+        if sample.classes is None:
+            self._targets = Targets.of_numbers(sample.y, None, centred=True)._replace(values=y)
+            y -= self._targets.centre
+        else:
+            self._targets = Targets(np.searchsorted(self._trained_classes(), y).astype(np.uint8), 0.0, 1.0)
+        self._base = torch.from_numpy(columns["weights"]) if "weights" in columns else None
+        if self._base is not None:
+            self._base /= self.ranks.extremes(self._base)[1]
+            self._base /= self.ranks.total(self._base)
+
+    def fit(self, kind: ModelKind, params: dict[str, Any]) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a fit to the sample is only the start
+            estimator = self.ranks.gather(super().fit(kind, params))[0]
+        if self.sample.classes is not None:
+            estimator.classes_ = np.arange(len(self.sample.classes))
+        labels = torch.from_numpy(self._columns["subgroups"]) if params["risk"]._uses_subgroups else None
+        return estimator._fit_from(estimator.coef_, self._design, self._targets, self._base, labels)
+
+    def _trained_classes(self) -> np.ndarray:
+        return np.unique(np.concatenate(self.ranks.gather(np.flatnonzero(np.bincount(self._columns["y"])))))
+
+
+def _held_rows(spilled: Spilled, prepared: Prepared, split: LongSplit, design: SpilledDesign, log: Log) -> Rows:
+    test = prepared.test
     frame, roles = spilled.measured if test is None else test, split.roles
     if frame.is_empty():
         raise InputError("No row was held out. Give more rows or entities, or a table to test on with --test.")
-    held = rows_of(frame, roles, features, classes)
+    held = prepared.rows(frame)
     if test is None:
         every = design.all_rows + spilled.held_rows
         log(f"Held out {spilled.held_rows:,} of {every:,} rows ({split.how}). Nothing is fitted or chosen on them.")
@@ -119,30 +142,3 @@ def _held_rows(
         return held
     trained_on = np.any(design.ranks.gather(np.isin(entity_keys(frame[roles.id]), spilled.columns.pop("ids"))), axis=0)
     return held.take(fresh_rows(np.flatnonzero(~trained_on), len(held), log))
-
-
-def _fit_pair(training: _Training, choice: Choice, progress: Log) -> Selection:
-    design, columns, sample, encoder = training
-    X, ranks = encoder.for_linear(sample.features), design.ranks
-    targets = Targets(columns["y"], 0.0, 1.0)
-    if sample.classes is None:
-        targets = Targets.of_numbers(sample.y, None, centred=True)
-        targets = targets._replace(values=np.subtract(columns["y"], targets.centre, out=columns["y"]))
-    base = torch.from_numpy(columns["weights"]) if "weights" in columns else None
-    if base is not None:
-        base /= ranks.extremes(base)[1]
-        base /= ranks.total(base)
-
-    def fit(params: dict[str, Any]) -> Any:
-        progress(f"Fitting linear, {params['risk']!r}, on {design.all_rows:,} rows")
-        estimator, by_subgroup = new_estimator(sample, "linear").set_params(**params), params["risk"]._uses_subgroups
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # this is only the start
-            estimator.fit(X, sample.y, sample.weights, sample.subgroups if by_subgroup else None)
-        estimator = ranks.gather(estimator)[0]
-        if sample.classes is not None:
-            estimator.classes_ = np.arange(len(sample.classes))
-        labels = torch.from_numpy(columns["subgroups"]) if by_subgroup else None
-        return estimator._fit_from(estimator.coef_, design, targets, base, labels)
-
-    return choice.fitted(encoder, fit)

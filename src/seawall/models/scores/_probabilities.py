@@ -1,0 +1,12 @@
+"""Class probabilities from raw scores, which are one logit for two classes and one for each class beyond that."""
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+
+
+def probabilities_of(scores: np.ndarray) -> np.ndarray:
+    return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1))
+
+
+def log_probabilities_of(scores: np.ndarray) -> np.ndarray:
+    return np.asarray(log_expit(scores * [-1, 1]) if scores.shape[1] == 1 else log_softmax(scores, axis=1))

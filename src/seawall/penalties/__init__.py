@@ -1,0 +1,4 @@
+"""Penalties on the coefficients of a linear model."""
+
+from seawall.penalties._penalty import Penalty
+from seawall.penalties._ridge import Ridge

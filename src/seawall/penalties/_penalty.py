@@ -1,0 +1,23 @@
+"""What a solver needs to know of a penalty."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor
+
+
+class Penalty(ABC):
+    """A convex h >= 0 of coefficients shaped (outputs, features), which treats all outputs alike."""
+
+    @abstractmethod
+    def value(self, coefficients: Tensor) -> float: ...
+
+    @abstractmethod
+    def gradient(self, coefficients: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def curvature(self, coefficients: Tensor) -> Tensor:
+        """The diagonal of the Hessian, shaped like the coefficients."""
+
+    @abstractmethod
+    def gap(self, coefficients: Tensor, residual: Tensor) -> float:
+        """Its share of the duality gap: how far ``v.w + h(w)`` can still fall, if its gradient here is ``residual``."""

@@ -1,0 +1,136 @@
+"""The base of the sets, and the two that limit nothing but the size of a ratio."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall.risks.sets._base import Base, expect, extremes, widest_float
+from seawall.risks.sets._tail import find_tail
+from seawall.risks.sets._tilt import Tilt
+
+# Scales beyond this, or below its inverse, leave float32's range once they are divided and squared.
+_SINGLE_RANGE = 1e9
+
+
+class Bound(NamedTuple):
+    """An inequality in the interior-point method, or a change of it. Its room times its price is driven to zero."""
+
+    room: Tensor
+    price: Tensor
+
+
+class Barriers(NamedTuple):
+    """The set's part in the optimality conditions ``loss - threshold - force + bounds' prices = 0``."""
+
+    force: Tensor | float = 0.0
+    resistance: Tensor | float = 0.0  # the force's derivative in the ratio
+    scores: Tensor | None = None  # the derivatives of the constraint that the bound "budget" stands for
+    excess: float = 0.0  # that constraint's value, which is at most 0 within the set
+
+
+class AmbiguitySet(ABC):
+    """Likelihood ratios in [0, max_ratio] with mean 1, which a subclass may limit further or charge for.
+
+    The ratios belong to *atoms*: the rows, or the subgroups of a `SubgroupSet`.
+    """
+
+    max_ratio = math.inf
+    penalty: float | None = None
+    is_mean = False  # whether the base distribution is the only one
+
+    @property
+    def atoms(self) -> "AmbiguitySet":
+        """The set that weighs the atoms."""
+        return self
+
+    def tilt(self, losses: Tensor, base: Base) -> Tilt:
+        """The worst case for flat, detached losses of atoms. It is all NaN if a loss is not finite."""
+        least, most = extremes(losses, base)
+        if not math.isfinite(most - least):
+            return Tilt(torch.full_like(losses, math.nan), math.nan, math.nan)
+        if self.is_mean:
+            return Tilt(torch.ones_like(losses), 0.0, least)
+        if not all(1 / _SINGLE_RANGE < scale < _SINGLE_RANGE for scale in (most - least or 1.0, self._scale)):
+            losses = losses.to(widest_float(losses.device))
+        if isinstance(base, Tensor) and base.dtype != losses.dtype:
+            wider = torch.promote_types(base.dtype, losses.dtype)
+            losses, base = losses.to(wider), base.to(wider)
+        return self._tilt(losses, base, most, most - least)
+
+    @property
+    def _scale(self) -> float:
+        return 1.0
+
+    @abstractmethod
+    def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt: ...
+
+    def weigh_rows(self, losses: Tensor, base: Tensor | None, labels: Tensor | None) -> tuple[Tilt, Tensor]:
+        """The worst case, and each row's probability in it."""
+        tilt = self.tilt(losses, base)
+        return tilt, tilt.ratios / len(tilt.ratios) if base is None else tilt.ratios * base
+
+    def admit(self, ratios: Tensor, base: Base) -> tuple[Tensor, float]:
+        """Move any positive ratios into the set, and return them with their penalty. Certificates rest on this."""
+        ratios = ratios / expect(ratios, base)
+        largest = extremes(ratios, base)[1]
+        if largest > self.max_ratio:
+            ratios = towards_base(ratios, (self.max_ratio - 1) / (largest - 1)).clamp_(max=self.max_ratio)
+        return ratios, 0.0
+
+    def errors(self, losses: Tensor, base: Tensor, labels: Tensor | None, tilt: Tilt, masses: Tensor) -> Tensor:
+        """Each row's share of the risk's sampling error, given what `weigh_rows` returned."""
+        influence = self._influence(losses, tilt)
+        return base * (influence - (base * influence).sum())
+
+    def _influence(self, losses: Tensor, tilt: Tilt) -> Tensor:
+        """The influence function, up to a constant."""
+        return tilt.ratios * (losses - tilt.threshold)
+
+    def dual_offsets(self, ratios: Tensor, tilt: Tilt) -> Tensor:
+        """What some of the atoms add to ``ratios * losses`` in the dual, whose mean over all atoms is the risk."""
+        return (1 - ratios) * tilt.threshold
+
+    def stiffness(self, tilt: Tilt, masses: Tensor) -> tuple[Tensor, Tensor | None] | None:
+        """For Newton's method: how fast each mass grows with its loss, and a budget's scores. None at a kink."""
+        return None
+
+    def smoothed(self, penalty: float) -> "AmbiguitySet | None":
+        """A smooth set within this one, which tends to it as ``penalty`` falls; None if there is none."""
+        return None
+
+    def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
+        """Where the interior-point method starts: a threshold, and prices that balance the losses at ratios of 1.
+
+        The room of "floor" is the ratios, of "cap" what they leave of ``max_ratio``, and of "budget" a scalar.
+        """
+        ratios = torch.ones_like(losses)
+        if math.isinf(self.max_ratio):
+            threshold = extremes(losses, base)[1] + margin
+            return threshold, {"floor": Bound(ratios, threshold - losses)}
+        room, above = self.max_ratio - 1, losses - tilt.threshold
+        bounds = {"cap": Bound(ratios * room, above.relu() + margin / room)}
+        return tilt.threshold + (margin - margin / room), bounds | {"floor": Bound(ratios, (-above).relu() + margin)}
+
+    def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
+        return Barriers()
+
+
+class TailSet(AmbiguitySet):
+    """All the mass goes to the largest losses. At a ``max_ratio`` of 1 it is the mean's set."""
+
+    def __init__(self, max_ratio: float = math.inf) -> None:
+        self.max_ratio, self.is_mean = max_ratio, max_ratio == 1
+
+    def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
+        tail = find_tail(losses, base, self.max_ratio)
+        return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
+
+
+MEAN_SET = TailSet(1.0)
+
+
+def towards_base(ratios: Tensor, kept: float) -> Tensor:
+    return ratios * kept + (1 - kept)

@@ -1,0 +1,3 @@
+"""Who belongs where."""
+
+from seawall.subgroups._membership import Membership, strata_of
