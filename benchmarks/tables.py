@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 import seawall as sw
+from benchmarks._cache import for_this_code
 from benchmarks._markdown import print_table
 from seawall.tables import Encoder, read_table, screen_columns
 
@@ -92,12 +93,12 @@ def main():
     parser.add_argument("--seconds", type=float, default=np.inf, help="start no new split after this long")
     options, start = parser.parse_args(), time.monotonic()
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    CACHE.mkdir(parents=True, exist_ok=True)
+    folder = for_this_code(CACHE)
     lines = []
     for name, load in TABLES.items():
         frame, target, columns = load(options.data)
         for subgroups in ([], columns):
-            paths = [CACHE / f"{name}-{len(subgroups)}-{split}.json" for split in range(SPLITS)]
+            paths = [folder / f"{name}-{len(subgroups)}-{split}.json" for split in range(SPLITS)]
             for split, path in enumerate(paths):
                 if not path.exists():
                     if time.monotonic() - start > options.seconds:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks._cache import for_this_code
 from benchmarks._data import OUT_OF_TIME
 
 
@@ -13,7 +14,7 @@ class Cache:
     """Computes what it has not seen. After ``seconds`` it exits, and the same command goes on from there."""
 
     def __init__(self, path: Path, seconds: float) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path = for_this_code(path.parent) / path.name
         path.touch()
         self.path, self.deadline = path, time.monotonic() + seconds
         self.results = dict(json.loads(line) for line in path.read_text().splitlines())

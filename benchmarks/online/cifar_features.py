@@ -5,6 +5,7 @@ python -m benchmarks.online.cifar_features --data DIR --resolution 64
 
 import argparse
 import io
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ class Images:
 def load_features(data: Path, resolution: int, deadline: Deadline) -> tuple[torch.Tensor, torch.Tensor]:
     """The 2,048 pooled features and the label of each image. Missing shards are computed first."""
     images = Images(data)
-    folder = CACHE / f"cifar-{images.source}-{resolution}"
+    folder = CACHE / f"cifar-{images.source}-{resolution}-{zlib.crc32(Path(__file__).read_bytes()):x}"
     folder.mkdir(parents=True, exist_ok=True)
     paths = {start: folder / f"{start}.pt" for start in range(0, IMAGES, SHARD)}
     network = None

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from benchmarks._cache import for_this_code
 from benchmarks._data import OUT_OF_TIME
 
 CACHE = Path(".cache/online")
@@ -43,9 +44,9 @@ class Deadline:
 
 def run_all(benchmark: str, jobs: dict[tuple, Callable[[], Any]], seconds: float) -> dict[tuple, Any]:
     """Each job's result, from disk if an earlier run left it there. Jobs share the cores, on one thread each."""
-    paths = {name: CACHE / benchmark / ("-".join(re.findall(r"[\w.]+", str(name))) + ".json") for name in jobs}
+    folder = for_this_code(CACHE / benchmark)
+    paths = {name: folder / ("-".join(re.findall(r"[\w.]+", str(name))) + ".json") for name in jobs}
     missing = [name for name in jobs if not paths[name].exists()]
-    (CACHE / benchmark).mkdir(parents=True, exist_ok=True)
     deadline, workers = Deadline(seconds), os.cpu_count() or 1
 
     def work(names: list[tuple]) -> None:

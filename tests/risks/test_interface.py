@@ -13,7 +13,7 @@ from tests.support.risks import RISKS, SmoothedCVaR
 
 @pytest.mark.parametrize("risk", RISKS, ids=repr)
 def test_risks_are_immutable_values(risk):
-    rebuilt = eval(repr(risk), {name: getattr(sw, name) for name in sw.risks.__all__}, {"SmoothedCVaR": SmoothedCVaR})
+    rebuilt = eval(repr(risk), {name: getattr(sw, name) for name in sw.__all__}, {"SmoothedCVaR": SmoothedCVaR})
     assert rebuilt == risk == pickle.loads(pickle.dumps(risk))
     assert hash(rebuilt) == hash(risk)
     assert RISKS.count(risk) == 1

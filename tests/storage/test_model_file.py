@@ -83,3 +83,34 @@ def test_contents_are_checked_even_under_a_right_checksum(folder, altered, chang
     assert sw.load(altered(path, lambda *_: None)).classes == ["leaves", "stays"]
     with pytest.raises(sw.InputError, match="Cannot load"):
         sw.load(altered(path, CHANGES[change]))
+
+
+def test_an_old_model_is_saved_in_format_2_under_the_same_keys(saved, folder, tmp_path):
+    model, rows = sw.load(saved), folder / "new_rows.csv"
+    model.save(tmp_path / "again")
+    assert_array_equal(sw.load(tmp_path / "again").predict(rows), model.predict(rows))
+    with safetensors.safe_open(saved, "numpy") as old, safetensors.safe_open(tmp_path / "again", "numpy") as new:
+        before, after = (json.loads(file.metadata()["seawall"]) for file in (old, new))
+        assert sorted(old.keys()) == sorted(new.keys())
+    assert (after["format"], after["stages"]) == (2, ["habits", "encoder", "estimator"])
+    assert all(after[key] == before[key] for key in ("target", "classes", "estimator", "summary"))
+
+
+def test_several_predictors_are_averaged(folder, altered, tmp_path):
+    def add_a_constant(header, arrays):
+        stages = ["habits", "encoder", "estimator", "estimator.1"]
+        header.update({"format": 2, "stages": stages, "estimator.1": {"kind": "linear"}})
+        arrays.update({"coef.1": 0 * arrays["coef"], "intercept.1": np.array([10.0])})
+
+    path, rows = folder / "linear_regression.seawall", folder / "new_rows.csv"
+    sw.load(altered(path, add_a_constant)).save(tmp_path / "again")
+    assert_allclose(sw.load(tmp_path / "again").predict(rows), (sw.load(path).predict(rows) + 10) / 2)
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [[], ["habits", "encoder"], ["encoder", "habits", "estimator"], ["habits", "encoder", "estimator", "target"]],
+)
+def test_stages_must_be_known_and_in_order(folder, altered, stages):
+    with pytest.raises(sw.InputError, match="do not fit together"):
+        sw.load(altered(folder / "linear_regression.seawall", lambda header, _: header.update(format=2, stages=stages)))
