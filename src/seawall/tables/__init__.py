@@ -4,8 +4,7 @@ from seawall.tables._later import read_later_table, read_parts_for_model
 from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
 from seawall.tables._table import Table
-from seawall.tables.cells import match_labels
-from seawall.tables.csv import safe_csv, safe_rows
+from seawall.tables.cells import match_labels, tells_apart
 from seawall.tables.features import Encoder, UnfamiliarLabels, leak_warnings, screen_columns
-from seawall.tables.formats import source_name
+from seawall.tables.formats import as_written, safe_csv, safe_rows, source_name
 from seawall.tables.reading import Reading, ReadingDefaults

@@ -7,22 +7,28 @@ from typing import Any
 import polars as pl
 
 from seawall._core import InputError, counted, listed, quoted
-from seawall.tables._read import textual_columns, typed_table
+from seawall.tables._read import textual_columns
 from seawall.tables._table import Table, find_column, missing_column
-from seawall.tables.cells import ColumnReader, WholeColumns, match_labels, narrowed
+from seawall.tables.cells import ColumnReader, WholeColumns, as_displayed, match_labels, narrowed, tells_apart
 from seawall.tables.formats import cells_in_parts, read_cells, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, Parts, Reading, ReadingDefaults, match_names
 
 _TRAINED = "the model was trained on it"
+_OF_ONE_FILE = ("delimiter", "encoding", "header", "names", "skip_rows", "skip_footer", "sheet")
 
 
 def read_later_table(
     source: Any, first: Table, reading: Reading | None = None, *, columns: Sequence[str], target: str
 ) -> Table:
-    """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels."""
+    """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels.
+
+    ``reading`` is the first table's. What it says of that file applies to this one only if it is written alike.
+    """
     known = first.types
     types = {name: known[name] for name in [*columns, target]}
-    job = later_job(source, reading, types, first.defaults)
+    shared: dict[str, Any] = dict.fromkeys(_OF_ONE_FILE)
+    job = later_job(source, replace(reading or Reading(), **shared), types, first.defaults)
+    job.shares_flags = True
     return respelled(_columns(read_cells(source, job), job, types, f"{first.name} has it"), first)
 
 
@@ -33,7 +39,7 @@ def respelled(second: Table, first: Table) -> Table:
     for name in (name for name in types if types[name] == "text" and name not in first.defaults.verbatim):
         labels, spellings = (table.frame[name].drop_nulls().unique().sort().to_list() for table in (second, first))
         changes = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
-        if changes:
+        if changes and not tells_apart(first.frame[name]):
             frame = frame.with_columns(frame[name].replace(changes))
             old, new = next(iter(changes.items()))
             notes.append(
@@ -62,16 +68,23 @@ def read_parts_for_model(
     found, declared, required = matched(cells.schema.names(), job, types, _TRAINED)
     if isinstance(cells, Parts):
         whole_columns = WholeColumns.of(cells, found, {**required, **declared}, kept, job)
-        parts = cells.read(list(dict.fromkeys([*found.values(), *kept])))
     else:
-        whole_columns, parts = WholeColumns(), iter([cells])
+        whole, whole_columns = cells, WholeColumns()
+        cells = Parts(whole.schema, lambda _: iter([whole]))
     reader = ColumnReader(job, declared, required, whole_columns)
-    for part in filter(len, parts):
-        features = reader.read(pl.DataFrame({name: part[found[name]] for name in types}))
-        copied = [part[name] if name in whole_columns.fractional else narrowed(part[name]) for name in kept]
+    for part in filter(len, cells.stored(list(dict.fromkeys([*found.values(), *kept])))):
+        features = reader.read(pl.DataFrame({name: cells.as_cells(part[found[name]]) for name in types}))
+        copied = [_copied(part[name], name in whole_columns.fractional, job) for name in kept]
         yield Table(features, job.name), pl.DataFrame(copied)
     reader.finish()
     yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
+
+
+def _copied(column: pl.Series, is_fractional: bool, job: Job) -> pl.Series:
+    """With its stored type, but for whole numbers that a spreadsheet or a gap has turned into doubles."""
+    if column.dtype == pl.Float64:
+        return column if is_fractional else narrowed(column.fill_nan(None))
+    return as_displayed(column) if column.dtype == pl.String and job.has_stored_numbers else column
 
 
 def later_job(source: Any, reading: Reading | None, types: Mapping[str, str], defaults: ReadingDefaults) -> Job:
@@ -97,7 +110,10 @@ def _kept(columns: list[str], job: Job, keep: Sequence[str]) -> list[str]:
 
 def _columns(cells: pl.DataFrame, job: Job, types: Mapping[str, str], reason: str) -> Table:
     found, declared, required = matched(cells.columns, job, types, reason)
-    return typed_table(pl.DataFrame({name: cells[found[name]] for name in types}), job, declared, required)
+    reader = ColumnReader(job, declared, required)
+    frame = reader.read(pl.DataFrame({name: cells[found[name]] for name in types}))
+    reader.finish()
+    return Table(frame, job.name, tuple(job.notes), job.defaults, tuple(declared))
 
 
 def matched(

@@ -1,24 +1,37 @@
 """The one reader of tables."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
+from seawall._core import listed
 from seawall.tables._table import Table, find_column
-from seawall.tables.cells import ColumnReader
+from seawall.tables.cells import ColumnReader, sentinel_notes
 from seawall.tables.formats import read_cells, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, Reading, ReadingDefaults, match_names
 
+# As pandas, Dask and R name an index that had no name of its own.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*|\.\.\.1|[Rr]ow[._]?names")
 
-def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[str, str] | None = None) -> Table:
-    """Read a file, standard input (``-``), or a pandas or polars frame.
+
+def read_table(
+    source: Any,
+    reading: Reading | None = None,
+    *,
+    types: Mapping[str, str] | None = None,
+    drop: str | Sequence[str] | None = None,
+) -> Table:
+    """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
 
     ``types`` are an earlier table's. Those of its columns that this table has must have them, and the rest are
-    inferred.
+    inferred. A column in ``drop`` that cannot be read is left empty, and `Table.find` refuses it any other role.
     """
     reading, types = reading or Reading(), types or {}
-    job = Job(source_name(source), reading, textual=textual_columns(types, reading.types))
+    job = Job(source_name(source), reading, textual=textual_columns(types, reading.types), dropped=column_names(drop))
     cells = read_cells(source, job)
     refuse_unused_overrides(job)
     return first_table(cells, job, types)
@@ -27,24 +40,45 @@ def read_table(source: Any, reading: Reading | None = None, *, types: Mapping[st
 def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str]) -> Table:
     declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in job.reading.types.items()}
     required = {own: types[name] for name, own in match_names(types, cells.columns).items()}
-    return typed_table(cells, job, declared, required)
+    reader = ColumnReader(job, declared, required)
+    frame = reader.read(cells)
+    reader.finish()
+    leading = set(takewhile(lambda name: name in job.unnamed or name.startswith("Unnamed: "), frame.columns))
+    indexes = (name for name in frame.columns if name in leading or _INDEX_NAME.fullmatch(name))
+    bookkeeping = tuple(name for name in indexes if name not in declared)
+    if bookkeeping:
+        job.notes.append(
+            f"Set aside {listed(bookkeeping)} as a saved index or row names; naming it in --types keeps it."
+        )
+    notes = (*job.notes, *sentinel_notes(frame))
+    return Table(frame, job.name, notes, _defaults(frame, reader), tuple(declared), bookkeeping, job.unread)
+
+
+def column_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    """A text may be one name or several."""
+    return (names, *names.split(",")) if isinstance(names, str) else tuple(map(str, names or ()))
 
 
 def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(name for each in types for name, kind in each.items() if kind in ("text", "verbatim"))
 
 
-def typed_table(cells: pl.DataFrame, job: Job, declared: Mapping[str, str], required: Mapping[str, str]) -> Table:
-    reader = ColumnReader(job, declared, required)
-    frame = reader.read(cells)
-    reader.finish()
-    defaults = ReadingDefaults(
+def _defaults(frame: pl.DataFrame, reader: ColumnReader) -> ReadingDefaults:
+    job, given = reader.job, reader.job.reading
+    return ReadingDefaults(
         names=tuple(frame.columns) if job.by_position else None,
         delimiter=job.delimiter,
         decimal=reader.conventions.mark,
         date_order=reader.conventions.order,
         missing=job.given_markers,
         untidy=tuple(reader.untidy),
-        verbatim=tuple(name for name, kind in declared.items() if kind == "verbatim"),
+        verbatim=tuple(name for name, kind in reader.declared.items() if kind == "verbatim"),
+        file=replace(
+            job.found,
+            encoding=given.encoding,
+            given_sheet=given.sheet,
+            skip_rows=given.skip_rows,
+            skip_footer=given.skip_footer,
+        ),
+        cells=reader.habits(frame),
     )
-    return Table(frame, job.name, tuple(job.notes), defaults, tuple(declared))

@@ -18,6 +18,8 @@ class Table:
     notes: tuple[str, ...] = ()  # a sentence for each guess, with its override
     defaults: ReadingDefaults = field(default_factory=ReadingDefaults)
     declared: tuple[str, ...] = ()  # the columns whose type the user gave
+    bookkeeping: tuple[str, ...] = ()  # saved indexes and row names, which are no features
+    unread: dict[str, InputError] = field(default_factory=dict)  # dropped columns that were left empty, and why
 
     @property
     def types(self) -> dict[str, str]:
@@ -26,7 +28,10 @@ class Table:
 
     def find(self, column: str, role: str) -> str:
         """The table's own name for a column that the user named as ``role``."""
-        return find_column(column, self.frame.columns, self.name, role)
+        found = find_column(column, self.frame.columns, self.name, role)
+        if found in self.unread and "drop" not in role:
+            raise self.unread[found]
+        return found
 
 
 def find_column(column: str, columns: list[str], table: str, role: str) -> str:

@@ -35,6 +35,20 @@ def _is_boolean(labels: pl.Series) -> bool:
     return keys <= _TRUTH.keys() and (letters <= {"t", "f"} or letters <= {"y", "n"} or len(keys) > 4)
 
 
+def tells_apart(labels: pl.Series) -> bool:
+    """Whether two of the labels differ only in spelling, which shows that spelling matters among them."""
+    distinct = labels.drop_nulls().unique()
+    return (truths if _is_boolean(distinct) else label_keys)(distinct).n_unique() < len(distinct)
+
+
+def tidy_labels(column: pl.Series, job: Job) -> pl.Series:
+    """With markers as null, and each label tidied without a look at the others."""
+    spellings = column.drop_nulls().unique()
+    tidy = without_markers(tidy_text(spellings), job.label_markers, job)
+    is_changed = tidy.ne_missing(spellings)
+    return column.replace(spellings.filter(is_changed), tidy.filter(is_changed)) if is_changed.any() else column
+
+
 def read_labels(column: pl.Series, job: Job, counts: pl.DataFrame | None = None) -> tuple[pl.Series, dict[str, str]]:
     """With markers as null and each label in its commonest spelling, and the spellings that this replaced.
 
@@ -73,6 +87,8 @@ def without_markers(column: pl.Series, markers: frozenset[str], job: Job) -> pl.
     column = column.str.strip_chars()
     cases = _every_case(markers)
     is_marker = column.str.to_lowercase().is_in(list(markers)) if cases is None else column.is_in(cases)
+    if job.matches_values and any(marker[-1:].isdigit() for marker in markers):
+        is_marker |= column.str.replace(r"^(-?[0-9]+)[.,](0{1,2}|0{4,})$", "$1").is_in(list(markers))
     if not is_marker.any():
         return column
     job.markers_seen.update(column.filter(is_marker).unique())

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
+
+from seawall.tables.cells._units import unit_key
 
 _SIGNS = "$¢£¥₹€₩₽₺₪₫₴₦₱฿"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
@@ -55,6 +57,22 @@ def narrowed(numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.Int64) if is_whole else numbers
 
 
+def spelled_without_mark(text: pl.Series, is_stored: pl.Series) -> pl.Series:
+    """1.25 as 125e-002 where it is a stored number, which means the same under any decimal mark."""
+    parts = text.str.extract_groups(r"^(-?)([0-9]+)\.([0-9]+)(?:e([-+]?[0-9]+))?$").struct.unnest()
+    digits = pl.concat_str("2", "3").str.strip_chars_start("0")
+    power = pl.col("4").cast(pl.Int64).fill_null(0) - pl.col("3").str.len_bytes().cast(pl.Int64)
+    exponent = pl.when(power < 0).then(pl.lit("e-")).otherwise(pl.lit("e+")) + power.abs().cast(pl.String).str.zfill(3)
+    spelled = parts.select(pl.concat_str("1", digits, exponent)).to_series()
+    return spelled.zip_with(is_stored & spelled.is_not_null(), text).alias(text.name)
+
+
+def as_displayed(text: pl.Series) -> pl.Series:
+    """Undoes `spelled_without_mark`."""
+    is_spelled = text.str.contains("^-?[0-9]+e[-+][0-9]{3}$").fill_null(False)
+    return text.cast(pl.Float64, strict=False).cast(pl.String).zip_with(is_spelled, text)
+
+
 @dataclass(frozen=True)
 class WrittenNumbers:
     """The cells of a column, taken apart. Each row stands for ``count`` cells."""
@@ -90,6 +108,19 @@ class WrittenNumbers:
             return ""
         unit, count = counts.sort("count", "unit", descending=True).row(0)
         return str(unit) if count > units["count"].sum() / 2 or re.fullmatch(f"%|{_CURRENCY}", unit) else ""
+
+    def with_units_respelled(self, usual: str | None) -> "WrittenNumbers":
+        """With one spelling for each unit: ``usual`` for its own, and otherwise the commonest."""
+        units = self.parts["unit"].drop_nulls().value_counts().sort("count", "unit")["unit"].to_list()
+        spellings = {unit_key(unit): unit for unit in [*units, usual or ""]}
+        changes = {unit: spellings[unit_key(unit)] for unit in units if spellings[unit_key(unit)] != unit}
+        return replace(self, parts=self.parts.with_columns(pl.col("unit").replace(changes))) if changes else self
+
+    def in_other_units(self, mark: str, unit: str, is_unread: pl.Series) -> pl.DataFrame | None:
+        """The ``row`` and ``unit`` of the cells that went unread only for their unit, if there are any."""
+        is_number = pl.col("digits").str.contains(_DIGITS[mark])
+        others = self.parts.with_row_index("row").filter(is_unread).filter(is_number & (pl.col("unit") != unit))
+        return others.select("row", "unit") if len(others) else None
 
     def values(self, mark: str, unit: str) -> pl.Series:
         """Null where a cell is no number under this decimal mark, or is in another unit."""

@@ -39,6 +39,12 @@ def _padded_rows(content: Content, body: Body, job: Job) -> Iterator[list[str]]:
                 "--delimiter and --skip-rows."
             )
         is_short = len(cells) < width and bool("".join(cells).strip())
+        if is_short and delimiter == " " and job.reading.delimiter is None:
+            raise InputError(
+                f"{job.name}: line {place.line:,} has {counted(len(cells), 'cell')} for {width} columns, and white "
+                "space does not show which are missing. Write NA in the gaps, or give --delimiter space if they are "
+                "the last ones."
+            )
         short, first_short = short + is_short, first_short or is_short * place.line
         yield cells[:width] + [""] * (width - len(cells))
     if is_short and short == 1 and content[body.end - 1 : body.end] != b"\n":

@@ -105,12 +105,16 @@ def _propose(body: Body, job: Job) -> tuple[dict[str, type[pl.DataType]], dict[s
     schema: dict[str, type[pl.DataType]] = {str(index): pl.String for index in range(layout.width)}
     markers: dict[str, str] = {}
     names = layout.header if job.reading.names is None and job.defaults.names is None else None
+    # A point may separate thousands here, as it did in training.
+    decimal = job.reading.decimal or (
+        job.defaults.decimal if job.has_trained_dialect and body.delimiter != "," else None
+    )
     if job.given_markers is not None or (job.textual and names is None):
         return schema, {}
     rows = [record.cells for record in body.sample if len(record.cells) == layout.width]
     for index, cells in enumerate(map(set, zip(*rows, strict=True))):
         missing = {cell for cell in cells if cell.lower() in job.label_markers}
-        kind = pl.Date if are_iso_days(cells - missing) else plain_type(cells - missing, job.reading.decimal)
+        kind = pl.Date if are_iso_days(cells - missing) else plain_type(cells - missing, decimal)
         is_textual = names is not None and any(name_key(name) in job.textual_keys for name in names[index : index + 1])
         if kind is not None and not is_textual and len(missing - {""}) <= 1:
             schema[str(index)] = kind

@@ -1,6 +1,7 @@
 """From typed columns to the numbers that a model takes."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,12 @@ class Encoder:
     @classmethod
     def fit(cls, frame: pl.DataFrame) -> Self:
         return cls({column.name: _FEATURES[type_name(column.dtype)].fit(column) for column in frame})
+
+    def exact_in(self, names: Collection[str]) -> Self:
+        """With the labels of these columns matched only as they are spelled, as verbatim columns ask."""
+        labelled = ((name, each) for name, each in self.features.items() if isinstance(each, Category))
+        exact = {name: replace(each, exact=True) for name, each in labelled if name in names}
+        return replace(self, features=self.features | exact)
 
     @property
     def types(self) -> dict[str, str]:

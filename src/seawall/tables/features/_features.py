@@ -8,7 +8,7 @@ import polars as pl
 import scipy.sparse
 
 from seawall._core import expect, expect_list
-from seawall.tables.cells import match_labels
+from seawall.tables.cells import match_labels, tells_apart
 
 MAX_LEVELS = 250
 _CALENDAR = ("month", "weekday", "hour")
@@ -74,6 +74,7 @@ class Category:
 
     levels: list[str | None]
     pooled: bool
+    exact: bool = False  # whether a label in another spelling is another label
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
@@ -81,11 +82,12 @@ class Category:
         counts = column.cast(pl.String).to_frame("level").group_by("level", maintain_order=True).len()
         common = counts.filter(pl.col("len") >= fewest_rows_for_level(len(column)))
         levels = common.sort("len", descending=True, maintain_order=True)["level"].head(MAX_LEVELS)
-        return cls(levels.to_list(), len(levels) < len(counts))
+        return cls(levels.to_list(), len(levels) < len(counts), tells_apart(counts["level"]))
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
-        feature = cls(expect_list(entry["levels"], str, type(None)), expect(entry["pooled"], bool))
+        levels, pooled = expect_list(entry["levels"], str, type(None)), expect(entry["pooled"], bool)
+        feature = cls(levels, pooled, expect(entry.get("exact", False), bool))
         if feature.width == 0:
             raise ValueError("a column of text has no levels")
         return feature
@@ -102,7 +104,8 @@ class Category:
         """Each cell's position among the levels, or null."""
         column = column.cast(pl.String)
         positions = {level: float(code) for code, level in enumerate(self.levels)}
-        matches = match_labels(column.drop_nulls().unique().to_list(), [each for each in positions if each is not None])
+        known = [each for each in positions if each is not None]
+        matches = match_labels(known if self.exact else column.drop_nulls().unique().to_list(), known)
         old = pl.Series([None, *matches], dtype=pl.String)
         new = pl.Series([positions.get(level) for level in (None, *matches.values())], dtype=pl.Float64)
         return column.replace_strict(old, new, default=None, return_dtype=pl.Float64)

@@ -6,14 +6,18 @@ import io
 import mmap
 import os
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from seawall._core import InputError
+from seawall._core import InputError, listed
 from seawall.tables.reading import MAX_BYTES, unpacked_limit
 
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, RuntimeError, ValueError)
+
 _CHUNK = 2**20
+_WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 _HELD_CHUNKS = 32
 
 
@@ -53,7 +57,7 @@ def in_memory(content: Content, name: str) -> bytes:
 
 
 def read_bytes(source: str | os.PathLike[str], name: str, *, any_size: bool = False) -> Content:
-    """The content of a file, or of standard input for ``-``, unpacked if it is gzipped.
+    """The content of a file, or of standard input for ``-``, unpacked if it is gzipped or zipped.
 
     ``any_size`` lifts the limit for a file that can be mapped.
     """
@@ -66,6 +70,8 @@ def read_bytes(source: str | os.PathLike[str], name: str, *, any_size: bool = Fa
             content = _read_file(os.path.expanduser(source), name, any_size)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
+    if content[:4] == b"PK\x03\x04":
+        return _only_member(content, name)
     return _unpacked(in_memory(content, name), name) if content[:2] == b"\x1f\x8b" else content
 
 
@@ -87,12 +93,37 @@ def _read_file(path: str, name: str, any_size: bool) -> Content:
 
 
 def _unpacked(content: bytes, name: str) -> bytes:
-    limit = unpacked_limit(len(content))
-    too_large = f"{name} unpacks to more than {limit / 2**20:,.0f} MiB, the limit for its size. Unpack it first."
     try:
-        return _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(content)), limit, too_large)
+        return _read_packed(gzip.GzipFile(fileobj=io.BytesIO(content)), len(content), name)
     except (EOFError, OSError, zlib.error) as error:
         raise InputError(f"Cannot unpack {name}: it is cut short or damaged. Copy it again.") from error
+
+
+def _only_member(content: Content, name: str) -> Content:
+    """The one file in a zip archive. A workbook is an archive too, and is left as it is."""
+    try:
+        with opened(content) as file, zipfile.ZipFile(file) as archive:
+            if _WORKBOOK_PARTS.intersection(archive.namelist()):
+                return content
+            files = [each for each in archive.namelist() if not each.endswith("/")]
+            members = [each for each in files if not os.path.basename(each).startswith(".")]  # macOS adds some
+            if len(members) != 1:
+                held = listed(members) or "no file"
+                raise InputError(f"{name} is a zip archive that holds {held}. Unpack it, and give the table's path.")
+            with archive.open(members[0]) as member:
+                return _read_packed(member, len(content), name)
+    except InputError:
+        raise
+    except ZIP_ERRORS as error:
+        raise InputError(
+            f"Cannot unpack {name}: it is cut short or damaged, or has a password. Copy it again, or unpack it first."
+        ) from error
+
+
+def _read_packed(file: IO[bytes] | gzip.GzipFile, packed_bytes: int, name: str) -> bytes:
+    limit = unpacked_limit(packed_bytes)
+    too_large = f"{name} unpacks to more than {limit / 2**20:,.0f} MiB, the limit for its size. Unpack it first."
+    return _read_at_most(file, limit, too_large)
 
 
 def _read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int, refusal: str) -> bytes:

@@ -20,8 +20,9 @@ _OTHER_FORMATS = {
     b"%PDF-": "a PDF document",
     b"SQLite format": "a database",
 }
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LATER_MARK = b"\n" + codecs.BOM_UTF8
-FORMATS = "Save it as CSV (which may be gzipped), Parquet, xlsx or JSON Lines."
+FORMATS = "Save it as CSV (which may be gzipped or zipped), Parquet, xlsx or JSON Lines."
 
 
 def as_utf8(content: Content, job: Job) -> Content:
@@ -31,7 +32,8 @@ def as_utf8(content: Content, job: Job) -> Content:
             raise InputError(f"{job.name} is {what}. {FORMATS}")
     is_utf8, has_lone_returns = _scan(content)
     # UTF-16 of ASCII would pass for UTF-8, which is parsed where it lies.
-    encoding, is_wide = job.reading.encoding, content[:1000].count(0) > len(content[:1000]) / 4
+    is_wide = content[:1000].count(0) > len(content[:1000]) / 4
+    encoding = job.reading.encoding or _trained_encoding(content, is_utf8, job)
     if not is_utf8 or (is_wide if encoding is None else encoding != "utf-8"):
         written = in_memory(content, job.name)
         try:
@@ -49,6 +51,17 @@ def as_utf8(content: Content, job: Job) -> Content:
     if content[:3] == codecs.BOM_UTF8 and _contains(content, _LATER_MARK):  # files that were joined
         content = in_memory(content, job.name).replace(_LATER_MARK, b"\n")
     return content
+
+
+def _trained_encoding(content: Content, is_utf8: bool, job: Job) -> str | None:
+    """The one given in training, unless this file shows itself to be in a Unicode encoding."""
+    encoding, head = job.habits.encoding, content[:4096]
+    if encoding is None or encoding.startswith("utf-8") or head.startswith(_MARKS):
+        return None
+    if encoding.startswith(("utf-16", "utf-32")):
+        return encoding if b"\0" in head else None
+    is_escaped = encoding.startswith("iso2022") and _contains(content, b"\x1b")  # it is all ASCII
+    return encoding if (is_escaped or not is_utf8) and b"\0" not in head else None
 
 
 def _decoded(content: bytes, is_wide: bool, job: Job) -> str:

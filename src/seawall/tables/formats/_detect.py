@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import polars as pl
@@ -10,8 +10,9 @@ import polars as pl
 from seawall._core import InputError
 from seawall.tables.csv import delimited_parts, read_delimited
 from seawall.tables.files import Content, as_utf8, in_memory, read_bytes
-from seawall.tables.formats._frames import from_pandas, from_polars, read_json
+from seawall.tables.formats._frames import from_dict, from_pandas, from_polars, from_rows, read_json
 from seawall.tables.formats._parquet import MAGIC, parquet_parts, read_parquet
+from seawall.tables.formats._statistical import read_statistical, statistical_format
 from seawall.tables.formats._workbook import read_workbook
 from seawall.tables.reading import Job, Parts
 
@@ -51,14 +52,24 @@ def _by_format(
         return from_polars(source.lazy().collect(), job)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return from_pandas(source, job)
+    if isinstance(source, Mapping):
+        return from_dict(source, job)
+    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        return from_rows(source, job)
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A table must be a path or a pandas or polars frame, got {type(source).__name__}.")
+        raise InputError(
+            "A table must be a path, a pandas or polars frame, a dict, or a list that holds a dict for each row, "
+            f"got {type(source).__name__}."
+        )
     content = read_bytes(source, job.name, any_size=any_size)
     if content[: len(MAGIC)] == MAGIC:
         return parquet(content, job)
     if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         job.applicable = (*_GRID_ONLY, "sheet")
         return read_workbook(in_memory(content, job.name), job)
+    if statistical := statistical_format(content):
+        job.applicable = ("encoding",)
+        return read_statistical(content, *statistical, job)
     content = as_utf8(content, job)
     if job.reading.delimiter is None and _JSON.match(content):
         job.applicable = ("encoding",)

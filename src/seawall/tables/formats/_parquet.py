@@ -1,47 +1,101 @@
 """Parquet files."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import polars as pl
 
-from seawall._core import InputError
+from seawall._core import InputError, quoted
 from seawall.tables.files import Content, opened
-from seawall.tables.formats._frames import from_polars, plain
-from seawall.tables.reading import Job, Parts, check_size
+from seawall.tables.formats._extensions import unreadable_type, unwrapped
+from seawall.tables.formats._frames import from_polars
+from seawall.tables.formats._plain import plain
+from seawall.tables.reading import Job, Parts, check_size, unpacked_limit
 
 MAGIC = b"PAR1\x15"
 _PART_CELLS = 10_000_000
 _PART_ROWS = 500_000
+_LONG_CELL_BYTES = 1000
+# Otherwise polars panics at a zone such as +05:30. The times are stored in UTC whatever the zone.
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+
+
+class ParquetFile:
+    """A column that cannot be read is refused by name if the job needs it, and is otherwise left empty."""
+
+    def __init__(self, content: Content, job: Job, *, is_read_whole: bool = False) -> None:
+        self._content, self._job = content, job
+        with self._scanned() as scan:
+            self.height: int = scan.select(pl.len()).collect().item()
+            stored = scan.collect_schema()
+        check_size(job.name, self.height * is_read_whole, len(stored))
+        faults = {name: what for name, dtype in stored.items() if (what := unreadable_type(dtype))}
+        empty = pl.DataFrame(schema={name: pl.String if name in faults else dtype for name, dtype in stored.items()})
+        self.header = from_polars(empty, job)
+        self._positions = {name: index for index, name in enumerate(self.header.columns)}
+        self._unreadable = {name for name, own in zip(self._positions, stored, strict=True) if own in faults}
+        for name, own in zip(self._positions, stored, strict=True):
+            if own in faults:
+                self._leave_out(name, faults[own], "Save it as floats, dates or text")
+
+    def stored(self, rows: range, names: Sequence[str]) -> pl.DataFrame:
+        """Consecutive rows, with the file's own types."""
+        readable = [name for name in names if name not in self._unreadable]
+        with self._scanned() as scan:
+            wanted = scan.select(pl.nth([self._positions[name] for name in readable]))
+            columns = dict(zip(readable, wanted.slice(rows.start, len(rows)).collect(), strict=True))
+        for name in self._repetitive(columns):
+            del columns[name]
+            self._leave_out(name, "long text that is repeated past the limit for a file of its size", "Shorten it")
+        empty = pl.Series(dtype=pl.String).clear(len(range(self.height)[rows.start : rows.stop]))
+        return pl.DataFrame({name: unwrapped(columns.get(name, empty)) for name in names})
+
+    def cells(self, rows: range, names: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame([plain(column) for column in self.stored(rows, names)])
+
+    def _repetitive(self, columns: dict[str, pl.Series]) -> Iterator[str]:
+        """The file and polars hold a repeated cell once, but each later step would copy it for every row."""
+        sizes = {name: _unpacked_bytes(column) for name, column in columns.items()}
+        long = sorted((size, name) for name, size in sizes.items() if size > _LONG_CELL_BYTES * len(columns[name]))
+        total, limit = sum(size for size, _ in long), max(unpacked_limit(len(self._content)), 10 * len(self._content))
+        while total > limit:
+            size, name = long.pop()
+            total -= size
+            yield name
+
+    def _leave_out(self, name: str, what: str, advice: str) -> None:
+        job = self._job
+        advice += "" if job.expected else ", or leave it out with --drop"
+        job.leave_unread(name, InputError(f"{job.name}: column {quoted(name)} holds {what}. {advice}."))
+
+    @contextmanager
+    def _scanned(self) -> Iterator[pl.LazyFrame]:
+        os.environ.setdefault(_ANY_ZONE, "1")
+        try:
+            with opened(self._content) as file:
+                yield pl.scan_parquet(file)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            advice = "it is cut short or damaged. Copy it again."
+            raise InputError(f"Cannot read {self._job.name} as Parquet: {advice}") from error
+
+
+def _unpacked_bytes(column: pl.Series) -> float:
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return float(column.cat.len_bytes().cast(pl.Int64).sum())
+    return column.estimated_size()
 
 
 def read_parquet(content: Content, job: Job) -> pl.DataFrame:
-    with scanned(content, job) as scan:
-        check_size(job.name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        frame = scan.collect()
-    return from_polars(frame, job)
+    file = ParquetFile(content, job, is_read_whole=True)
+    return file.cells(range(file.height), file.header.columns)
 
 
 def parquet_parts(content: Content, job: Job) -> Parts:
-    with scanned(content, job) as scan:
-        height, stored = scan.select(pl.len()).collect().item(), scan.collect_schema()
-    schema = from_polars(stored.to_frame(), job).schema
-    positions = {name: index for index, name in enumerate(schema)}
+    file = ParquetFile(content, job)
 
-    def read(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def stored(names: Sequence[str]) -> Iterator[pl.DataFrame]:
         step = min(_PART_ROWS, _PART_CELLS // len(names))
-        for first in range(0, height, step):
-            with scanned(content, job) as scan:
-                part = scan.select(pl.nth([positions[name] for name in names])).slice(first, step).collect()
-            yield pl.DataFrame({name: plain(column) for name, column in zip(names, part, strict=True)})
+        return (file.stored(range(first, first + step), names) for first in range(0, file.height, step))
 
-    return Parts(schema, read)
-
-
-@contextmanager
-def scanned(content: Content, job: Job) -> Iterator[pl.LazyFrame]:
-    try:
-        with opened(content) as file:
-            yield pl.scan_parquet(file)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"Cannot read {job.name} as Parquet: it is cut short or damaged. Copy it again.") from error
+    return Parts(file.header.schema, stored, plain)

@@ -3,43 +3,78 @@
 import io
 import re
 import zipfile
-import zlib
 
 import fastexcel
 import polars as pl
 
 from seawall._core import InputError, listed, quoted, suggestion
-from seawall.tables.cells import AMBIGUOUS_NUMBER
-from seawall.tables.files import FORMATS
-from seawall.tables.grid import FOOTER_ROWS, SAMPLE_ROWS, find_layout, footer_length, named_rows
+from seawall.tables.cells import spelled_without_mark
+from seawall.tables.files import FORMATS, ZIP_ERRORS
+from seawall.tables.grid import (
+    FOOTER_ROWS,
+    SAMPLE_ROWS,
+    find_layout,
+    footer_length,
+    lines_above,
+    named_rows,
+    remember_skipped,
+    rows_below,
+)
 from seawall.tables.reading import MAX_SHEET_CELLS, Job, check_size, unpacked_limit
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, RuntimeError, UnicodeError)
+_ERROR_CELL = re.compile(rb'(\bt="e"[^>]*>(?:<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?)?<(?:\w+:)?v>)#[^<]*')
 
 
 def read_workbook(content: bytes, job: Job) -> pl.DataFrame:
     try:
         if content.startswith(b"PK"):
             _check_unpacked_size(content, job)
-        book = fastexcel.read_excel(content)
-        text, numbers = _cells(book, _choose_sheet(book, job))
-    except (fastexcel.FastExcelError, *_ZIP_ERRORS) as error:
+        try:
+            text, numbers = _cells(content, job)
+        except fastexcel.CalamineError as error:
+            if "Unsupported cell error" not in str(error):
+                raise
+            text, numbers = _cells(_with_known_errors(content), job)
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, *ZIP_ERRORS) as error:
         raise InputError(
             f"Cannot open {job.name} as a workbook: it is damaged, has a password, or is another kind of archive. "
             + FORMATS
         ) from error
     filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().arg_true()
-    filled = filled.filter(filled >= (job.reading.skip_rows or 0))
+    filled = filled.filter(filled >= _rows_above(text, job))
     top, bottom = (filled[0], filled[-1] + 1) if len(filled) else (0, 0)
     sample = text[top:bottom].head(SAMPLE_ROWS).fill_null("").rows()
     layout = find_layout(sample, job, range(top + 1, bottom + 1))
-    first, skipped = top + layout.first, job.reading.skip_footer
+    first, wanted = top + layout.first, job.reading.skip_footer or job.habits.skip_footer or 0
+    last_rows = text[first:bottom].tail(2 * wanted + FOOTER_ROWS).fill_null("").rows()
+    skipped = rows_below(last_rows, layout, job)
     if skipped is None:
-        skipped = footer_length(text[first:bottom].tail(FOOTER_ROWS).fill_null("").rows(), layout, job)
+        skipped = footer_length(last_rows[-FOOTER_ROWS:], layout, job)
     rows = slice(first, max(first, filled[-skipped - 1] + 1) if skipped < len(filled) else first)
     columns = [_numbers_or_text(*pair, job) for pair in zip(text[rows], numbers[rows], strict=True)]
     return named_rows(pl.DataFrame(columns), layout, job)
+
+
+def _rows_above(text: pl.DataFrame, job: Job) -> int:
+    given = job.reading.skip_rows
+    count = (job.habits.skip_rows or 0) if given is None else given
+    above, below = (rows.fill_null("").rows() for rows in (text[:count], text[count : count + FOOTER_ROWS]))
+    if given is None:
+        return (count and lines_above(above, below, job)) or 0
+    remember_skipped(above, below, job)
+    return given
+
+
+def _with_known_errors(content: bytes) -> bytes:
+    """calamine refuses a whole sheet for one of Excel's newer errors, such as #SPILL!."""
+    mended = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(mended, "w") as new:
+        for name in dict.fromkeys(old.namelist()):
+            new.writestr(name, _ERROR_CELL.sub(rb"\1#N/A", old.read(name)))
+    return mended.getvalue()
 
 
 def _check_unpacked_size(content: bytes, job: Job) -> None:
@@ -57,11 +92,16 @@ def _check_unpacked_size(content: bytes, job: Job) -> None:
 
 def _choose_sheet(book: fastexcel.ExcelReader, job: Job) -> str:
     names, wanted = book.sheet_names, job.reading.sheet
+    if wanted is None and len(names) > 1:
+        wanted = job.habits.sheet if job.habits.sheet in names else job.habits.given_sheet
+        if wanted is not None:
+            job.notes.append(f"Read the sheet {quoted(wanted)} of {job.name}, as in training; --sheet picks another.")
     if wanted is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
         found = (numbered | {name.strip().casefold(): name for name in names}).get(wanted.strip().casefold())
         if found is None:
             advice = suggestion(wanted, names) or f"Its sheets are {listed(names, 20)}."
+            advice += " The training table was on that sheet; pick another with --sheet." * (not job.reading.sheet)
             raise InputError(f"{job.name} has no sheet {quoted(wanted)}. {advice}")
         return found
     if len(names) == 1:
@@ -76,12 +116,15 @@ def _choose_sheet(book: fastexcel.ExcelReader, job: Job) -> str:
     return chosen
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _cells(content: bytes, job: Job) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Every cell as text, and the cells that are stored as numbers.
 
     fastexcel rounds a number when it gives it as text, and parses text when asked for a number. Asked for booleans,
     it answers only for numbers and booleans, which tells the two apart.
     """
+    book = fastexcel.read_excel(content)
+    sheet = _choose_sheet(book, job)
+    job.found.sheet = sheet if len(book.sheet_names) > 1 else None
 
     def load(dtype: fastexcel.DType) -> pl.DataFrame:
         return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
@@ -96,7 +139,7 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> tuple[pl.DataFrame, pl.Da
 
 def _numbers_or_text(text: pl.Series, numbers: pl.Series, job: Job) -> pl.Series:
     """A column's stored numbers must not depend on the decimal mark that its text cells have."""
-    if text.null_count() == numbers.null_count() < len(text) and job.given_markers is None:
+    if text.null_count() == numbers.null_count() < len(text):
         return numbers
-    open_to_doubt = numbers.is_not_null() & text.str.contains(AMBIGUOUS_NUMBER)
-    return (text + "0").zip_with(open_to_doubt, text)
+    job.has_stored_numbers = True
+    return spelled_without_mark(text, numbers.is_not_null())

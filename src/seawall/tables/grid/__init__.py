@@ -6,8 +6,8 @@ from seawall.tables.grid._grid import (
     is_empty,
     named_rows,
     note_left_out,
-    own_names,
     rows_equal_to,
+    stored_names,
 )
 from seawall.tables.grid._layout import (
     FOOTER_ROWS,
@@ -17,3 +17,4 @@ from seawall.tables.grid._layout import (
     footer_length,
     looks_like_quantity,
 )
+from seawall.tables.grid._skipped import lines_above, remember_skipped, rows_below

@@ -1,13 +1,13 @@
 """From the rows of a text file or a sheet to named columns."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from seawall._core import InputError, counted, listed
-from seawall.tables.grid._layout import Layout, known_names
-from seawall.tables.reading import Job, distinct_names, position_name
+from seawall.tables.grid._layout import Layout
+from seawall.tables.reading import Job, distinct_names, match_names, position_name
 
 
 def named_rows(frame: pl.DataFrame, layout: Layout, job: Job) -> pl.DataFrame:
@@ -43,10 +43,40 @@ def column_names(layout: Layout, is_filled: Callable[[int], bool], job: Job) -> 
     """The name and position of each column that has a name or a value."""
     used_width = next((index for index in range(layout.width, 0, -1) if is_filled(index - 1)), 0)
     written = _written_names(layout, used_width, job)
-    return {name: index for index, name in enumerate(own_names(written, job)) if written[index] or is_filled(index)}
+    names = _own_names(written, job)
+    if any(written) and not job.by_position:
+        job.unnamed = names[: next(index for index, name in enumerate(written) if name)]
+    return {name: index for index, name in enumerate(names) if written[index] or is_filled(index)}
 
 
-def own_names(written: list[str], job: Job) -> list[str]:
+def stored_names(written: Sequence[str], job: Job) -> list[str]:
+    """The names of columns in a format that stores one for each."""
+    given = job.reading.names
+    if given is None:
+        job.unnamed = [position_name(0)] if written[0] == "" else []
+        return _own_names(_renamed(written, job) or list(written), job)
+    if len(given) != len(written):
+        raise InputError(
+            f"{job.name} has {len(written)} columns, but {len(given)} names were given. Give one for each."
+        )
+    _remember_renaming(written, given, job)
+    return _own_names(list(given), job)
+
+
+def _remember_renaming(written: Sequence[str], given: Sequence[str], job: Job) -> None:
+    job.found.renamed = dict(zip(distinct_names(written)[0], distinct_names(given)[0], strict=False))
+
+
+def _renamed(written: Sequence[str], job: Job) -> list[str] | None:
+    """With the names that --names gave in training, if the table has the ones that they replaced."""
+    renamed, names = job.habits.renamed, distinct_names(written)[0]
+    new = {own: renamed[old] for old, own in match_names(renamed, names).items()}
+    if not new or not set(job.expected) <= set(new.values()):
+        return None
+    return [new.get(name, f"{name} (unused)" if name in new.values() else name) for name in names]
+
+
+def _own_names(written: list[str], job: Job) -> list[str]:
     names, renamed = distinct_names(written)
     if renamed:
         job.notes.append(f"{job.name} repeats names, so the later columns are {listed(renamed)}; --names gives others.")
@@ -81,11 +111,13 @@ def _written_names(layout: Layout, used_width: int, job: Job) -> list[str]:
         if used_width > len(header):
             raise InputError(
                 f"{job.name} has {used_width} columns of data under {len(header)} names. Give all the names with "
-                "--names, or check --delimiter and --skip-rows."
+                "--names (first one for the row names, if R wrote the file), or check --delimiter and --skip-rows."
             )
-        trained = job.defaults.names
-        if trained is None or known_names(header, job):
+        header = _renamed(header, job) or header
+        if job.defaults.names is None or job.known_names(header):
             return [*header, *[""] * (layout.width - len(header))]
+    if header is not None and given is not None:
+        _remember_renaming(header, given, job)
     job.by_position = True
     names = given if given is not None else job.defaults.names
     if names is None:

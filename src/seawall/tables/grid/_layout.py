@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from seawall._core import InputError, counted, listed, quoted
 from seawall.tables.cells import looks_like_date, looks_like_number
-from seawall.tables.reading import Job, check_size, name_key
+from seawall.tables.reading import Job, check_size
 
 Row = Sequence[str]
 
@@ -51,7 +51,8 @@ def find_layout(sample: Sequence[Row], job: Job, lines: Sequence[int]) -> Layout
             f"{quoted(next(filter(None, rows[top])))}; --skip-rows sets how many."
         )
     first = start + has_header
-    if has_header and job.reading.header is None and _is_units(rows[first:], quantities, job):
+    job.found.header = job.reading.header if has_header else False
+    if has_header and job.reading.header is None and not job.habits.header and _is_units(rows[first:], quantities, job):
         job.notes.append(
             f"Skipped line {lines[first]} of {job.name} as a row of units ({listed(filter(None, rows[first]), 3)}); "
             "--header keeps it."
@@ -72,15 +73,18 @@ def _quantity_columns(rows: Sequence[Row], job: Job) -> frozenset[int]:
 
 def _start(rows: Sequence[Row], quantities: frozenset[int], job: Job) -> int:
     """The first row that is no title: titles fill few cells, or fewer than a header soon after them."""
-    known = [known_names(row, job) for row in rows[: SAMPLE_ROWS // 2]]
+    known = [job.known_names(row) for row in rows[: SAMPLE_ROWS // 2]]
     if max(known) > len(job.expected) / 2:
         return known.index(max(known))
     fills = [sum(map(bool, row)) for row in rows]
     full = sorted(filter(None, fills))[sum(map(bool, fills)) * 3 // 4]
     for index, row in enumerate(rows):
-        # A frame's index is saved under an empty name.
-        if fills[index] and len(row) == full == fills[index] + 1 and not row[0]:
-            return index
+        # A frame's index is saved under an empty name, or one for each level.
+        levels = len(row) - fills[index]
+        if fills[index] and len(row) == full and levels and not any(row[:levels]):
+            below = rows[index + 1] if index + 1 < len(rows) else ()
+            if levels == 1 or any(map(looks_like_quantity, below[levels:])):
+                return index
         if fills[index] > full / 2:
             break
     for later in range(index + 1, min(index + 30, len(rows) - 1)):
@@ -95,16 +99,12 @@ def _is_comment(row: Row) -> bool:
     return not any(row) or row[0].startswith("#")
 
 
-def known_names(row: Row, job: Job) -> int:
-    return len({name_key(cell) for cell in row}.intersection(map(name_key, job.expected))) if job.expected else 0
-
-
-def _is_text(cell: str, job: Job) -> bool:
+def is_text(cell: str, job: Job) -> bool:
     return cell.lower() not in job.quantity_markers and not looks_like_quantity(cell)
 
 
 def _names_all(row: Row, columns: frozenset[int], job: Job) -> bool:
-    return all(index < len(row) and _is_text(row[index], job) for index in columns)
+    return all(index < len(row) and is_text(row[index], job) for index in columns)
 
 
 def _may_be_data(row: Row, width: int, quantities: frozenset[int]) -> bool:
@@ -114,13 +114,15 @@ def _may_be_data(row: Row, width: int, quantities: frozenset[int]) -> bool:
 
 
 def _is_header(row: Row, body: Sequence[Row], quantities: frozenset[int], job: Job) -> bool:
-    if known_names(row, job) > len(job.expected) / 2:
+    if job.is_header(row):
         return True
     body = [other for other in body if other != row]  # files that were joined repeat their header
-    words = [index for index, cell in enumerate(row) if _is_text(cell, job)]
+    words = [index for index, cell in enumerate(row) if is_text(cell, job)]
     numbers = [cell for cell in row if looks_like_quantity(cell)]
     repeated = sum(any(other[index : index + 1] == [row[index]] for other in body) for index in words)
     over_quantities = len(quantities.intersection(words))
+    if job.habits.header is False:
+        return over_quantities == len(quantities) > 0 and not numbers
     if over_quantities:
         return over_quantities >= len(numbers) or not repeated
     if numbers:
@@ -153,7 +155,7 @@ def _is_units(rows: Sequence[Row], quantities: frozenset[int], job: Job) -> bool
         return False
     marked = [index for index, cell in enumerate(rows[0]) if cell.lower() not in job.label_markers]
     units = [rows[0][index] for index in marked if index in quantities]
-    return len(units) >= 2 and (len(units) == len(marked) or sum(_is_text(unit, job) for unit in units) >= 2)
+    return len(units) >= 2 and (len(units) == len(marked) or sum(is_text(unit, job) for unit in units) >= 2)
 
 
 def footer_length(last_rows: Sequence[Row], layout: Layout, job: Job) -> int:

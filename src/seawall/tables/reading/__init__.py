@@ -1,6 +1,6 @@
 """One reading of a table: the user's options, an earlier table's defaults, names and limits."""
 
-from seawall.tables.reading._defaults import ReadingDefaults
+from seawall.tables.reading._defaults import CellHabits, FileHabits, ReadingDefaults
 from seawall.tables.reading._job import Job
 from seawall.tables.reading._limits import (
     MAX_BYTES,

@@ -7,5 +7,9 @@ import polars as pl
 
 
 class Parts(NamedTuple):
-    schema: pl.Schema
-    read: Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # the named columns of every row, in order
+    schema: pl.Schema  # of the cells
+    stored: Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # the named columns of every row, in the file's types
+    as_cells: Callable[[pl.Series], pl.Series] = lambda column: column
+
+    def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        return (pl.DataFrame(list(map(self.as_cells, part))) for part in self.stored(names))

@@ -1,0 +1,49 @@
+"""Writing users' text so that it stays text."""
+
+import json
+
+import polars as pl
+
+from seawall._core import printable
+from seawall.tables.formats._plain import as_text
+
+_STARTS_LIKE_FORMULA = r"^\s*[-=+@＝＋－＠]|^[\t\r]"  # noqa: RUF001
+_NUMBER = r"^ *[-+]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%? *$"
+_CODES = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {chr(code): printable(chr(code)) for code in _CODES if chr(code) not in "\t\n"}
+
+
+def safe_csv(frame: pl.DataFrame) -> bytes:
+    """CSV in which no name or cell is a formula to a spreadsheet, or a command to a terminal."""
+    return safe_rows(pl.DataFrame({str(index): [name] for index, name in enumerate(frame.columns)})) + safe_rows(frame)
+
+
+def safe_rows(frame: pl.DataFrame) -> bytes:
+    """As `safe_csv`, without the header."""
+    body = pl.DataFrame([_inert(column) if column.dtype == pl.String else column for column in map(_writable, frame)])
+    return body.write_csv(include_header=False).encode()
+
+
+def _writable(column: pl.Series) -> pl.Series:
+    """As text without loss, where polars would write no CSV or could write a formula."""
+    dtype = column.dtype
+    if dtype == pl.Binary:
+        return pl.Series(column.name, [None if cell is None else as_text(cell) for cell in column], pl.String)
+    if dtype.is_nested():
+        cells = column.to_list()
+        texts = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=as_text) for cell in cells]
+        return pl.Series(column.name, texts, pl.String)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
+        return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
+    if dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.f")
+    if dtype == pl.Duration:
+        per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "us")]
+        return column.to_physical() / per_second
+    return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Null) else column
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    text = text.str.replace_all("\r\n", "\n", literal=True).str.replace_many(_ESCAPES)
+    is_formula = text.str.contains(_STARTS_LIKE_FORMULA) & ~text.str.contains(_NUMBER)
+    return ("'" + text).zip_with(is_formula, text).alias(text.name)
