@@ -26,7 +26,7 @@ KINDS = {
     "answer": lambda rng: rng.choice(["Y", "N", "1", "maybe"]),
     "day": lambda rng: START.date() + datetime.timedelta(rng.randrange(90)),
     "moment": lambda rng: START + datetime.timedelta(hours=12 * rng.randrange(99)),
-    "clock": lambda rng: rng.choice(["08:00:00", "17:30:00"]),
+    "clock": lambda rng: rng.choice([datetime.time(0), datetime.time(17, 30)]),
 }
 
 

@@ -154,6 +154,10 @@ def test_a_first_row_of_words_is_data_if_it_was_in_training(trained):
     assert later("green,tall\nblue,small\n") == [("green", "tall"), ("blue", "small")]
 
 
+def test_a_first_row_with_a_code_is_data(trained):
+    assert trained("V57,1\n250,2\nE878,3\n", header=False)("V57\n250\n401\n") == ["V57", "250", "401"]
+
+
 def test_the_sheet_of_training_is_read_however_small(trained):
     later = trained(workbook({"About": [["Read this"]], "Data": ROWS}))
     assert later(workbook({"About": [["a", "b"], *[["x", 0]] * 30], "Data": ROWS[:2]})) == FEATURES[:1]

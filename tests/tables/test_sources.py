@@ -138,6 +138,8 @@ REPEATED = pa.DictionaryArray.from_arrays(pa.array([0, 1] * 200), pa.array(["a" 
     [
         (lambda: parquet(x=[1], v=pa.array([Decimal(1)], pa.decimal256(60, 2))), "decimals of 60 digits"),
         (lambda: pd.DataFrame({"x": 1, "v": [pd.Period("2024-01-01", "W")]}).to_parquet(), "pandas periods"),
+        (lambda: parquet(x=[1], v=pa.array([[0]], pa.list_(pa.timestamp("s", "+05:30")))), "nested times"),
+        (lambda: parquet(x=[1], v=pa.array([2**31 - 1], pa.date32())), "infinite dates"),
         (lambda: parquet(x=[1] * 400, v=REPEATED), "long text that is repeated"),
         (lambda: parquet(False, x=[1] * 400, v=REPEATED), "long text that is repeated"),
         (lambda: parquet(x=[1], v=[float("inf")]), "must hold finite numbers"),
@@ -186,9 +188,11 @@ KEY = uuid.UUID("12345678-9abc-4def-8123-456789abcdef")
         (pa.array([datetime.time(1, 2, 3, 400)]), "01:02:03.000400"),
         (pa.array([1], pa.timestamp("ns")), "1970-01-01T00:00:00.000000001"),
         (pa.array([0], pa.timestamp("s", "Asia/Tokyo")), "1970-01-01T09:00:00+09:00"),
+        (pa.array([0], pa.timestamp("s", "+05:30")), "1970-01-01T00:00:00+00:00"),
         (pa.array([1500], pa.duration("ns")), "1.5e-6"),
         (pa.array([[1, 2]]), '"[1, 2]"'),
         (pa.array(["=1+1"]).dictionary_encode(), "'=1+1"),
+        (pa.array([[(b"k", 1)]], pa.map_(pa.binary(), pa.int64())), '"{""k"": 1}"'),
         (pa.nulls(1), ""),
     ],
     ids=lambda each: str(getattr(each, "type", "")),
@@ -203,6 +207,12 @@ def test_kept_cells_of_a_workbook(tmp_path):
     table, kept = predicted_parts(path, keep=["x", "v"])
     assert kept.rows() == [("1.234", "1.234"), ("2,5", "007"), ("0.5", "true")]
     assert table.frame["x"].to_list() == [1.234, 2.5, 0.5]
+
+
+@pytest.mark.parametrize("first", ["// exported today", "```json"])
+def test_json_under_a_comment_is_not_taken_for_csv(read, first):
+    with pytest.raises(InputError, match="line 1 is not valid JSON"):
+        read(first + '\n{"a": 1, "b": 2}' * 3)
 
 
 def test_dicts():

@@ -20,7 +20,7 @@ def tidy_text(cells: pl.Series) -> pl.Series:
 def label_keys(labels: pl.Series) -> pl.Series:
     """Equal for labels that differ only in spaces, letter case, a final full stop, or as 1 does from 1.0."""
     folded = tidy_text(labels.str.normalize("NFKC")).str.to_lowercase()
-    return folded.str.replace(r"^(-?[0-9]+)\.0+$", "$1").str.replace(r"([^.])\.$", "$1")
+    return folded.str.replace(r"^(-?[0-9]+|[0-9]{2}:[0-9]{2}:[0-9]{2})\.0+$", "$1").str.replace(r"([^.])\.$", "$1")
 
 
 def truths(labels: pl.Series) -> pl.Series:

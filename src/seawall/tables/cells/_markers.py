@@ -1,33 +1,39 @@
 """Numbers and dates that stand for a missing cell."""
 
+import functools
 import re
-from collections.abc import Sequence
 
 import polars as pl
 
 from seawall._core import counted, quoted
 from seawall.tables.cells._dates import WrittenDates
-from seawall.tables.cells._numbers import WrittenNumbers
+from seawall.tables.cells._numbers import AMBIGUOUS_NUMBER
 
 _SENTINEL = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-[1-9]00+|-(7{3,}|8{3,}|9{2,}[78])|-32768")
 _FEWEST_ROWS, _LEAST_SHARE = 3, 0.005
 
 
-def are_marked(values: pl.Series, markers: Sequence[str], unit: str = "") -> pl.Series:
+def are_marked(values: pl.Series, markers: tuple[str, ...], unit: str = "") -> pl.Series:
     """Which numbers or dates have the value of a marker, however either is written."""
+    marked = _moments(markers) if values.dtype.is_temporal() else _numbers(markers, unit == "%")
+    return values.cast(marked.dtype).is_in(marked.implode()).fill_null(False)
+
+
+@functools.lru_cache(8)
+def _moments(markers: tuple[str, ...]) -> pl.Series:
+    """A marker whose order is open is matched only as text."""
+    written = WrittenDates.of(pl.Series(markers, dtype=pl.String))
+    return written.values("ymd").filter(written.parts["order"].is_not_null()).drop_nulls()
+
+
+@functools.lru_cache(8)
+def _numbers(markers: tuple[str, ...], are_percentages: bool) -> pl.Series:
+    """A marker such as 1,000 is matched only as text."""
     texts = pl.Series(markers, dtype=pl.String)
-    if values.dtype.is_temporal():
-        written = WrittenDates.of(texts)
-        # A marker whose order is open is matched only as text.
-        moments = written.values("ymd").filter(written.parts["order"].is_not_null()).drop_nulls()
-        return values.cast(pl.Datetime("us")).is_in(moments.implode()).fill_null(False)
-    with_comma = WrittenNumbers.of(texts).values(",", "").cast(pl.Float64)
-    numbers = texts.cast(pl.Float64, strict=False).fill_null(with_comma).drop_nulls()
-    if unit == "%":
-        numbers = (numbers.cast(pl.String) + "e-2").cast(pl.Float64, strict=False).drop_nulls()
+    texts = texts.zip_with(texts.str.contains(AMBIGUOUS_NUMBER), texts.str.replace(",", "."))
+    numbers = (texts + "e-2" * are_percentages).cast(pl.Float64, strict=False).drop_nulls()
     fractional = numbers.filter(numbers != numbers.floor())
-    numbers = numbers.append(fractional.cast(pl.Float32).cast(pl.Float64))  # as a file of 32-bit floats holds them
-    return values.cast(pl.Float64).is_in(numbers.implode()).fill_null(False)
+    return numbers.append(fractional.cast(pl.Float32).cast(pl.Float64))  # as a file of 32-bit floats holds them
 
 
 def sentinel_notes(frame: pl.DataFrame) -> list[str]:

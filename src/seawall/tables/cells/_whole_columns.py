@@ -27,7 +27,8 @@ class WholeColumns:
         cls, parts: Parts, found: Mapping[str, str], types: Mapping[str, str], kept: Collection[str], job: Job
     ) -> Self:
         """Each column in ``types`` must have that type, and is ``found`` under the table's own name for it."""
-        written = [name for name in types if parts.schema[found[name]] == pl.String and types[name] != "verbatim"]
+        by_cell = ("verbatim",) if job.defaults.cells is None else ("verbatim", "text")
+        written = [name for name in types if parts.schema[found[name]] == pl.String and types[name] not in by_cell]
         as_text = dict.fromkeys([*kept, *(found[name] for name in types if types[name] in ("text", "verbatim"))])
         stored = [own for own in as_text if parts.schema[own] in (pl.Float64, pl.Datetime)]
         tallies: dict[str, pl.DataFrame] = {}

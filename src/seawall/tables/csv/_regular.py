@@ -11,7 +11,7 @@ from seawall.tables.csv._body import Body
 from seawall.tables.csv._dialect import line_end
 from seawall.tables.files import Content, chunks, release
 from seawall.tables.grid import rows_equal_to
-from seawall.tables.reading import MAX_LINE_BYTES, Job, name_key
+from seawall.tables.reading import MAX_LINE_BYTES, Job, distinct_names, name_key
 
 PIECE_BYTES = 16 * 2**20
 _RETRIES = 3
@@ -104,7 +104,8 @@ def _propose(body: Body, job: Job) -> tuple[dict[str, type[pl.DataType]], dict[s
     layout = body.layout
     schema: dict[str, type[pl.DataType]] = {str(index): pl.String for index in range(layout.width)}
     markers: dict[str, str] = {}
-    names = layout.header if job.reading.names is None and job.defaults.names is None else None
+    keeps_names = job.reading.names is None and job.defaults.names is None and not job.habits.renamed
+    names = distinct_names(layout.header)[0] if keeps_names and layout.header is not None else None
     # A point may separate thousands here, as it did in training.
     decimal = job.reading.decimal or (
         job.defaults.decimal if job.has_trained_dialect and body.delimiter != "," else None

@@ -19,7 +19,8 @@ from seawall.tables.reading import Job, Parts
 _Cells = TypeVar("_Cells")
 
 
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+# Past a comment or a code fence, so that the message is about that line and not about commas.
+_JSON = re.compile(rb'(\xef\xbb\xbf)?(?:\s*+(?://|```).*+\n)*+\s*(\[\s*)?\{\s*["}]')
 _TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
 
 

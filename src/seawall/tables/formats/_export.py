@@ -1,6 +1,7 @@
 """Writing users' text so that it stays text."""
 
 import json
+from typing import Any
 
 import polars as pl
 
@@ -31,7 +32,10 @@ def _writable(column: pl.Series) -> pl.Series:
         return pl.Series(column.name, [None if cell is None else as_text(cell) for cell in column], pl.String)
     if dtype.is_nested():
         cells = column.to_list()
-        texts = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=as_text) for cell in cells]
+        texts = [
+            None if cell is None else json.dumps(_with_text_keys(cell), ensure_ascii=False, default=as_text)
+            for cell in cells
+        ]
         return pl.Series(column.name, texts, pl.String)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
         return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
@@ -41,6 +45,12 @@ def _writable(column: pl.Series) -> pl.Series:
         per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "us")]
         return column.to_physical() / per_second
     return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Null) else column
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {as_text(key): _with_text_keys(each) for key, each in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list) else value
 
 
 def _inert(text: pl.Series) -> pl.Series:

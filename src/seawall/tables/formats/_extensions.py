@@ -1,6 +1,7 @@
-"""Arrow's extension types, as the text that pandas would show for them."""
+"""Arrow's rarer types: which cannot be read, and the others as the text that pandas would show."""
 
 import json
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,9 +20,24 @@ def unreadable_type(dtype: pl.DataType) -> str | None:
     if isinstance(dtype, pl.BaseExtension) and dtype.ext_name() == "pandas.period":
         frequency = _setting(dtype, "freq")
         return None if frequency in (*_PERIODS, "Q-DEC") else f"pandas periods of the frequency {frequency}"
-    inner = [each.dtype for each in dtype.fields] if isinstance(dtype, pl.Struct) else []
-    inner += [dtype.inner] if isinstance(dtype, pl.List | pl.Array) else []
-    return next(filter(None, (unreadable_type(each) for each in inner if isinstance(each, pl.DataType))), None)
+    parts = _parts(dtype)
+    if any(map(has_bare_offset, parts)):
+        return "nested times whose zone has no name"
+    return next(filter(None, map(unreadable_type, parts)), None)
+
+
+def has_bare_offset(dtype: Any) -> bool:
+    """A zone such as +05:30, which polars cannot work with."""
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    return zone is not None and (zone == "Z" or zone.startswith(("+", "-")))
+
+
+def _parts(dtype: pl.DataType) -> list[Any]:
+    if isinstance(dtype, pl.BaseExtension):
+        return [dtype.ext_storage()]
+    if isinstance(dtype, pl.Struct):
+        return [each.dtype for each in dtype.fields]
+    return [getattr(dtype, part) for part in ("inner", "key", "value") if hasattr(dtype, part)]
 
 
 def unwrapped(column: pl.Series) -> pl.Series:

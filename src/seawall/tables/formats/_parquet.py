@@ -8,7 +8,7 @@ import polars as pl
 
 from seawall._core import InputError, quoted
 from seawall.tables.files import Content, opened
-from seawall.tables.formats._extensions import unreadable_type, unwrapped
+from seawall.tables.formats._extensions import has_bare_offset, unreadable_type, unwrapped
 from seawall.tables.formats._frames import from_polars
 from seawall.tables.formats._plain import plain
 from seawall.tables.reading import Job, Parts, check_size, unpacked_limit
@@ -17,7 +17,8 @@ MAGIC = b"PAR1\x15"
 _PART_CELLS = 10_000_000
 _PART_ROWS = 500_000
 _LONG_CELL_BYTES = 1000
-# Otherwise polars panics at a zone such as +05:30. The times are stored in UTC whatever the zone.
+_MOST_DAYS = 90_000_000
+_PER_DAY = {"day": 1.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 
@@ -45,6 +46,9 @@ class ParquetFile:
         with self._scanned() as scan:
             wanted = scan.select(pl.nth([self._positions[name] for name in readable]))
             columns = dict(zip(readable, wanted.slice(rows.start, len(rows)).collect(), strict=True))
+        for name in [name for name, column in columns.items() if _is_off_the_calendar(column)]:
+            del columns[name]
+            self._leave_out(name, "infinite dates", "Save those as missing")
         for name in self._repetitive(columns):
             del columns[name]
             self._leave_out(name, "long text that is repeated past the limit for a file of its size", "Shorten it")
@@ -71,13 +75,34 @@ class ParquetFile:
 
     @contextmanager
     def _scanned(self) -> Iterator[pl.LazyFrame]:
-        os.environ.setdefault(_ANY_ZONE, "1")
         try:
-            with opened(self._content) as file:
-                yield pl.scan_parquet(file)
+            with _any_zone(), opened(self._content) as file:
+                scan = pl.scan_parquet(file)
+                offset = [at for at, dtype in enumerate(scan.collect_schema().dtypes()) if has_bare_offset(dtype)]
+                yield scan.with_columns(pl.nth(offset).dt.convert_time_zone("UTC")) if offset else scan
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             advice = "it is cut short or damaged. Copy it again."
             raise InputError(f"Cannot read {self._job.name} as Parquet: {advice}") from error
+
+
+@contextmanager
+def _any_zone() -> Iterator[None]:
+    """Otherwise polars panics at a zone such as +05:30. The times are stored in UTC whatever the zone."""
+    is_ours = _ANY_ZONE not in os.environ
+    os.environ.setdefault(_ANY_ZONE, "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop(_ANY_ZONE, None)
+
+
+def _is_off_the_calendar(column: pl.Series) -> bool:
+    """Databases store an infinite date as the largest one, at which polars panics."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return False
+    limit = _MOST_DAYS * _PER_DAY[getattr(column.dtype, "time_unit", "day")]
+    return not column.to_physical().cast(pl.Float64).is_between(-limit, limit).all()
 
 
 def _unpacked_bytes(column: pl.Series) -> float:

@@ -20,8 +20,9 @@ from seawall.tables.grid import (
     remember_skipped,
     rows_below,
 )
-from seawall.tables.reading import MAX_SHEET_CELLS, Job, check_size, unpacked_limit
+from seawall.tables.reading import MAX_SHEET_CELLS, Job, check_size, name_key, unpacked_limit
 
+_DAY_ZERO = "1899-12-31"
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _ERROR_CELL = re.compile(rb'(\bt="e"[^>]*>(?:<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?)?<(?:\w+:)?v>)#[^<]*')
 
@@ -55,7 +56,17 @@ def read_workbook(content: bytes, job: Job) -> pl.DataFrame:
         skipped = footer_length(last_rows[-FOOTER_ROWS:], layout, job)
     rows = slice(first, max(first, filled[-skipped - 1] + 1) if skipped < len(filled) else first)
     columns = [_numbers_or_text(*pair, job) for pair in zip(text[rows], numbers[rows], strict=True)]
-    return named_rows(pl.DataFrame(columns), layout, job)
+    return pl.DataFrame([_with_times(column, job) for column in named_rows(pl.DataFrame(columns), layout, job)])
+
+
+def _with_times(column: pl.Series, job: Job) -> pl.Series:
+    """A time of day is stored as a moment on the day before the calendar begins. In other formats it is text."""
+    if column.dtype != pl.String or job.is_for_old_model:
+        return column
+    are_times = not job.expected and column.str.starts_with(_DAY_ZERO).all()
+    if not are_times and name_key(column.name) not in job.textual_keys:
+        return column
+    return column.replace(_DAY_ZERO, "00:00:00").str.strip_prefix(f"{_DAY_ZERO} ")
 
 
 def _rows_above(text: pl.DataFrame, job: Job) -> int:

@@ -122,7 +122,11 @@ def _is_header(row: Row, body: Sequence[Row], quantities: frozenset[int], job: J
     repeated = sum(any(other[index : index + 1] == [row[index]] for other in body) for index in words)
     over_quantities = len(quantities.intersection(words))
     if job.habits.header is False:
-        return over_quantities == len(quantities) > 0 and not numbers
+        trained = job.defaults.names or ()
+        names = [name for name in trained if name != job.optional or len(row) >= len(trained)]
+        # A code such as V57 above one such as 250 is no name.
+        measured = {index for index, name in enumerate(names) if index in quantities and name not in job.textual}
+        return bool(measured) and measured <= set(words) and not numbers
     if over_quantities:
         return over_quantities >= len(numbers) or not repeated
     if numbers:
