@@ -4,7 +4,9 @@ import gzip
 
 import pytest
 import torch
+from torch import nn
 
+import seawall as sw
 from examples import rare_classes
 
 
@@ -25,6 +27,21 @@ def test_each_risk_learns_even_the_rare_classes(tmp_path, capsys, monkeypatch):
     rows = [line.split()[:3] for line in output.out.splitlines()[1:]]
     assert rows == [[repr(risk), "100.0%", "100.0%"] for risk in rare_classes.RISKS]
     assert "100%" in output.err
+
+
+@pytest.mark.parametrize("risk", rare_classes.RISKS, ids=repr)
+def test_on_blank_images_it_learns_the_best_constant_for_its_risk(risk, monkeypatch):
+    """Nothing tells the classes apart, so the mean is least at their shares, and the robust risks near even odds."""
+    labels, images = (torch.arange(100) < 10).long(), torch.ones(100, 1, 10, 10)
+    monkeypatch.setattr(rare_classes, "make_model", lambda: nn.Sequential(nn.Flatten(), nn.Linear(100, 2)))
+    model = rare_classes.train(risk, images, labels, steps=150, seed=0, progress=False)
+
+    def risk_of(share):
+        losses = -torch.where(labels == 1, share, 1 - share).log()
+        return risk(losses, subgroups=labels if isinstance(risk, sw.WorstSubgroup) else None)
+
+    best = min(torch.linspace(0.02, 0.98, 49), key=risk_of)
+    assert model(images[:1]).softmax(1)[0, 1].item() == pytest.approx(best.item(), abs=0.06)
 
 
 def test_missing_data_is_named(tmp_path):

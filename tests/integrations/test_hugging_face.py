@@ -60,16 +60,30 @@ def test_accumulation_equals_one_large_batch_and_masked_batches_add_nothing(tmp_
     assert_same_weights(trainer.model, plain_loop(TEXTS, sgd, batch=6, accumulation=1)[0])
 
 
-def test_a_step_without_any_target_moves_nothing(tmp_path):
-    trainer = make_trainer(tmp_path, [TEXTS[1]] * 4, sgd, risk=sw.CVaR(tail=0.3))
-    trainer.train()
+@pytest.mark.parametrize("case", ["tail", "measured curvature", "double sgd"])
+def test_a_step_without_any_target_warns_and_moves_nothing(case, tmp_path):
+    make_optimizer, risk = CASES[case]
+    trainer = make_trainer(tmp_path, [TEXTS[1]] * 4, make_optimizer, risk=risk, **BY_DOMAIN)
+    with pytest.warns(sw.SkippedStepWarning, match="learns nothing.*-100"):
+        trainer.train()
     torch.testing.assert_close(trainer.model.state_dict(), make_model().state_dict(), rtol=0, atol=0)
+    with pytest.warns(UserWarning, match="has no loss.*-100"):
+        trainer.evaluate([TEXTS[1]])
+
+
+def test_a_trainer_without_a_private_method_is_refused(tmp_path, monkeypatch):
+    monkeypatch.delattr(transformers.Trainer, "_save_optimizer_and_scheduler")
+    with pytest.raises(ImportError, match=r"_save_optimizer_and_scheduler, which transformers .* lacks"):
+        make_trainer(tmp_path, TEXTS, sgd)
 
 
 SMALL = {"vocab_size": VOCABULARY, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
 BERT = transformers.BertConfig(**SMALL, intermediate_size=8, num_labels=VOCABULARY)
 T5 = transformers.T5Config(vocab_size=VOCABULARY, d_model=8, d_kv=4, d_ff=8, num_layers=1, decoder_start_token_id=0)
+DECODER = {"vocab_size": VOCABULARY, "d_model": 8, "decoder_layers": 1, "decoder_attention_heads": 2}
 KINDS = {
+    "bart's decoder": lambda: transformers.BartForCausalLM(transformers.BartConfig(**DECODER, decoder_ffn_dim=8)),
+    "trocr's decoder": lambda: transformers.TrOCRForCausalLM(transformers.TrOCRConfig(**DECODER, decoder_ffn_dim=8)),
     "causal": lambda: transformers.LlamaForCausalLM(transformers.LlamaConfig(**SMALL, intermediate_size=8)),
     "masked": lambda: transformers.BertForMaskedLM(BERT),
     "tokens": lambda: transformers.BertForTokenClassification(BERT),

@@ -74,6 +74,14 @@ def test_a_run_goes_on_as_it_did_in_the_release_that_saved_it(name):
     assert (forgetful - saved["later"]["weight"]).abs().max() > 1e-5, "the state must matter"
 
 
+@pytest.mark.parametrize("name", [name for name in KEEPERS if not name.startswith("double")])
+def test_a_distributed_checkpoint_of_the_release_has_every_key_that_is_asked_for(name):
+    saved, fresh = torch.load(FOLDER / f"{name}.pt", weights_only=True)["state"], build(name)[1].state_dict()
+    if name.startswith("drosd"):
+        saved, fresh = (group | group["progress"] for group in (saved["param_groups"][0], fresh["param_groups"][0]))
+    assert fresh.keys() <= saved.keys()
+
+
 def write(name):
     """Make a new fixture. One that exists is never replaced."""
     torch.manual_seed(0)

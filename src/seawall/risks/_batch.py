@@ -76,9 +76,9 @@ def _as_tensor(values: Any) -> Tensor:
         return values
     if hasattr(values, "__array__"):
         return torch.from_numpy(values.__array__().copy())
-    tensor = torch.tensor(values)
+    tensor = torch.tensor(values, device="cpu")
     # Python's floats are doubles, whatever torch's default dtype is.
-    return torch.tensor(values, dtype=torch.float64) if tensor.is_floating_point() else tensor
+    return torch.tensor(values, dtype=torch.float64, device="cpu") if tensor.is_floating_point() else tensor
 
 
 def read_numbers(name: str, values: Any) -> Tensor:
@@ -111,7 +111,12 @@ def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:
             f"{name} must be shaped like losses, {tuple(losses.shape)}, or like its leading axes, "
             f"got {tuple(values.shape)}. Give one entry for each sample."
         )
-    values = values.detach().to(losses.device)
+    values = values.detach()
+    if values.dtype == torch.float64 != widest_float(losses.device):
+        if name == "subgroups" and bool(((values.float() - values).abs() > 0).any()):  # rounding might merge labels
+            values = torch.where(values.isnan(), values, values.unique(return_inverse=True)[1])
+        values = values.float()
+    values = values.to(losses.device)
     return values[(..., *[None] * (losses.ndim - values.ndim))].expand(losses.shape).reshape(-1)
 
 

@@ -11,6 +11,8 @@ from functools import partial
 import pytest
 import torch
 from torch import nn
+from torch.distributed import checkpoint
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_optimizer_state_dict, set_optimizer_state_dict
 
 import seawall as sw
 from seawall.optim import DoubleMomentum, DoubleSGD, DoubleSpider
@@ -85,6 +87,82 @@ def test_a_pickled_run_goes_on_and_zeroing_gradients_changes_nothing(kind):
     twin, copied = pickle.loads(pickle.dumps((model, optimizer)))
     optimizer.zero_grad(set_to_none=False)
     assert train(twin, copied, DATA[1:]) == train(model, optimizer, DATA[1:])
+
+
+@each_variant
+@pytest.mark.parametrize("flatten", [False, True])
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_a_distributed_checkpoint_resumes_exactly(kind, flatten, tmp_path):
+    model, options = network(), StateDictOptions(flatten_optimizer_state_dict=flatten)
+    optimizer = kind(model.parameters(), RISK)
+    train(model, optimizer, DATA[:2])
+    optimizer.zero_grad()
+    checkpoint.save(get_optimizer_state_dict(model, optimizer, options=options), checkpoint_id=tmp_path)
+    twin = copy.deepcopy(model)
+    resumed = kind(twin.parameters(), RISK)
+    state = get_optimizer_state_dict(twin, resumed, options=options)
+    checkpoint.load(state, checkpoint_id=tmp_path)
+    set_optimizer_state_dict(twin, resumed, state, options=options)
+    assert train(twin, resumed, DATA[2:]) == train(model, optimizer, DATA[2:])
+    assert torch.equal(flat(twin), flat(model))
+
+
+@each_kind
+def test_laying_out_a_checkpoint_before_training_changes_nothing(kind):
+    model, twin = network(), network()
+    optimizer = kind(model.parameters(), RISK)
+    get_optimizer_state_dict(model, optimizer)
+    assert train(model, optimizer, DATA) == train(twin, kind(twin.parameters(), RISK), DATA)
+
+
+@each_kind
+def test_a_state_of_another_risk_loads_with_a_warning(kind):
+    model = network()
+    optimizer, other = kind(model.parameters(), RISK), kind(model.parameters(), sw.Chi2(penalty=2))
+    train(model, optimizer, DATA[:1])
+    with pytest.warns(UserWarning, match=r"saved under Chi2\(penalty=1.0\).* under Chi2\(penalty=2.0\)"):
+        other.load_state_dict(optimizer.state_dict())
+    assert other.threshold == optimizer.threshold
+
+
+@pytest.mark.parametrize(
+    "cycle",
+    [
+        partial(torch.optim.lr_scheduler.OneCycleLR, max_lr=0.1, total_steps=10),
+        partial(torch.optim.lr_scheduler.CyclicLR, base_lr=0.01, max_lr=0.1, step_size_up=3),
+    ],
+    ids=["one cycle", "cyclic"],
+)
+def test_a_scheduler_cycles_the_parameters_momentum(cycle):
+    model, twin = network(), network()
+    cycled, by_hand = (DoubleMomentum(each, RISK, lr=0.1, dual_lr=0.1, betas=(0.1, 0.2)) for each in (model, twin))
+    guide = torch.optim.SGD(twin.parameters(), momentum=0.9)
+    schedulers = cycle(cycled), cycle(guide)
+    for batch in DATA:
+        by_hand.param_groups[0] |= {
+            "lr": guide.param_groups[0]["lr"],
+            "betas": (0.1, guide.param_groups[0]["momentum"]),
+        }
+        assert train(model, cycled, [batch]) == train(twin, by_hand, [batch])
+        twin.zero_grad()
+        guide.step()
+        for scheduler in schedulers:
+            scheduler.step()
+
+
+@pytest.mark.parametrize("offset", [0, 100], ids=["plain", "nearly equal losses"])
+def test_spider_warns_of_a_function_that_draws_its_own_batch(offset):
+    model, batches = network(), itertools.cycle(DATA)
+    optimizer = KINDS["spider"](model.parameters(), RISK)
+    optimizer.step(lambda: losses(model, next(batches)) + offset)
+    with pytest.warns(UserWarning, match="another batch") as caught:
+        optimizer.step(lambda: losses(model, next(batches)) + offset)
+    assert caught[0].filename == __file__
+
+
+def test_a_closure_of_torchs_kind_is_explained():
+    with pytest.raises(sw.InputError, match="takes no closure"):
+        KINDS["sgd"](network(), RISK).step(closure=lambda: None)
 
 
 def test_a_foreign_state_dict_is_refused():

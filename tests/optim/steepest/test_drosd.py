@@ -217,5 +217,46 @@ def test_a_step_waits_for_the_device_twice(regression, given):
     optimizer = DROSD(task.model, given, polar="polynomial")
     task.train(optimizer, range(10))
     with Waits() as waits:
+        optimizer.zero_grad()
         optimizer.step(lambda: task.loss().backward())
     assert waits.count == 2
+
+
+@pytest.mark.parametrize("with_closure", [False, True])
+def test_gradients_that_accumulate_across_steps_get_a_warning(regression, with_closure):
+    task = regression()
+    optimizer = DROSD(task.model) if with_closure else DROSD(task.model, FixedLength(0.02))
+
+    def step():
+        optimizer.step((lambda: task.loss().backward()) if with_closure else task.loss().backward())
+
+    step()
+    with pytest.warns(UserWarning, match="still hold those of the last step") as caught:
+        step()
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("way", ["optimizer", "model", "in place", "data", "overwritten"])
+def test_every_way_to_clear_the_gradients_outside_the_closure_trains_alike(regression, way):
+    task, reference = regression(), regression()
+    optimizer, usual = DROSD(task.model, FixedLength(0.02)), DROSD(reference.model, FixedLength(0.02))
+    parameters = list(task.model.parameters())
+
+    def closure():
+        if way == "overwritten" and parameters[0].grad is not None:
+            for parameter, gradient in zip(parameters, torch.autograd.grad(task.loss(), parameters), strict=True):
+                parameter.grad.copy_(gradient)
+        else:
+            for _ in range(2):
+                (task.loss() / 2).backward()
+
+    for _ in range(3):
+        optimizer.step(closure)
+        if way == "data":
+            for parameter in parameters:
+                parameter.grad.data.zero_()
+        elif way != "overwritten":
+            (optimizer if way == "optimizer" else task.model).zero_grad(set_to_none=way != "in place")
+        usual.zero_grad()
+        usual.step(lambda: reference.loss().backward())
+    torch.testing.assert_close(task.weights(), reference.weights())

@@ -1,9 +1,11 @@
 """The length that a measured curvature gives, on quadratics whose constants are known."""
 
+import statistics
+
 import pytest
 import torch
 
-from seawall.optim import DROSD, WassersteinBall, WassersteinPenalty
+from seawall.optim import DROSD, FixedLength, WassersteinBall, WassersteinPenalty
 
 
 class Bowl:
@@ -31,17 +33,18 @@ def test_without_a_schedule_it_converges_at_any_scale(curvature, start, momentum
     for _ in range(300):
         report = bowl.step()
     assert bowl.loss() < 1e-8 * first
-    assert report["curvature"] >= 0.999 * curvature / 0.7
+    assert report["curvature"] > curvature, "a longer step would overshoot the least point"
 
 
-def test_the_ball_rule_finds_the_smoothness():
-    bowl = Bowl(30.0, 1.0, WassersteinBall(noise=0.1), momentum=0)
-    losses = []
-    for _ in range(100):
-        report = bowl.step()
-        losses.append(bowl.loss().item())
-    assert report["curvature"] == pytest.approx(30 / 0.7)
-    assert losses == sorted(losses, reverse=True)
+@pytest.mark.parametrize("smoothness", [0.3, 30.0])
+def test_the_ball_rule_keeps_its_guarantee_and_nearly_matches_the_true_smoothness(smoothness):
+    bowl = Bowl(smoothness, 1.0, WassersteinBall(noise=0.0), momentum=0)
+    for _ in range(70):
+        before, report = bowl.loss().item(), bowl.step()
+        assert 0 < report["guaranteed_decrease"] <= before - bowl.loss().item()
+    informed = Bowl(smoothness, 1.0, WassersteinBall(noise=0.0, smoothness=smoothness), momentum=0)
+    informed.x.data.copy_(bowl.x)
+    assert 0.5 < bowl.step()["length"] / informed.step()["length"] <= 1
 
 
 @pytest.mark.parametrize("p", [1.5, 3, 5])
@@ -52,21 +55,49 @@ def test_other_powers_converge_too(p):
     assert bowl.loss() < 1e-6
 
 
-def test_the_length_starts_small_and_grows_by_a_tenth():
-    bowl = Bowl(1.0, 100.0)
-    assert [bowl.step()["length"] for _ in range(20)] == pytest.approx([1e-3 * 1.1**t for t in range(1, 21)])
+def test_no_warm_up_is_needed_where_a_flat_start_leads_to_a_wall():
+    """The curvature at the start would allow a step of thousands, and the loss rises again a little beyond 1."""
+    x = torch.zeros(1, dtype=torch.float64, requires_grad=True)
+    optimizer, path = DROSD([x], momentum=0), []
+    for _ in range(120):
+        x.grad = None
+        optimizer.step(lambda: (x.pow(8) / 8 - x).backward())
+        path.append(x.item())
+    assert path[0] < 0.01, "a network's weights are often no larger"
+    assert max(path) < 1.2
+    assert path[-1] == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("schedule", ["torch", "by hand"])
-def test_under_a_schedule_the_length_keeps_pace_with_the_true_drop(schedule):
-    bowl = Bowl(5.0, 2.0)
-    drop, lengths = bowl.loss().item(), []
-    scheduler = torch.optim.lr_scheduler.LambdaLR(bowl.optimizer, lambda _: 1.0) if schedule == "torch" else None
-    for step in range(700):
-        bowl.optimizer.param_groups[0]["lr"] = 1.0 if scheduler else min(1.0, (step + 1) / 5)
-        lengths.append(bowl.step()["length"])
-    # The drop is estimated from below, and enters through a square root.
-    assert 0.7 < torch.tensor(lengths[500:]).mean() / (8.5 * (drop / 5.0 / 1000) ** 0.5) < 1.05
+def test_under_a_schedule_the_length_is_near_the_best_tuned_one(schedule):
+    """In a noisy valley, whose floor is a thousand times flatter than its walls."""
+    curvatures, steps = torch.logspace(-3, 0, 20, dtype=torch.float64), 300
+
+    def run(*rule):
+        x, noise = torch.ones_like(curvatures).requires_grad_(), torch.Generator().manual_seed(0)
+        optimizer, lengths = DROSD([x], *rule), []
+        if schedule == "torch":
+            torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 1.0)
+        for step, push in enumerate(0.003 * torch.randn(steps, 20, generator=noise)):
+            x.grad = None
+            optimizer.param_groups[0]["lr"] = 1 if schedule == "torch" and step < 20 else 1 - step / steps
+            optimizer.step(lambda push=push: (curvatures * x.square() / 2 + push * x).sum().backward())
+            lengths.append(optimizer.diagnostics["length"])
+        return (curvatures @ x.square()).item() / 2, statistics.mean(lengths[steps // 3 :])
+
+    (least_loss, best_length), (loss, length) = min(run(FixedLength(each)) for each in (0.03, 0.1, 0.3, 1)), run()
+    print(loss, least_loss, length, best_length)
+    assert loss < 3 * least_loss
+    assert 1 / 3 < length / best_length < 3
+
+
+def test_under_a_schedule_the_length_follows_the_distance_to_go_and_not_the_losss_scale():
+    def settled_length(curvature, start):
+        bowl = Bowl(curvature, start)
+        torch.optim.lr_scheduler.LambdaLR(bowl.optimizer, lambda _: 1.0)
+        return statistics.mean([bowl.step()["length"] for _ in range(300)][200:])
+
+    assert settled_length(500.0, 8.0) / settled_length(5.0, 2.0) == pytest.approx(4, rel=0.2)
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
@@ -84,7 +115,7 @@ def test_batches_of_one_row_do_not_diverge(regression, scheduled):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
-def test_only_paced_steps_look_ahead(scheduled):
+def test_only_scheduled_steps_look_ahead(scheduled):
     x = torch.zeros(3, dtype=torch.float64, requires_grad=True)
     optimizer, (first, second) = DROSD([x], momentum=0.5), torch.randn(2, 3, dtype=torch.float64)
     if scheduled:

@@ -47,6 +47,17 @@ def test_a_saved_state_resumes_exactly(risk):
     assert same_state(resumed, original)
 
 
+def test_a_state_of_another_risk_loads_with_a_warning():
+    original, other, file = warmed(sw.CVaR(tail=0.2)), build(sw.KL(penalty=1)), io.BytesIO()
+    torch.save(nn.Sequential(original).state_dict(), file)
+    file.seek(0)
+    state = torch.load(file, weights_only=True)
+    with pytest.warns(UserWarning, match=r"saved under CVaR\(tail=0.2\).* under KL\(penalty=1.0\)"):
+        nn.Sequential(other).load_state_dict(state)
+    assert same_state(other, original)
+    nn.Sequential(other).load_state_dict(dict(state))  # which records no risk
+
+
 def test_an_unknown_format_is_refused():
     state = warmed(sw.CVaR()).state_dict() | {"format_version": torch.tensor(2)}
     with pytest.raises(sw.InputError, match=r"format .* must be 1, got 2"):

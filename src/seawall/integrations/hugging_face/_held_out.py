@@ -22,9 +22,14 @@ class HeldOut:
         values, weights, labels = self._accelerator.gather_for_metrics(padded)
         self._parts.append([each[weights > 0].cpu() for each in (values, weights, labels)])
 
+    @property
+    def is_fully_masked(self) -> bool:
+        """Whether there were labels, and none of them counts."""
+        return bool(self._parts) and not any(len(values) for values, _, _ in self._parts)
+
     def metrics(self, risk: Risk, column: SubgroupColumn | None) -> dict[str, float]:
         """Nothing if there were no labels, and nothing of a subgroup that had none."""
-        if not any(len(values) for values, _, _ in self._parts):
+        if not self._parts or self.is_fully_masked:
             return {}
         values, weights, labels = map(torch.cat, zip(*self._parts, strict=True))
         values = values.double()

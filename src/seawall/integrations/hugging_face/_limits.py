@@ -1,11 +1,31 @@
-"""The Trainer's settings that would silently change what is minimised."""
+"""The Trainer's settings and versions that would silently change what is minimised."""
 
+import transformers
 from torch.optim import Optimizer
 from transformers import Trainer
 
 from seawall._core import InputError
 from seawall.optim import DROSD, FixedLength
 from seawall.optim.dual import DoubleStep
+
+# RiskTrainer overrides or calls these. An override that is never called would lose subgroups or state unseen.
+_PRIVATE_NAMES = (
+    "_get_dataloader",
+    "_inner_training_loop",
+    "_load_optimizer_and_scheduler",
+    "_prepare_inputs",
+    "_save_optimizer_and_scheduler",
+    "_set_signature_columns_if_needed",
+    "loss_is_scaled_for_ga",
+)
+
+
+def check_private_names() -> None:
+    if missing := [name for name in _PRIVATE_NAMES if not hasattr(Trainer, name)]:
+        raise ImportError(
+            f"RiskTrainer builds on the Trainer's {', '.join(missing)}, which transformers {transformers.__version__} "
+            "lacks. Upgrade seawall, or install the tested version: pip install 'transformers==5.27.*'."
+        )
 
 
 def needs_closure(optimizer: Optimizer) -> bool:

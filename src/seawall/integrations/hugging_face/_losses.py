@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seawall._core import InputError, refuse
+from seawall.optim.passes import rehearsal
 
 LossFunction = Callable[[Any, Tensor], Tensor]
 
@@ -30,18 +31,35 @@ class Losses(NamedTuple):
         return (self.values * self.weights).sum() / self.weights.sum()
 
 
-def targets_of(model: Any, inputs: Mapping[str, Any]) -> Tensor:
-    """The labels, each at the position of the output that predicts it."""
-    targets = inputs.get("shift_labels", inputs.get("labels"))
-    if not isinstance(targets, Tensor):
+def labels_of(inputs: Mapping[str, Any]) -> Tensor:
+    """A batch's labels, as the collator made them."""
+    labels = inputs.get("shift_labels", inputs.get("labels"))
+    if not isinstance(labels, Tensor):
         raise InputError(
             f"A batch must hold a tensor named 'labels', and this one holds {sorted(inputs)}. "
             "Add that column, or a collator that makes it, such as DataCollatorForLanguageModeling."
         )
-    predicts_the_next = hasattr(model, "can_generate") and model.can_generate() and not model.config.is_encoder_decoder
-    if predicts_the_next and "shift_labels" not in inputs:
-        return nn.functional.pad(targets[..., 1:], (0, 1), value=_IGNORED)
-    return targets
+    return labels
+
+
+def shifted(labels: Tensor) -> Tensor:
+    """Each label at the position of the output before it."""
+    return nn.functional.pad(labels[..., 1:], (0, 1), value=_IGNORED)
+
+
+def shifts_labels(model: Any, inputs: Mapping[str, Any]) -> bool:
+    """Whether the model's own loss shifts its labels. Most decoders do, BART's does not, and no attribute tells.
+
+    So it is given only a first label, which a shift drops: the loss is then NaN or 0, whatever the weights are.
+    """
+    if not (hasattr(model, "can_generate") and model.can_generate()) or model.config.is_encoder_decoder:
+        return False
+    labels = torch.full_like(inputs["labels"], _IGNORED)
+    labels[..., 0] = 1
+    with rehearsal(model.parameters()), torch.no_grad():
+        outputs = model(**{**inputs, "labels": labels})
+    loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs[0]
+    return not (isinstance(loss, Tensor) and loss.numel() == 1 and float(loss) > 0)
 
 
 def count(targets: Tensor) -> Tensor:

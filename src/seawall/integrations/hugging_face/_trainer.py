@@ -13,10 +13,24 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from transformers import Trainer
 
-from seawall._core import InputError
+from seawall._core import InputError, SkippedStepWarning
 from seawall.integrations.hugging_face._held_out import HeldOut
-from seawall.integrations.hugging_face._limits import check_optimizer, check_trainer, needs_closure, needs_micro_batches
-from seawall.integrations.hugging_face._losses import Losses, LossFunction, count, losses_of, targets_of
+from seawall.integrations.hugging_face._limits import (
+    check_optimizer,
+    check_private_names,
+    check_trainer,
+    needs_closure,
+    needs_micro_batches,
+)
+from seawall.integrations.hugging_face._losses import (
+    Losses,
+    LossFunction,
+    count,
+    labels_of,
+    losses_of,
+    shifted,
+    shifts_labels,
+)
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
 from seawall.optim import DROSD
 from seawall.optim.dual import DoubleStep
@@ -26,6 +40,7 @@ from seawall.risks.online import OnlineRisk
 Inputs = dict[str, Any]
 
 _CRITERION_FILE = "online_risk.pt"
+_NO_TARGETS = "Every label that the model could predict is -100. Check the collator's masking, and any truncation."
 
 
 class RiskTrainer(Trainer):
@@ -43,7 +58,7 @@ class RiskTrainer(Trainer):
             weighs as much as its tokens.
         window: That of `OnlineRisk`.
         loss_fn: ``loss_fn(outputs, targets)`` returns losses shaped like ``targets``, which are the labels, shifted
-            for a causal language model. By default they are the cross-entropies.
+            if the model's own loss shifts them. By default they are the cross-entropies.
     """
 
     loss_is_scaled_for_ga = True
@@ -59,6 +74,7 @@ class RiskTrainer(Trainer):
         loss_fn: LossFunction | None = None,
         **keywords: Any,
     ) -> None:
+        check_private_names()
         self._risk = Mean() if risk is None else check_risk(risk)
         self._column = SubgroupColumn.read(subgroup_column, subgroup_names)
         if self._risk._uses_subgroups and self._column is None:
@@ -68,6 +84,7 @@ class RiskTrainer(Trainer):
         self._criterion = self._new_criterion()
         self._micro_batches: list[Inputs] = []
         self._held_out: HeldOut | None = None
+        self._shifts: bool | None = None
         super().__init__(*arguments, **keywords)
         check_trainer(self)
 
@@ -100,6 +117,7 @@ class RiskTrainer(Trainer):
 
     def _inner_training_loop(self, *arguments: Any, **keywords: Any) -> Any:
         self._criterion = self._new_criterion()  # each trial of a search, or retry at a smaller batch, starts anew
+        self._shifts = None
         return super()._inner_training_loop(*arguments, **keywords)
 
     def create_optimizer(self, *arguments: Any, **keywords: Any) -> Optimizer:
@@ -114,8 +132,23 @@ class RiskTrainer(Trainer):
     ) -> tuple[list[Inputs], Tensor]:
         """One step's micro-batches, and their count of targets on all ranks."""
         self._micro_batches = list(islice(epoch_iterator, num_batches))
-        own = sum((count(targets_of(self.model, each)).to(device) for each in self._micro_batches), torch.tensor(0))
-        return self._micro_batches, self.accelerator.reduce(own.to(device), "sum")
+        own = sum((count(self._targets(each)).to(device) for each in self._micro_batches), torch.tensor(0))
+        total = self.accelerator.reduce(own.to(device), "sum")
+        if self._micro_batches and not total:
+            warnings.warn(
+                f"A step learns nothing, and logs a loss of 0. {_NO_TARGETS}", SkippedStepWarning, stacklevel=2
+            )
+        return self._micro_batches, total
+
+    def _targets(self, inputs: Inputs) -> Tensor:
+        """The labels, each at the position of the output that predicts it."""
+        labels = labels_of(inputs)
+        if "shift_labels" in inputs:
+            return labels
+        if self._shifts is None:
+            with self.compute_loss_context_manager():
+                self._shifts = shifts_labels(self.model, self._prepare_inputs(self._for_the_model(inputs)))
+        return shifted(labels) if self._shifts else labels
 
     def training_step(self, model: nn.Module, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
         """One micro-batch's backward pass. An optimizer that needs a closure gets them all at the last."""
@@ -128,7 +161,9 @@ class RiskTrainer(Trainer):
         if not self.accelerator.sync_gradients:
             return torch.zeros((), device=self.args.device)
         loss: Tensor
-        if isinstance(optimizer, DoubleStep):
+        if isinstance(optimizer, DoubleStep) and not num_items_in_batch:
+            loss = torch.zeros((), device=self.args.device)
+        elif isinstance(optimizer, DoubleStep):
             model.train()
             loss = optimizer.step([partial(self._chunk, model, each) for each in self._micro_batches])
         else:
@@ -156,7 +191,7 @@ class RiskTrainer(Trainer):
 
     def _evaluate_batch(self, model: nn.Module, inputs: Inputs) -> tuple[Losses, Tensor | None, Any]:
         """The losses, their rows' subgroups and the model's outputs. ``inputs`` stays as it is, to be used again."""
-        targets = targets_of(self.model, inputs)
+        targets = self._targets(inputs)
         subgroups = None if self._column is None else self._column.numbers(inputs, len(targets))
         outputs = model(**self._for_the_model(inputs))
         losses = losses_of(outputs, targets, self._loss_fn, half_precision=self.accelerator.mixed_precision != "no")
@@ -206,6 +241,8 @@ class RiskTrainer(Trainer):
             )
         finally:
             self._held_out = None
+        if held_out.is_fully_masked:
+            warnings.warn(f"This evaluation has no loss. {_NO_TARGETS}", stacklevel=2)
         optimizer = self._bare_optimizer
         metrics = held_out.metrics(optimizer._risk if isinstance(optimizer, DoubleStep) else self._risk, self._column)
         output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})

@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, ParamSpec
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +12,20 @@ from torch.optim.optimizer import Optimizer, ParamsT
 
 from seawall._core import InputError, SkippedStepWarning, check_number
 from seawall._core.ranks import Ranks, check_process_group
-from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossFunction, NotFinite, read_chunks
+from seawall.optim.dual._evaluation import (
+    Batches,
+    Evaluation,
+    Gradients,
+    LossFunction,
+    NotFinite,
+    at_least_single,
+    read_chunks,
+)
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
 from seawall.optim.passes import SavedBuffers, is_sharded, refuse_unequal_ranks, watch
 from seawall.risks import Risk, check_risk, known_ambiguity
-from seawall.risks.online import default_window, track_rows
+from seawall.risks.online import default_window, note_other_risk, track_rows
 from seawall.risks.sets import widest_float
 
 if TYPE_CHECKING:
@@ -27,16 +36,34 @@ _OPTIONS = ("betas", "dual_lr", "max_step", "momentum", "period", "process_group
 _ROUNDING = 1e-6  # of a sum that two ranks take in different orders
 
 
+Arguments = ParamSpec("Arguments")
+
+
+def _without_closure(step: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+    """Let through the ``closure=None`` that torch.distributed.checkpoint passes, and explain any other."""
+
+    @wraps(step)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Tensor:
+        if keywords.pop("closure", None) is not None:
+            raise InputError(
+                "A double-step optimizer calls backward itself, so it takes no closure. Use "
+                "step(lambda: per_sample_losses), or in Lightning seawall.integrations.lightning.double_step."
+            )
+        return step(*arguments, **keywords)
+
+    return call
+
+
 class Proposal(NamedTuple):
     """A step that has not been taken yet."""
 
     value: Tensor
-    directions: Gradients
+    gradients: Gradients
     progress: Progress
 
 
 class DoubleStep(Optimizer):
-    """A subclass proposes directions; this class checks them, scales them and keeps the state."""
+    """A subclass proposes gradients; this class checks them, scales them and keeps the state."""
 
     _name: ClassVar[str]
 
@@ -71,6 +98,7 @@ class DoubleStep(Optimizer):
         return self._progress.gradient_count
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @_without_closure
     def step(
         self,
         loss_fn: LossFunction | Sequence[LossFunction] | None = None,
@@ -89,19 +117,27 @@ class DoubleStep(Optimizer):
             dual_loss_fn: A separate batch for the threshold's step, evaluated without gradients.
         """
         parameters = [each for group in self.param_groups for each in group["params"] if each.requires_grad]
+        if loss_fn is None and not any(group["lr"] for group in self.param_groups):
+            self._lay_out(parameters)
+            return self._no_value()
         dual_chunks = None if dual_loss_fn is None else read_chunks("dual_loss_fn", dual_loss_fn)
         batches = Batches(read_chunks("loss_fn", loss_fn), dual_chunks, parameters, Ranks.of(self._process_group))
         batches.check_ranks_match()
         buffers = SavedBuffers()
         try:
             with watch(buffers), torch.enable_grad():
-                value, directions, progress = self._propose(batches)
-            norm = self._agreed_norm(directions, batches.ranks)
+                value, gradients, progress = self._propose(batches)
+            norm = _joint_norm(gradients.values())
+            share, norm_peak = progress.norm_peak.after(norm)
+            if share < 1:
+                gradients, norm = {each: share * gradient for each, gradient in gradients.items()}, share * norm
+            directions = self._directions(gradients)
+            norm = self._agreed(norm if directions is gradients else _joint_norm(directions.values()), batches.ranks)
         except NotFinite as cause:
             buffers.restore()
             self.zero_grad()
-            warnings.warn(f"{cause}, so {self._name} skipped this step.", SkippedStepWarning, stacklevel=4)
-            return torch.tensor(math.nan, device=self.param_groups[0]["params"][0].device)
+            warnings.warn(f"{cause}, so {self._name} skipped this step.", SkippedStepWarning, stacklevel=5)
+            return self._no_value()
         with torch.no_grad():
             self._remember(directions)
             for group in self.param_groups:
@@ -110,11 +146,21 @@ class DoubleStep(Optimizer):
                     if parameter in directions:
                         parameter.sub_(directions[parameter], alpha=size)
         torch.clear_autocast_cache()  # an enclosing autocast holds casts of the old parameters
-        self._progress = progress._replace(steps=progress.steps + 1)
+        self._progress = progress._replace(steps=progress.steps + 1, norm_peak=norm_peak)
         return value
 
-    def _agreed_norm(self, directions: Gradients, ranks: Ranks) -> float:
-        (norms,) = ranks.each(_joint_norm(directions.values()))
+    def _no_value(self) -> Tensor:
+        return torch.tensor(math.nan, device=self.param_groups[0]["params"][0].device)
+
+    def _lay_out(self, parameters: list[Tensor]) -> None:
+        """Make state for a distributed checkpoint to load into. The first step does not read it."""
+        for parameter in () if self._progress.steps else parameters:
+            zero = torch.zeros_like(parameter, dtype=at_least_single(parameter.dtype))
+            if state := self._state_of(parameter, zero):
+                self.state[parameter] = state
+
+    def _agreed(self, norm: float, ranks: Ranks) -> float:
+        (norms,) = ranks.each(norm)
         if not all(map(math.isfinite, norms)):
             raise NotFinite("A gradient is NaN or infinite")
         if not math.isclose(min(norms), max(norms), rel_tol=_ROUNDING):
@@ -144,16 +190,28 @@ class DoubleStep(Optimizer):
         """The paper's step of the threshold, with ``correction`` added to the batch's slope."""
         assert self._dual_lr is not None
         start = dual_among(self._risk, evaluation.dual_rows).threshold if self.threshold is None else self.threshold
-        slope, direction = self._dual_direction(dual_at(self._risk, evaluation.dual_rows, start).slope + correction)
+        slope = dual_at(self._risk, evaluation.dual_rows, start).slope + correction
+        # The threshold falls by at most dual_lr a step, so it would never come back from a wild rise.
+        bound = ambiguity_of(self._risk).max_ratio
+        share, peak = self._progress.slope_peak.after(max(abs(slope), bound if math.isfinite(bound) else 1.0))
+        slope, direction = self._dual_direction(share * slope)
         point = dual_at(self._risk, evaluation.rows, start - self._dual_lr * direction)
-        return point, self._progress._replace(previous_threshold=start, slope=slope)
+        return point, self._progress._replace(previous_threshold=start, slope=slope, slope_peak=peak)
 
     def _dual_direction(self, slope: float) -> tuple[float, float]:
         """The estimate of the slope to keep, and the direction that the threshold descends."""
         return slope, slope
 
+    def _directions(self, gradients: Gradients) -> Gradients:
+        """What the parameters descend. It must change no state."""
+        return gradients
+
     def _remember(self, directions: Gradients) -> None:
         """Keep what the next step needs, just before the parameters move."""
+
+    def _state_of(self, parameter: Tensor, direction: Tensor) -> dict[str, Tensor]:
+        """What is kept of one parameter."""
+        return {}
 
     def _step_size(self, group: dict[str, Any], norm: float) -> float:
         """``min(lr, max_step / norm)``, all of it scaled by what a scheduler has made of ``lr``."""
@@ -161,19 +219,25 @@ class DoubleStep(Optimizer):
         return lr if group["max_step"] is None else lr * min(1.0, group["max_step"] / (group["base_lr"] * norm))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        defaults = self._group_defaults()
         for name in _OPTIONS:
-            if name in param_group and name not in self.defaults:
+            if name in param_group and name not in defaults:
                 raise InputError(
-                    f"A parameter group of {self._name} cannot set {name}; it can set {' and '.join(self.defaults)}. "
+                    f"A parameter group of {self._name} cannot set {name}; it can set {' and '.join(defaults)}. "
                     "The threshold's settings serve the whole model, and a regulariser belongs in the losses."
                 )
-        super().add_param_group(param_group | self._check_options(self.defaults | param_group))
+        # A flattened checkpoint restores only the keys that a group has, so "dual" keeps a place: see state_dict.
+        super().add_param_group(param_group | self._check_options(defaults | param_group) | {"dual": None})
         if any(map(is_sharded, self.param_groups[-1]["params"])):
             self.param_groups.pop()
             raise InputError(
                 f"{self._name} cannot train sharded (DTensor) parameters. Use DistributedDataParallel, "
                 "or OnlineRisk with DROSD or a torch optimizer."
             )
+
+    def _group_defaults(self) -> dict[str, Any]:
+        """The options that a group may set."""
+        return self.defaults
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         lr, max_step = check_lr(group["lr"]), group["max_step"]
@@ -186,11 +250,16 @@ class DoubleStep(Optimizer):
         return f"{self._name} with {'an automatic threshold' if self._dual_lr is None else 'a dual_lr'}"
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"dual": self._progress.to_dict(self._algorithm())}
+        saved, dual = super().state_dict(), self._progress.to_dict(self._algorithm()) | {"risk": repr(self._risk)}
+        # torch.distributed.checkpoint keeps only the parameters' state and the groups.
+        return saved | {"param_groups": [group | {"dual": dual} for group in saved["param_groups"]], "dual": dual}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        progress = Progress.from_dict(state_dict.get("dual", {}), self._algorithm())
-        super().load_state_dict(state_dict)
+        groups = state_dict.get("param_groups") or [{}]
+        dual = state_dict.get("dual") or groups[0].get("dual") or {}
+        progress = Progress.from_dict(dual, self._algorithm())
+        note_other_risk(self._name, dual.get("risk"), self._risk)
+        super().load_state_dict(state_dict | {"param_groups": [group | {"dual": None} for group in groups]})
         self._progress = progress
         # torch has cast the state to each parameter's dtype, which would round the estimates of a bf16 model.
         for saved, group in zip(state_dict["param_groups"], self.param_groups, strict=True):

@@ -9,12 +9,15 @@ from torch import Tensor
 from seawall._core import InputError, refuse
 from seawall._core.ranks import Ranks
 from seawall.optim.passes import rehearsal
-from seawall.risks.online import Sample, read_sample, refuse_empty_batch
+from seawall.risks.online import Sample, read_sample, refuse_empty_batch, sent
 
 LossFunction = Callable[[], Tensor | tuple[Tensor, Any]]
 Gradients = dict[Tensor, Tensor]
 
-_CPU = torch.device("cpu")  # the threshold takes many small steps on the host, each of which would wait for a device
+ANOTHER_BATCH = (
+    "loss_fn gave another batch when it was called again. Draw the batch outside it, and take any "
+    "randomness within it from torch's default generator, which is replayed."
+)
 _REPEAT_TOLERANCE = 0.05  # wide enough for half precision and for kernels that are not deterministic
 
 
@@ -75,28 +78,25 @@ class Evaluation:
 
     def scalar(self, value: float) -> Tensor:
         """A number in the losses' dtype and on their device."""
-        return self._samples[0].losses.new_tensor(value)
+        return self._samples[0].given.new_tensor(value)
 
     def gradients(self, coefficients: Tensor) -> Gradients:
         """The gradient of the losses' sum with these coefficients, for each parameter that it depends on."""
         for parameter in self._batches.parameters:
             parameter.grad = None
         own = self._batches.ranks.size * coefficients[self._own]  # DistributedDataParallel divides by it again
-        parts = own.split([len(sample.losses) for sample in self._samples])
+        parts = own.split([sample.size for sample in self._samples])
         for chunk, sample, part in zip(self._batches.chunks, self._samples, parts, strict=True):
-            losses = sample.losses if len(parts) == 1 else _call_again(chunk, sample)
+            losses = sample.losses() if len(parts) == 1 else _call_again(chunk, sample)
             if not losses.requires_grad:
                 raise InputError("The losses do not depend on any parameter. Do not detach them in loss_fn.")
-            losses.backward(part.to(losses))
+            losses.backward(sent(part, losses))
         return {each: _dense(each.grad) for each in self._batches.parameters if each.grad is not None}
 
 
 def check_repeated(same: bool) -> None:
     if not same:
-        raise InputError(
-            "loss_fn gave another batch when it was called again. Draw the batch outside it, and take any "
-            "randomness within it from torch's default generator, which is replayed."
-        )
+        raise InputError(ANOTHER_BATCH)
 
 
 def at_least_single(dtype: torch.dtype) -> torch.dtype:
@@ -117,17 +117,17 @@ def _call(function: LossFunction) -> Sample:
 
 
 def _call_again(function: LossFunction, first: Sample) -> Tensor:
-    losses = _call(function).losses
-    check_repeated(losses.shape == first.losses.shape)
-    check_repeated(not (losses.detach() - first.losses).norm() > _REPEAT_TOLERANCE * first.losses.norm())
-    return losses
+    second = _call(function)
+    check_repeated(second.size == first.size)
+    check_repeated(not (second.rows[0] - first.rows[0]).norm() > _REPEAT_TOLERANCE * first.rows[0].norm())
+    return second.losses()
 
 
 def _evaluate(chunks: list[LossFunction], ranks: Ranks) -> tuple[list[Sample], Tensor, slice]:
     """This rank's samples, the rows of all ranks, and which of them are this rank's."""
     with ranks.before_join():
         samples = [_call(chunk) for chunk in chunks]
-    rows, own = ranks.join(torch.cat([sample.rows(_CPU) for sample in samples], 1))
+    rows, own = ranks.join(torch.cat([sample.rows for sample in samples], 1))
     if rows.shape[1] == 0:
         refuse_empty_batch()
     if not bool(rows[0].isfinite().all()):

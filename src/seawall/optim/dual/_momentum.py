@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
 from seawall._core import check_number, refuse
-from seawall.optim.dual._double_step import DoubleStep, Proposal, check_lr
-from seawall.optim.dual._evaluation import Batches, Gradients
+from seawall.optim.dual._double_step import DoubleStep, check_lr
+from seawall.optim.dual._evaluation import Gradients
 from seawall.risks import Risk
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The slope is 1 less a sum, so at the best threshold it is rounding, whose sign means nothing.
 _ROUNDING = 1e-12
+_BETAS = ("dual_momentum", "momentum")
 
 
 class DoubleMomentum(DoubleStep):
@@ -32,7 +33,8 @@ class DoubleMomentum(DoubleStep):
         risk: As for `DoubleSGD`.
         lr: The length of every step, so let a scheduler lower it.
         dual_lr: The length of every step of the threshold. None is automatic, as in `DoubleSGD`, and keeps no m.
-        betas: The momentum of the threshold and of the parameters.
+        betas: The momentum of the threshold and of the parameters. A scheduler that cycles momentum sets a group's
+            ``momentum``, which then stands for the second.
         threshold: As for `DoubleSGD`, as is ``process_group``.
     """
 
@@ -49,7 +51,17 @@ class DoubleMomentum(DoubleStep):
         threshold: float | None = None,
         process_group: "ProcessGroup | None" = None,
     ) -> None:
-        super().__init__(params, risk, {"lr": lr, "betas": betas}, dual_lr, threshold, process_group)
+        # Schedulers cycle the first of any "betas" among the defaults, and otherwise "momentum".
+        defaults = dict(zip(_BETAS, self._check_options({"lr": lr, "betas": betas})["betas"], strict=True))
+        super().__init__(params, risk, {"lr": lr} | defaults, dual_lr, threshold, process_group)
+
+    def _group_defaults(self) -> dict[str, Any]:
+        return {"lr": self.defaults["lr"], "betas": tuple(self.defaults[name] for name in _BETAS)}
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        super().add_param_group(param_group)
+        for name in _BETAS:  # the group has its betas
+            del self.param_groups[-1][name]
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         betas, advice = group["betas"], "They are the momentum of the threshold and the parameters: try (0.9, 0.9)."
@@ -63,21 +75,26 @@ class DoubleMomentum(DoubleStep):
         average = beta * self._progress.slope + (1 - beta) * slope
         return average, (average > _ROUNDING) - (average < -_ROUNDING)
 
-    def _propose(self, batches: Batches) -> Proposal:
-        proposal, averages = super()._propose(batches), {}
+    def _directions(self, gradients: Gradients) -> Gradients:
+        averages, state = {}, self.state if self._progress.steps else {}
         for group in self.param_groups:
             for parameter in group["params"]:
-                gradient, average = proposal.directions.get(parameter), self.state.get(parameter, {}).get("average")
+                gradient, average = gradients.get(parameter), state.get(parameter, {}).get("average")
                 if average is not None and parameter.requires_grad:
                     gradient = torch.zeros_like(average) if gradient is None else gradient
-                    averages[parameter] = gradient.lerp(average, group["betas"][1])
+                    averages[parameter] = gradient.lerp(average, group.get("momentum", group["betas"][1]))
                 elif gradient is not None:
                     averages[parameter] = gradient.clone()
-        return proposal._replace(directions=averages)
+        return averages
 
     def _remember(self, directions: Gradients) -> None:
+        if not self._progress.steps:
+            self.state.clear()
         for parameter, average in directions.items():
-            self.state[parameter]["average"] = average
+            self.state[parameter] = self._state_of(parameter, average)
+
+    def _state_of(self, parameter: Tensor, direction: Tensor) -> dict[str, Tensor]:
+        return {"average": direction}
 
     def _step_size(self, group: dict[str, Any], norm: float) -> float:
         # An average that has decayed through many zero gradients must not overflow single precision.

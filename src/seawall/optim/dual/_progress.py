@@ -2,10 +2,14 @@
 
 from typing import Any, NamedTuple, Self
 
+import torch
+
 from seawall._core import InputError, refuse
+from seawall.optim.passes import Peak
 from seawall.risks.online import ROW_FIELDS, History, Noise
 
 _FORMAT = 1
+_PEAKS = ("slope_peak", "norm_peak")  # the first release saved none
 
 
 class Progress(NamedTuple):
@@ -17,11 +21,17 @@ class Progress(NamedTuple):
     steps: int = 0
     gradient_count: int = 0
     history: History = History.empty(ROW_FIELDS)
+    slope_peak: Peak = Peak()
+    norm_peak: Peak = Peak()
 
     def to_dict(self, algorithm: str) -> dict[str, Any]:
-        """Plain numbers and tensors, which load with ``weights_only=True``."""
-        history = self.history._asdict() | {"noise": tuple(self.history.noise)}
-        return {"format": _FORMAT, "algorithm": algorithm, **self._asdict(), "history": history}
+        """Plain numbers, for ``weights_only=True``. A distributed checkpoint takes no tensor that grows."""
+        history = self.history._asdict() | {
+            "entries": self.history.entries.tolist(),
+            "noise": tuple(self.history.noise),
+        }
+        peaks = {name: tuple(getattr(self, name)) for name in _PEAKS}
+        return {"format": _FORMAT, "algorithm": algorithm, **self._asdict(), "history": history, **peaks}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], algorithm: str) -> Self:
@@ -33,7 +43,7 @@ class Progress(NamedTuple):
                 "Build the optimizer that saved it, or load only the model."
             )
         stored = saved["history"]
-        history = History(
-            stored["entries"].cpu(), tuple(stored["ends"]), Noise(*stored["noise"]), tuple(stored["levels"])
-        )
-        return cls(*(saved[name] for name in cls._fields))._replace(history=history)
+        entries = torch.as_tensor(stored["entries"], dtype=torch.float64, device="cpu")
+        history = History(entries, tuple(stored["ends"]), Noise(*stored["noise"]), tuple(stored["levels"]))
+        fields: dict[str, Any] = saved | {"history": history} | {name: Peak(*saved.get(name, ())) for name in _PEAKS}
+        return cls(*(fields[name] for name in cls._fields))

@@ -1,5 +1,6 @@
 """D-Spider-C."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from torch.optim.optimizer import ParamsT
 
 from seawall._core import check_integer
 from seawall.optim.dual._double_step import DoubleStep, Proposal
-from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, check_repeated
+from seawall.optim.dual._evaluation import ANOTHER_BATCH, Batches, Evaluation, Gradients, check_repeated
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, dual_among, dual_at
 from seawall.optim.passes import in_bucket, rehearsal
@@ -19,6 +20,9 @@ from seawall.risks.online import ROW_FIELDS, History
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
+
+# Two batches lie about 1.4 times their spread apart. The second term allows for kernels that are not deterministic.
+_SPREAD_TOLERANCE, _SIZE_TOLERANCE = 0.25, 1e-3
 
 
 class DoubleSpider(DoubleStep):
@@ -40,6 +44,7 @@ class DoubleSpider(DoubleStep):
     """
 
     _name = "DoubleSpider"
+    _has_checked_repeats = False
 
     def __init__(
         self,
@@ -58,18 +63,27 @@ class DoubleSpider(DoubleStep):
 
     @property
     def needs_large_batch(self) -> bool:
-        """Whether the next step takes its estimates afresh."""
-        return self._progress.steps % self._period == 0
+        """Whether the next step takes its estimates afresh: once a period, and after a wild batch has spoilt them."""
+        progress = self._progress
+        spoilt = progress.slope_peak.wild_in_a_row or progress.norm_peak.wild_in_a_row
+        return bool(spoilt) or progress.steps % self._period == 0
 
     def _propose(self, batches: Batches) -> Proposal:
         if self.needs_large_batch:
             return super()._propose(batches)
+        rehearsed = None
+        if not self._has_checked_repeats:  # the two evaluations below are at different parameters, so cannot tell
+            with rehearsal(batches.parameters):
+                rehearsed = Evaluation(batches).all_rows[0]
         with rehearsal(batches.parameters), self._at_previous(batches.parameters):
             before = Evaluation(batches)
             gradients = before.gradients(self._previous_point(before).coefficients)
             old_gradients = {each: part.clone() if in_bucket(each.grad) else part for each, part in gradients.items()}
         now = Evaluation(batches)
         check_repeated(torch.equal(before.all_rows[1], now.all_rows[1]))
+        if rehearsed is not None:
+            _warn_unless_repeated(rehearsed, now.all_rows[0])
+            self._has_checked_repeats = True
         if self._dual_lr is None:
             point, progress = self._follow(before, now)
         else:
@@ -77,7 +91,7 @@ class DoubleSpider(DoubleStep):
             point, progress = self._descend(now, self._progress.slope - old_slope)
         progress = progress._replace(gradient_count=progress.gradient_count + before.rows.shape[1])
         proposal = self._proposal(now, point, progress)
-        return proposal._replace(directions=self._corrected(batches.parameters, proposal.directions, old_gradients))
+        return proposal._replace(gradients=self._corrected(batches.parameters, proposal.gradients, old_gradients))
 
     def _previous_point(self, before: Evaluation) -> DualPoint:
         if self._dual_lr is None:
@@ -126,8 +140,17 @@ class DoubleSpider(DoubleStep):
     def _remember(self, directions: Gradients) -> None:
         self.state.clear()
         for parameter, estimate in directions.items():
-            # An estimate may be the .grad itself, which the user is free to zero.
-            self.state[parameter] = {"estimate": estimate.clone(), "previous": parameter.detach().clone()}
+            self.state[parameter] = self._state_of(parameter, estimate)
+
+    def _state_of(self, parameter: Tensor, direction: Tensor) -> dict[str, Tensor]:
+        # An estimate may be the .grad itself, which the user is free to zero.
+        return {"estimate": direction.clone(), "previous": parameter.detach().clone()}
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_period": self._period}
+
+
+def _warn_unless_repeated(first: Tensor, second: Tensor) -> None:
+    check_repeated(first.shape == second.shape)
+    if (first - second).norm() > _SPREAD_TOLERANCE * (first - first.mean()).norm() + _SIZE_TOLERANCE * first.norm():
+        warnings.warn(f"{ANOTHER_BATCH} Until then DoubleSpider's corrections are only noise.", stacklevel=7)

@@ -22,7 +22,8 @@ def local(tensor: Tensor) -> Tensor:
 
 def in_bucket(gradient: Tensor | None) -> TypeGuard[Tensor]:
     """Whether the next backward may overwrite it even after ``.grad = None``, as under ``gradient_as_bucket_view``."""
-    return gradient is not None and gradient._is_view()
+    # The method is private. Without it, any gradient may be a view, which only costs a copy.
+    return gradient is not None and getattr(gradient, "_is_view", lambda: True)()
 
 
 def refuse_unequal_ranks(optimizer: str) -> NoReturn:

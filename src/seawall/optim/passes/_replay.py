@@ -3,19 +3,22 @@
 import random
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch._dynamo.eval_frame import skip_code
+
+from seawall.optim.passes._parallel import is_sharded
 
 
 class _SavedStreams:
-    """The default random streams of Python, the CPU and these parameters' devices."""
+    """The default random streams of Python, the CPU and the devices that these parameters are used on."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
-        devices = {each.device for each in parameters if each.device.type != "cpu"}
+        # Under FSDP's CPU offload a parameter rests on the CPU, and is used on its mesh's current device.
+        places = {each.device_mesh.device_type if is_sharded(each) else each.device for each in parameters}
+        devices = {device for device in map(torch.device, places) if device.type != "cpu"}
         self._python, self._cpu = random.getstate(), torch.get_rng_state()
         self._devices = {device: torch.get_device_module(device).get_rng_state(device) for device in devices}
 
@@ -39,8 +42,8 @@ class SavedBuffers:
         if module in self.met:
             return
         self.met.add(module)
-        for name, buffer in module._buffers.items():
-            if buffer is not None and buffer.layout == torch.strided and not nn.parameter.is_lazy(buffer):
+        for name, buffer in module.named_buffers(recurse=False, remove_duplicate=False):
+            if buffer.layout == torch.strided and not nn.parameter.is_lazy(buffer):
                 self._saved.append((module, name, buffer, buffer.detach().clone()))
         for child in module.children():
             self.meet(child)
@@ -48,12 +51,14 @@ class SavedBuffers:
     @torch.no_grad()
     def restore(self) -> None:
         for module, name, buffer, copy in self._saved:
-            module._buffers[name] = buffer
+            if getattr(module, name, None) is not buffer:
+                setattr(module, name, buffer)
             if not torch.equal(buffer, copy):  # a constant buffer may be a view that cannot be written to
                 buffer.resize_(copy.shape).copy_(copy)
 
 
 _watchers: list[tuple[int, SavedBuffers]] = []  # each with its thread
+_removers: list[Callable[[], object]] = []  # of the hook, while there are watchers
 _watchers_lock = threading.Lock()
 # A compiled model is compiled again whenever the keys of the global hooks change, and torch's own
 # register_module_forward_pre_hook takes a new key each time. Its keys are not negative.
@@ -65,25 +70,39 @@ def _before_forward(module: nn.Module, _: object) -> None:
         _tell_watchers(module)
 
 
-# After module.compile() the hook would be compiled as a frame of its own, and so see nothing. Disabling it instead
-# would break the graph at every inner module.
-skip_code(_before_forward.__code__)
-
-
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _tell_watchers(module: nn.Module) -> None:
+def _tell_watchers(module: nn.Module, _: object = None) -> None:
     for thread, buffers in tuple(_watchers):
         if thread == threading.get_ident():
             buffers.meet(module)
 
 
+def _add_hook() -> Callable[[], object]:
+    """Return what removes it. Without the private names here and below, compiled models are only slower."""
+    hooks = getattr(nn.modules.module, "_global_forward_pre_hooks", None)
+    if hooks is None:
+        return nn.modules.module.register_module_forward_pre_hook(_HOOK).remove
+    hooks[_HOOK_KEY] = _HOOK
+    return lambda: hooks.pop(_HOOK_KEY)
+
+
+try:
+    from torch._dynamo.eval_frame import skip_code
+except ImportError:
+    _HOOK = _tell_watchers  # which breaks the graph at every inner module
+else:
+    # After module.compile() the hook would be compiled as a frame of its own, and so see nothing.
+    skip_code(_before_forward.__code__)
+    _HOOK = _before_forward
+
+
 @contextmanager
 def watch(buffers: SavedBuffers) -> Iterator[None]:
     """Save the buffers of every module that this thread calls in the block. An optimizer may have no model."""
-    hooks = nn.modules.module._global_forward_pre_hooks
     with _watchers_lock:
+        if not _watchers:
+            _removers.append(_add_hook())
         _watchers.append((threading.get_ident(), buffers))
-        hooks[_HOOK_KEY] = _before_forward
     try:
         with warnings.catch_warnings():
             # The hook also fires for a compiled module's wrapper, and that is how its buffers are found.
@@ -93,7 +112,7 @@ def watch(buffers: SavedBuffers) -> Iterator[None]:
         with _watchers_lock:
             _watchers.remove((threading.get_ident(), buffers))
             if not _watchers:
-                del hooks[_HOOK_KEY]
+                _removers.pop()()
 
 
 @contextmanager

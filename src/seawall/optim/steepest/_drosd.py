@@ -12,9 +12,10 @@ from torch.optim.optimizer import ParamsT
 
 from seawall._core import InputError, SkippedStepWarning
 from seawall._core.ranks import Ranks, check_process_group
-from seawall.optim.passes import Replay, local
+from seawall.optim.passes import Peak, Replay, local
 from seawall.optim.steepest._first_look import first_look
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
+from seawall.optim.steepest._leftovers import Leftovers
 from seawall.optim.steepest._parameters import State, absorb, first_state, move, packed, unpacked
 from seawall.optim.steepest.length import (
     Probe,
@@ -88,6 +89,7 @@ class DROSD(torch.optim.Optimizer):
             Observations(rule._spread, repr(rule)),
             check_process_group(process_group),
         )
+        self._leftovers = Leftovers()
         self.diagnostics: dict[str, float] = {}
         defaults = {"lr": lr, "norm": rule._resolve_norm(norm), "momentum": momentum, "weight_decay": weight_decay}
         super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
@@ -133,6 +135,7 @@ class DROSD(torch.optim.Optimizer):
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Reset the gradients, and forget the micro-batches that made them."""
         super().zero_grad(set_to_none)
+        self._leftovers.forget()
         self._observations.clear()
         self._listen()  # ranks may have joined, or parameters been unfrozen
 
@@ -159,7 +162,15 @@ class DROSD(torch.optim.Optimizer):
                 if self._progress["step"] == 0 and not self._active():
                     message = "DROSD took no step, since the closure left no gradient. Call loss.backward() in it."
                     warnings.warn(message, SkippedStepWarning, stacklevel=2)
+            if self._leftovers.were_added_to():
+                warnings.warn(
+                    "The gradients still hold those of the last step, so DROSD is following their sum. "
+                    "Call zero_grad() before each step's first backward, in the closure or before it.",
+                    stacklevel=4,
+                )
             self._update(closure, replay)
+            if active := list(self._active()):  # in turn, since a batch need not reach them all
+                self._leftovers.watch(active[-1 - self._progress["step"] % len(active)])
         finally:
             self._observations.clear()
         return loss
@@ -192,9 +203,14 @@ class DROSD(torch.optim.Optimizer):
         progress = dict(self._progress)
         if self._rule._curvature is None:
             note_schedule(float(self.param_groups[0]["lr"]), "initial_lr" in self.param_groups[0], progress)
-            if (share := trusted_share(largest, progress)) < 1:
-                gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
-                fall = layout.inner(last_steps, gradients)
+            share = trusted_share(largest, progress)
+        else:
+            # Not in the first progress: torch.distributed.checkpoint would demand that key of older checkpoints.
+            share, largest_so_far = Peak(*progress.get("largest", ())).after(largest)
+            progress["largest"] = tuple(largest_so_far)
+        if share < 1:
+            gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
+            fall = layout.inner(last_steps, gradients) if last_steps else fall
         states, evidence = self._gather(groups, gradients, states, layout, uses_run_length(self._rule, progress))
         if (evidence.spread or largest > _HARMLESS) and layout.peak(evidence.mean, evidence.spread) == math.inf:
             self._skip("the gradients' average or spread overflows")
@@ -303,4 +319,5 @@ class DROSD(torch.optim.Optimizer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        self._leftovers = Leftovers()
         self._listen()

@@ -10,6 +10,7 @@ from torch import Tensor
 from seawall.risks.online._drift import Noise, count_fresh
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_WILD = 1e4  # times the largest recent loss
 _HARMLESS_SHARE = 1 / 8  # of the capacity: which end of so small a batch is cut off hardly matters
 
 
@@ -51,6 +52,19 @@ class History(NamedTuple):
         count, noise = count_fresh(values, self.ends, self.noise)
         return self._replace(noise=noise)._newest(count)
 
+    def trust_in(self, losses: Tensor) -> Tensor | None:
+        """For each loss, 1, or for a wild one the factor that brings it down to the recent ones. None is all 1.
+
+        The gradient of a wild loss would stay in an optimizer's averages for thousands of steps. Recent losses below
+        1 count as 1: once a model fits most rows, a hard one lies far above them, and is the one to learn.
+        """
+        least, most = losses.aminmax()
+        if not self.size or max(-float(least), float(most)) <= _WILD:
+            return None
+        sizes, recent = losses.abs(), max(float(self.entries[0].abs().max()), 1.0)
+        wild = sizes > _WILD * recent
+        return torch.where(wild, recent / sizes, 1.0) if bool(wild.any()) else None
+
     def _newest(self, count: int) -> "History":
         if count >= self.size:
             return self
@@ -63,4 +77,4 @@ def _scrambled(batch: Tensor) -> Tensor:
     It draws no random numbers, so the user's stream is undisturbed and a resumed run is exact.
     """
     keys = torch.arange(batch.shape[1], dtype=torch.float64, device="cpu").mul_(_GOLDEN_RATIO).frac_()
-    return batch.index_select(1, keys.argsort().to(batch.device))
+    return batch.index_select(1, keys.argsort())

@@ -12,10 +12,11 @@ from seawall._core import InputError, SkippedStepWarning, check_integer, check_n
 from seawall._core.ranks import Ranks, check_process_group
 from seawall.risks import Risk, check_risk, known_ambiguity
 from seawall.risks.online._drift import TREND_MEMORY, Noise
-from seawall.risks.online._history import History
 from seawall.risks.online._rows import ROW_FIELDS, default_window, track_rows
 from seawall.risks.online._sample import read_sample, read_subgroup_numbers, refuse_empty_batch
+from seawall.risks.online._state import State, narrowed
 from seawall.risks.online._subgroups import SUBGROUP_FIELDS, Standing, default_subgroup_window, track_subgroups
+from seawall.risks.online._transfer import HOST, moved, sent
 from seawall.risks.sets import widest_float
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class OnlineRisk(nn.Module):
     entries: Tensor
     ends: Tensor
     levels: Tensor
-    counts: Tensor  # of the ends and of the levels in use
+    counts: Tensor
     noise: Tensor
     standing: Tensor
 
@@ -105,7 +106,8 @@ class OnlineRisk(nn.Module):
         """An estimate of the risk, whose gradient is a weighted mean of the samples' gradients.
 
         A NaN or infinite loss gives a NaN value and gradient, on which a loss scaler skips its step. The buffers
-        then stay as they were.
+        then stay as they were. A loss over 10,000 times the recent ones, and over 10,000, counts in full in the value,
+        but its gradient is scaled down by its ratio to them.
 
         On several ranks, each gets the value of the joined batch. The gradient is that of its own samples times the
         number of ranks, which DistributedDataParallel and FSDP divide by. A rank's batch may be empty.
@@ -120,62 +122,58 @@ class OnlineRisk(nn.Module):
                 tokens, and do not divide again. A fully masked micro-batch then adds 0.
         """
         ranks = Ranks.of(self._process_group) if self.training else Ranks()
+        buffers = State(self.entries, self.ends, self.levels, self.counts, self.noise, self.standing)
+        # The weights take many small steps that branch on values, so they are found on the host, after one wait.
+        copy, sample_weight, subgroups, total_weight, *stored = moved(
+            [losses, sample_weight, subgroups, total_weight, *buffers], HOST
+        )
         with ranks.before_join():
             self.risk._check_subgroups(given=subgroups is not None)
             denominator = None if total_weight is None else _check_total_weight(total_weight)
-            sample = read_sample(losses, sample_weight, may_be_empty=denominator is not None or ranks.size > 1)
-            rows = sample.rows(self.entries.device)
+            sample = read_sample(copy, sample_weight, may_be_empty=denominator is not None or ranks.size > 1)
+            rows = sample.rows
             if self.n_subgroups is not None:
                 rows = torch.cat([rows, read_subgroup_numbers(subgroups, sample, self.n_subgroups).to(rows)[None]])
+        live = (sample if copy is losses else sample._replace(given=losses.to(sample.given.dtype))).losses()
         rows, own = ranks.join(rows)
         loss_sum, weight, *_ = rows.sum(1).tolist()
         if weight == 0:
-            return refuse_empty_batch() if denominator is None else sample.losses.sum()
+            return refuse_empty_batch() if denominator is None else live.sum()
         if not math.isfinite(loss_sum):
             if self.training:
                 message = "A loss is NaN or infinite, so OnlineRisk kept its state and returned NaN. Skip this step."
                 warnings.warn(message, SkippedStepWarning, stacklevel=5)  # past Module.__call__
-            return sample.losses.sum() * math.nan
+            return live.sum() * math.nan
         with torch.inference_mode():  # these many small operations are faster without autograd's bookkeeping
-            ratios, offsets = self._weigh(rows)
+            ratios, offsets, trust = self._weigh(rows, State(*stored).widened(), buffers)
         shares = rows[1] / (denominator or weight)
         coefficients = shares * ratios
-        if ranks.size == 1:
-            value = (sample.losses * coefficients.to(sample.losses)).sum()
+        if ranks.size == 1 and trust is None:
+            value = (live * sent(coefficients, live)).sum()
         else:
-            part = (sample.losses * (ranks.size * coefficients[own]).to(sample.losses)).sum()
-            value = part - part.detach() + (rows[0] @ coefficients).to(part)
+            slopes = ranks.size * (coefficients if trust is None else coefficients * trust)[own]
+            part = (live * sent(slopes, live)).sum()
+            value = part - part.detach() + float(rows[0] @ coefficients)
         return value if offsets is None else value + float((shares * offsets).sum())
 
-    def _weigh(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
-        """``rows`` holds the losses, their weights and any subgroups."""
+    def _weigh(self, rows: Tensor, state: State, buffers: State) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        """Each row's ratio, its offset in the dual, and the trust in its gradient.
+
+        ``rows`` holds the losses, their weights and any subgroups. ``state`` is ``buffers`` on the host.
+        """
         if self._ambiguity.is_mean:
-            return torch.ones_like(rows[0]), None
-        history = self._recall()
+            return torch.ones_like(rows[0]), None, None
+        history, offsets, standing = state.recall(), None, None
+        trust = history.trust_in(rows[0])
         if self.n_subgroups is None:
             (ratios, offsets, _), history = track_rows(self._ambiguity, history, rows, self.window)
-            self._keep(history)
-            return ratios, offsets
-        penalty, standing = self._ambiguity.penalty or 0.0, Standing(*self.standing.unbind())
-        ratios, history, standing = track_subgroups(penalty, history, standing, rows[:2], rows[2].long(), self.window)
-        self._keep(history, standing)
-        return ratios, None
-
-    def _recall(self) -> History:
-        n_ends, n_levels = self.counts.tolist()
-        ends, levels = tuple(self.ends[:n_ends].tolist()), tuple(self.levels[:n_levels].tolist())
-        return History(self.entries[:, : max(ends, default=0)], ends, Noise(*self.noise.tolist()), levels)
-
-    def _keep(self, history: History, standing: Standing | None = None) -> None:
-        if not self.training:
-            return
-        self.entries[:, : history.size] = history.entries
-        self.ends[: len(history.ends)] = self.ends.new_tensor(history.ends)
-        self.levels[: len(history.levels)] = self.levels.new_tensor(history.levels)
-        self.counts.copy_(self.counts.new_tensor([len(history.ends), len(history.levels)]))
-        self.noise.copy_(self.noise.new_tensor(history.noise))
-        if standing is not None:
-            self.standing.copy_(torch.stack(standing))
+        else:
+            penalty, before = self._ambiguity.penalty or 0.0, Standing(*state.standing.unbind())
+            ratios, history, standing = track_subgroups(penalty, history, before, rows[:2], rows[2].long(), self.window)
+        if self.training:
+            state.keep(history, standing)
+            state.write_to(buffers)
+        return ratios, offsets, trust
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state | {"_ambiguity": state["risk"]._ambiguity()})  # type: ignore[no-untyped-call]
@@ -191,16 +189,39 @@ class OnlineRisk(nn.Module):
                 return fn(buffer)
             device = fn(buffer.new_zeros(0, dtype=torch.float32)).device
             wide = widest_float(device)
-            return torch.zeros_like(buffer, dtype=wide, device=device) if buffer.is_meta else buffer.to(device, wide)
+            if buffer.is_meta:
+                return torch.zeros_like(buffer, dtype=wide, device=device)
+            return narrowed(buffer.cpu(), wide).to(device)
 
         super()._apply(move, recurse)  # type: ignore[no-untyped-call]
         return self
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        # Not under a key, which torch.distributed.checkpoint would then demand of older checkpoints.
+        getattr(destination, "_metadata", {}).get(prefix[:-1], {})["risk"] = repr(self.risk)
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, metadata: dict[str, Any], *arguments: Any
+    ) -> None:
         found = int(state_dict.get(prefix + "format_version", _FORMAT))
         if found != _FORMAT:
             refuse("The format of OnlineRisk's state", str(_FORMAT), found, "Load it with the release that saved it.")
-        super()._load_from_state_dict(state_dict, prefix, *arguments)
+        note_other_risk("OnlineRisk", metadata.get("risk"), self.risk)
+        for name, buffer in self.named_buffers():
+            if isinstance(saved := state_dict.get(prefix + name), Tensor):
+                state_dict[prefix + name] = narrowed(saved, buffer.dtype)
+        super()._load_from_state_dict(state_dict, prefix, metadata, *arguments)
+
+
+def note_other_risk(owner: str, saved: str | None, risk: Risk) -> None:
+    """Warn if a state that is being loaded records another risk. The first release's states record none."""
+    if saved not in (None, repr(risk)):
+        warnings.warn(
+            f"This state was saved under {saved}, and {owner} goes on from it under {risk!r}. "
+            f"To resume the run, build {owner} with the saved risk. To change the risk, load only the model.",
+            stacklevel=3,
+        )
 
 
 def _check_total_weight(total_weight: Tensor | float) -> float:

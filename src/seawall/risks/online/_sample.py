@@ -7,20 +7,26 @@ from torch import Tensor
 
 from seawall._core import InputError
 from seawall.risks import read_batch, read_labels, read_losses, read_numbers, read_weights
-from seawall.risks.sets import widest_float
+from seawall.risks.online._transfer import HOST, moved
 
 
 class Sample(NamedTuple):
-    """The rows that are not masked, flat. ``losses`` keeps its autograd graph."""
+    """The rows that are not masked."""
 
-    losses: Tensor
-    weights: Tensor
-    kept: Tensor | None  # positions in the flattened input; None when no row is masked
-    given: Tensor  # the losses in the input's shape
+    given: Tensor  # the losses in the input's shape and on its device, with their autograd graph
+    rows: Tensor  # the losses above their weights, in float64 on the host
+    kept: Tensor | None  # positions in the flattened input, on the host; None when no row is masked
 
-    def rows(self, device: torch.device) -> Tensor:
-        """The detached losses above their weights, in the device's widest float."""
-        return torch.stack([self.losses.detach(), self.weights]).to(device, widest_float(device))
+    @property
+    def size(self) -> int:
+        return self.rows.shape[1]
+
+    def losses(self) -> Tensor:
+        """Flat. Even none keep the graph, because under DistributedDataParallel every rank must run backward."""
+        flat = self.given.reshape(-1)
+        if self.kept is None:
+            return flat
+        return flat.index_select(0, self.kept.to(flat.device, non_blocking=flat.is_cuda))
 
 
 def read_sample(losses: Any, sample_weight: Any, *, may_be_empty: bool) -> Sample:
@@ -28,20 +34,22 @@ def read_sample(losses: Any, sample_weight: Any, *, may_be_empty: bool) -> Sampl
     if may_be_empty and isinstance(losses, Tensor) and losses.numel() == 0:
         return _no_rows(losses.to(torch.promote_types(losses.dtype, torch.float32)))
     given = read_losses(losses)
+    copy, sample_weight = moved([given.detach(), sample_weight], HOST)
+    flat = copy.reshape(-1).double()
     if sample_weight is None:
-        flat = given.reshape(-1)
-        return Sample(flat, torch.ones_like(flat), None, given)
-    weights = read_weights(sample_weight, given).to(widest_float(given.device))
+        return Sample(given, torch.stack([flat, torch.ones_like(flat)]), None)
+    weights = read_weights(sample_weight, copy).double()
     if may_be_empty and not bool(weights.any()):
         return _no_rows(given)
-    batch = read_batch(given.reshape(-1), weights)
-    return Sample(batch.losses, weights if batch.kept is None else weights[batch.kept], batch.kept, given)
+    batch = read_batch(flat, weights)
+    return Sample(
+        given, torch.stack([batch.losses, weights if batch.kept is None else weights[batch.kept]]), batch.kept
+    )
 
 
 def _no_rows(given: Tensor) -> Sample:
-    """It keeps the graph, because under DistributedDataParallel every rank must run backward."""
-    losses = given.reshape(-1)[:0]
-    return Sample(losses, losses.new_zeros(0), losses.new_zeros(0, dtype=torch.long), given)
+    rows = torch.zeros(2, 0, dtype=torch.float64, device=HOST)
+    return Sample(given, rows, rows.new_zeros(0, dtype=torch.long))
 
 
 def refuse_empty_batch() -> NoReturn:
@@ -50,9 +58,9 @@ def refuse_empty_batch() -> NoReturn:
 
 
 def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> Tensor:
-    """The label of each row of ``sample``. A masked row's label may be anything, such as -100."""
-    if len(sample.losses) == 0:
-        return sample.losses.new_zeros(0, dtype=torch.long)
+    """The label of each row of a sample on the host. A masked row's label may be anything, such as -100."""
+    if sample.size == 0:
+        return sample.rows.new_zeros(0, dtype=torch.long)
     rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
     try:
         # Text would be numbered anew in each batch.

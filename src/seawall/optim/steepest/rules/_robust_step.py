@@ -48,4 +48,4 @@ def robust_step(gradients: Tensor, rule: StepRule, *, norm: str | None = None) -
     delta = (-length * descent.direction[0]).to(gradients.dtype)
     if peak([delta]) == math.inf:
         raise InputError(f"A step of length {length:.3g} overflows {delta.dtype}. Rescale the gradients or {rule!r}.")
-    return RobustStep(delta, torch.tensor(rule._value(descent, curvature, length), dtype=torch.float64))
+    return RobustStep(delta, torch.tensor(rule._value(descent, curvature, length), dtype=torch.float64, device="cpu"))

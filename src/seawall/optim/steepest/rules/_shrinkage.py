@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from seawall._core.ranks import Ranks
-from seawall.optim.steepest.tensors import Layout, combine, to_floats
+from seawall.optim.steepest.tensors import Layout, combine, narrowed_like, to_floats, widened
 
 _MAX_ITERATIONS = 100
 
@@ -15,12 +15,12 @@ _MAX_ITERATIONS = 100
 def shrink_diagonal(mean: list[Tensor], deviations: list[Tensor], gamma: float, layout: Layout) -> list[Tensor]:
     """For Sigma = diag(deviations^2)."""
     scale = layout.peak(mean, deviations) or 1.0
-    variances = [(deviation.double() / scale).square() for deviation in deviations]
-    tau = _multiplier([part.double() / scale for part in layout.own(mean)], layout.own(variances), gamma, layout.ranks)
+    variances = [(widened(deviation) / scale).square() for deviation in deviations]
+    tau = _multiplier([widened(part) / scale for part in layout.own(mean)], layout.own(variances), gamma, layout.ranks)
     if tau == math.inf:
         return mean
     shares = [torch.where(variance > 0, tau / (variance + tau), 1.0) for variance in variances]
-    return [part * share.to(part.dtype) for part, share in zip(mean, shares, strict=True)]
+    return [part * narrowed_like(part, share) for part, share in zip(mean, shares, strict=True)]
 
 
 def shrink_full(mean: list[Tensor], deviations: list[Tensor], gamma: float, layout: Layout) -> list[Tensor]:

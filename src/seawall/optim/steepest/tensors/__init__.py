@@ -3,11 +3,13 @@
 from seawall.optim.steepest.tensors._arithmetic import (
     check_real_tensor,
     extremes,
+    narrowed_like,
     peak,
     peak_of,
     power,
     products,
     to_floats,
+    widened,
     working_dtype,
 )
 from seawall.optim.steepest.tensors._geometry import NORMS, Geometry, dual_norm

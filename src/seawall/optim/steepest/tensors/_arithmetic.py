@@ -14,6 +14,16 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
+def widened(tensor: Tensor) -> Tensor:
+    """In float64: on the CPU if it comes from MPS, which has none."""
+    return (tensor.cpu() if tensor.device.type == "mps" else tensor).double()
+
+
+def narrowed_like(like: Tensor, wide: Tensor) -> Tensor:
+    """The way back from `widened`."""
+    return wide.to(like.dtype).to(like.device)
+
+
 def check_real_tensor(name: str, value: object) -> Tensor:
     """Return ``value`` if it is a dense tensor of real floating-point numbers."""
     if not isinstance(value, Tensor):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from seawall._core.ranks import Ranks
-from seawall.optim.steepest.tensors._arithmetic import euclidean_norm, inner, peak
+from seawall.optim.steepest.tensors._arithmetic import euclidean_norm, inner, peak, widened
 from seawall.optim.steepest.tensors._shards import Shards, shards_of
 
 
@@ -76,7 +76,7 @@ class Layout:
         count = len(stacks[0])
         total = torch.zeros(count, count, dtype=torch.float64, device="cpu")
         for stack in self.own(stacks):
-            rows = stack[..., None].flatten(1).double()
+            rows = widened(stack[..., None].flatten(1))
             total += (rows @ rows.T).cpu()
         return self.ranks.add_up([total])[0]
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from seawall._core import check_choice, refuse
 from seawall.optim.steepest.tensors._arithmetic import check_real_tensor, unit_peak, working_dtype
 from seawall.optim.steepest.tensors._minimax import Triple, halley_weights, quintic_schedule
+from seawall.optim.steepest.tensors._precision import full_precision
 
 # An iteration's step is X -> f(X X^T) X. A multiplier is its f.
 Multiplier = Callable[[Tensor], Tensor]
@@ -61,7 +62,7 @@ def polar_of_batch(batch: Tensor, method: str, source: torch.dtype) -> Tensor:
         return polar_of_batch(batch.mT, method, source).mT
     route = choose_route(method, batch.device, batch.dtype, batch.shape[1])
     batch = unit_peak(batch, (1, 2))
-    with torch.autocast(batch.device.type, enabled=False):
+    with torch.autocast(batch.device.type, enabled=False), full_precision():  # the iterations magnify rounding
         if batch.shape[1] == 1:
             return batch.div_(torch.linalg.vector_norm(batch, dim=2, keepdim=True).clamp_min(1.0))
         if route == "exact":

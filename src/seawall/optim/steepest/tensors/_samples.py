@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError, refuse
-from seawall.optim.steepest.tensors._arithmetic import check_real_tensor, peak, working_dtype
+from seawall.optim.steepest.tensors._arithmetic import check_real_tensor, narrowed_like, peak, widened, working_dtype
 
 
 def check_gradients(gradients: Tensor, *, at_least: int = 1) -> Tensor:
@@ -32,4 +32,5 @@ def slopes(gradients: Tensor, delta: Tensor, *, at_least: int = 1) -> Tensor:
 
 def combine(weights: Tensor, stacks: list[Tensor]) -> list[Tensor]:
     """sum_i weights_i G_i. In float64, because the rules look for combinations that nearly cancel."""
-    return [torch.tensordot(weights.to(stack.device), stack.double(), 1).to(stack.dtype) for stack in stacks]
+    pairs = zip(stacks, map(widened, stacks), strict=True)
+    return [narrowed_like(stack, torch.tensordot(weights.to(wide.device), wide, 1)) for stack, wide in pairs]
