@@ -13,8 +13,9 @@ from benchmarks._data import OUT_OF_TIME
 class Cache:
     """Computes what it has not seen. After ``seconds`` it exits, and the same command goes on from there."""
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        path = for_this_code(path.parent) / path.name
+    def __init__(self, path: Path, seconds: float, *, any_code: bool = False) -> None:
+        path = path if any_code else for_this_code(path.parent) / path.name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
         self.path, self.deadline = path, time.monotonic() + seconds
         self.results = dict(json.loads(line) for line in path.read_text().splitlines())

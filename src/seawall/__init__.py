@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from seawall._core import SkippedStepWarning as SkippedStepWarning
     from seawall.models.boosting import DROBoostingClassifier as DROBoostingClassifier
     from seawall.models.boosting import DROBoostingRegressor as DROBoostingRegressor
+    from seawall.models.layers.fitting import RobustThresholdClassifier as RobustThresholdClassifier
     from seawall.models.linear import DROLinearClassifier as DROLinearClassifier
     from seawall.models.linear import DROLinearRegressor as DROLinearRegressor
     from seawall.models.search import RobustnessSearchCV as RobustnessSearchCV
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from seawall.risks import WorstCase as WorstCase
     from seawall.risks import WorstSubgroup as WorstSubgroup
     from seawall.risks.online import OnlineRisk as OnlineRisk
+    from seawall.subgroups import Subgroups as Subgroups
     from seawall.workflow.audit import audit as audit
     from seawall.workflow.fit import fit_table as fit_table
     from seawall.workflow.predict import TableModel as TableModel
@@ -36,11 +38,13 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "_core": ("CollapseWarning", "InputError", "SkippedStepWarning"),
     "models.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
+    "models.layers.fitting": ("RobustThresholdClassifier",),
     "models.linear": ("DROLinearClassifier", "DROLinearRegressor"),
     "models.search": ("RobustnessSearchCV", "risk_scorer"),
     "report": ("write_report",),
     "risks": ("CVaR", "Chi2", "CressieRead", "Divergence", "KL", "Mean", "Risk", "WorstCase", "WorstSubgroup"),
     "risks.online": ("OnlineRisk",),
+    "subgroups": ("Subgroups",),
     "workflow.audit": ("audit",),
     "workflow.fit": ("fit_table",),
     "workflow.predict": ("TableModel", "load"),

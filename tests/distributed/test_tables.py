@@ -20,6 +20,7 @@ import seawall as sw
 from seawall._core.ranks._row_ranks import RowRanks
 from seawall.losses import Huber, Squared, cross_entropy
 from seawall.penalties import Ridge
+from seawall.risks.sets import SubgroupRows
 from seawall.risks.sets._base import Shard
 from seawall.risks.sets._tail import upper_quantile
 from seawall.solvers import SpilledDesign, fit_linear
@@ -68,7 +69,7 @@ def fit_own_rows(task, risk, share, route, *, max_iter=200, weighted=True, **opt
             loss,
             risk,
             base=torch.tensor(weights[own] / weights.sum()) if weighted else None,
-            labels=torch.tensor(labels[own]) if risk._uses_subgroups else None,
+            labels=SubgroupRows(torch.tensor(labels[own])) if risk._uses_subgroups else None,
             penalty=Ridge(0.0 if route == "no ridge" else 0.01),
             intercept=True,
             tol=1e-8,

@@ -6,6 +6,7 @@ from scipy import stats
 
 import seawall as sw
 from seawall.evaluation import Sample, estimate, paired_gain
+from seawall.subgroups import Membership
 
 RUNS = 1000
 LAWS = {"squared normal": stats.chi2(1), "exponential": stats.expon(), "lognormal": stats.lognorm(0.7)}
@@ -52,7 +53,10 @@ def test_the_worst_subgroup(means, binary, risk):
     expected = np.take(means, labels)
 
     def draw(rng):
-        return Sample(1.0 * (rng.random(1000) < expected) if binary else rng.exponential(expected), subgroups=labels)
+        return Sample(
+            1.0 * (rng.random(1000) < expected) if binary else rng.exponential(expected),
+            subgroups=Membership.of(labels),
+        )
 
     assert 0.92 <= coverage(draw, risk, risk(means, subgroups=[0, 1, 2]).item()) <= 0.99
 
@@ -82,7 +86,7 @@ def test_equal_models_rarely_differ_beyond_noise_and_unequal_ones_do():
 def test_the_best_of_several_equal_models_rarely_wins_on_a_tiny_subgroup():
     rng, labels, wins = np.random.default_rng(0), np.repeat([0, 1], [100, 6]), []
     for _ in range(300):
-        first, *others = (Sample(rng.exponential(1 + 9 * labels), subgroups=labels) for _ in range(9))
+        first, *others = (Sample(rng.exponential(1 + 9 * labels), subgroups=Membership.of(labels)) for _ in range(9))
         gains = [paired_gain(first, other, sw.WorstSubgroup()) for other in others]
         wins.append(
             [

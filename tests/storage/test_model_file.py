@@ -100,7 +100,7 @@ def test_several_predictors_are_averaged(folder, altered, tmp_path):
     def add_a_constant(header, arrays):
         stages = ["habits", "encoder", "estimator", "estimator.1"]
         header.update({"format": 2, "stages": stages, "estimator.1": {"kind": "linear"}})
-        arrays.update({"coef.1": 0 * arrays["coef"], "intercept.1": np.array([10.0])})
+        arrays.update({"coef.estimator.1": 0 * arrays["coef"], "intercept.estimator.1": np.array([10.0])})
 
     path, rows = folder / "linear_regression.seawall", folder / "new_rows.csv"
     sw.load(altered(path, add_a_constant)).save(tmp_path / "again")

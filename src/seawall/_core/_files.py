@@ -4,9 +4,12 @@ import contextlib
 import os
 import secrets
 import shutil
+import signal
 import stat
 import sys
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from seawall._core._errors import InputError
@@ -17,7 +20,7 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            _refuse_folder(path)
+            _refuse_protected(path)
             pieces = [content] if isinstance(content, bytes) else content
             if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
                 with path.open("wb") as file:
@@ -32,8 +35,9 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
+        with _signals_deferred():
+            for path, draft in drafts.items():
+                draft.replace(path)
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
@@ -42,12 +46,28 @@ def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
                 draft.unlink()
 
 
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Files that belong together are not parted by Ctrl-C or a plain kill."""
+    caught: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [each for name in names if (each := getattr(signal, name, None)) and signal.getsignal(each) is not None]
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in caught:
+            signal.raise_signal(number)
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
     """Refuse, before any work is done, an output that would replace an input or that cannot be written."""
     sources = [status for status in map(_regular_file, inputs) if status is not None]
     for output in outputs:
         try:
-            _refuse_folder(output)
+            _refuse_protected(output)
             # Resolved first, since absent/../input.csv is the input once the folder has been made.
             place = output if output.exists() else Path(os.path.realpath(output))
             if place.exists() and any(os.path.samestat(place.stat(), source) for source in sources):
@@ -71,9 +91,12 @@ def _regular_file(source: object) -> os.stat_result | None:
     return status if stat.S_ISREG(status.st_mode) else None
 
 
-def _refuse_folder(path: Path) -> None:
+def _refuse_protected(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder. Give the path of a file.")
+    # A rename would replace it, and the superuser passes os.access.
+    if path.is_file() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another place, or make it writable.")
 
 
 def _cannot_write(path: Path, error: OSError) -> InputError:

@@ -1,14 +1,16 @@
 """The program, and how it ends."""
 
+import errno
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from seawall import __version__
-from seawall._core import InputError
+from seawall._core import ON_COMMAND_LINE, InputError
 from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
 from seawall.cli._output import note
@@ -34,10 +36,29 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, one message and no traceback."""
+    speaking = ON_COMMAND_LINE.set(True)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:
+            _note_repeats(sys.argv[1:] if arguments is None else arguments)
             app(arguments, prog_name="seawall")
         except InputError as error:
             note(f"Error: {error}")
             sys.exit(2)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF) or error.filename:
+                raise
+            note(f"Error: Cannot write the output: {error.strerror}. Free some space, or send it elsewhere.")
+            sys.stdout = None  # or Python would try to flush it again as it exits
+            sys.exit(2)
+        finally:
+            ON_COMMAND_LINE.reset(speaking)
+
+
+def _note_repeats(arguments: Sequence[str]) -> None:
+    """A flag that takes a list adds to it. Of any other, the last counts."""
+    commands: dict[str, Any] = getattr(typer.main.get_command(app), "commands", {})
+    counts = Counter(argument.partition("=")[0] for argument in arguments)
+    for option in commands[arguments[0]].params if arguments and arguments[0] in commands else ():
+        if counts[flag := option.opts[0]] > 1 and flag.startswith("--") and not option.multiple:
+            note(f"Warning: {flag} is given {counts[flag]} times, and only the last counts.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from seawall._core import check_outputs
-from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
+from seawall.cli._options import AsJson, Drop, Entity, Families, Protect, Seed, Task, Weight, families
 from seawall.cli._output import json_result, note, result
 from seawall.cli._reading import with_reading_options
 
@@ -17,10 +17,14 @@ _PREDICTION_HELP = "A column of numbers, labels or probabilities; or COL,COL,...
 def audit(
     file: Annotated[str, Argument(help="A table of held-out rows, or - for standard input.")],
     target: Annotated[str | None, Option(metavar="COL", help="The column of true values.")] = None,
-    prediction: Annotated[str | None, Option(metavar="COL", help=_PREDICTION_HELP)] = None,
+    prediction: Annotated[list[str] | None, Option(metavar="COL", help=_PREDICTION_HELP)] = None,
     loss: Annotated[str | None, Option(metavar="COL", help="A column of losses, in place of those two.")] = None,
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The class that a probability is for.")] = None,
-    subgroups: Subgroups = None,
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="The class that a probability and the rates are for.")
+    ] = None,
+    threshold: Annotated[float | None, Option(metavar="P", help="Predict that class from this probability.")] = None,
+    versus: Annotated[list[str] | None, Option(metavar="COL", help="Another model's column, to compare with.")] = None,
+    subgroups: Families = None,
     protect: Protect = 0.1,
     drop: Drop = None,
     weight: Weight = None,
@@ -32,19 +36,20 @@ def audit(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Show where any model fails, from its predictions on held-out rows."""
-    from seawall.report import REPORT_NAME, write_report
-    from seawall.workflow.audit import audit_table
+    from seawall.report import write_report
+    from seawall.workflow.audit import Question, audit_table
+    from seawall.workflow.folder import audit_output
 
-    pages = [] if out is None else [out / REPORT_NAME]
+    pages = [] if out is None else [audit_output(out)]
     check_outputs(pages, [file])
-    columns = {"subgroups": column_list(subgroups), "drop": column_list(drop), "weight": weight, "id": entity}
+    columns = {"subgroups": families(subgroups), "drop": drop, "weight": weight, "id": entity}
     report = audit_table(
         file,
         target=target,
-        prediction=column_list(prediction),
+        prediction=prediction or [],
         loss=loss,
-        task=task,
-        positive=positive,
+        versus=versus or [],
+        question=Question(task, positive, threshold),
         protect=protect,
         seed=seed,
         log=note,

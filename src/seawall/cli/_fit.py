@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from seawall.cli._launch import joined
-from seawall.cli._options import AsJson, Drop, Entity, Protect, Seed, Subgroups, Task, Weight, column_list
+from seawall.cli._options import AsJson, Drop, Entity, Families, Protect, Seed, Task, Weight, families
 from seawall.cli._output import json_result, note, progress, result
 from seawall.cli._reading import with_reading_options
 
@@ -21,7 +21,8 @@ _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit
 def fit(
     file: Annotated[str, Argument(help="The table, or - for standard input.")],
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
-    subgroups: Subgroups = None,
+    subgroups: Families = None,
+    blind: Annotated[bool, Option("--blind", help="Protect the subgroups without ever reading their columns.")] = False,
     protect: Protect = 0.1,
     risk: Annotated[str | None, Option(metavar="NAME:KEY=VALUE", help=_RISK_HELP)] = None,
     model: Annotated[str, Option(metavar="auto|linear|trees", help="The kind of model.")] = "auto",
@@ -32,6 +33,7 @@ def fit(
     test: Annotated[str | None, Option(metavar="FILE", help="Test on this table, and train on all rows.")] = None,
     task: Task = "auto",
     max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
+    refit: Annotated[bool, Option("--refit", help="After measuring the model, train it again on all rows.")] = False,
     seed: Seed = 0,
     stream: Annotated[bool | None, Option(help=_STREAM_HELP, show_default=False)] = None,
     rank_timeout: Annotated[float, Option(metavar="SECONDS", help="Under torchrun, the longest wait.")] = 600,
@@ -40,24 +42,26 @@ def fit(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Choose a robust model, compare it with the ordinary one on held-out rows, and save it."""
-    from seawall.report import REPORT_NAME
-    from seawall.workflow.fit import MODEL_NAME, fit_table
+    from seawall.workflow.fit import fit_table
+    from seawall.workflow.folder import MODEL_NAME, REPORT_NAME
 
     with joined(rank_timeout) as rank:
         fitted = fit_table(
             file,
             target=target,
-            subgroups=column_list(subgroups),
+            subgroups=families(subgroups),
+            blind=blind,
             protect=protect,
             risk=risk,
             model=model,
-            drop=column_list(drop),
+            drop=drop,
             weight=weight,
             time=time,
             id=entity,
             test=test,
             task=task,
             max_mean_increase=max_mean_increase,
+            refit=refit,
             seed=seed,
             out=out,
             stream=stream,
@@ -80,7 +84,8 @@ def demo(out: Folder = Path("seawall-demo")) -> None:
     from seawall.workflow.fit import CREDIT, SUBGROUPS, TARGET, write_demo_table
 
     note(CREDIT)
-    file, subgroups = str(write_demo_table(out)), ",".join(SUBGROUPS)
+    file, subgroups = str(write_demo_table(out)), [",".join(family) for family in SUBGROUPS]
     fit(file, target=TARGET, subgroups=subgroups, out=out)
     result("\nThis command does the same:")
-    result(shlex.join(["seawall", "fit", file, "--target", TARGET, "--subgroups", subgroups, "--out", str(out)]))
+    flags = [word for family in subgroups for word in ("--subgroups", family)]
+    result(shlex.join(["seawall", "fit", file, "--target", TARGET, *flags, "--out", str(out)]))

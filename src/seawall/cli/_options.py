@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-Subgroups = Annotated[str | None, Option(metavar="COL,COL", help="Columns whose crossed levels form the subgroups.")]
+_FAMILY_HELP = "Columns whose crossed levels form subgroups. Repeat it for families that overlap."
+Families = Annotated[list[str] | None, Option(metavar="COL,COL", help=_FAMILY_HELP)]
 Protect = Annotated[float, Option(metavar="SHARE", help="The share of the rows that counts as the tail.")]
-Drop = Annotated[str | None, Option(metavar="COL,COL", help="Columns not to use as features.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL,COL", help="Columns not to use as features.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample weights.")]
 Entity = Annotated[str | None, Option("--id", metavar="COL", help="A column that names a repeated entity.")]
 Task = Annotated[str, Option(metavar="auto|classification|regression", help="Whether the target holds classes.")]
@@ -14,6 +15,5 @@ Seed = Annotated[int, Option(metavar="N", help="Chooses the random splits.")]
 AsJson = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
 
 
-def column_list(text: str | None) -> list[str]:
-    """The names in ``COL,COL``."""
-    return [name.strip() for name in (text or "").split(",") if name.strip()]
+def families(texts: list[str] | None) -> list[list[str]]:
+    return [[text] for text in texts or ()]

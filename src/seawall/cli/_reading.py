@@ -8,18 +8,18 @@ from typing import Annotated, Any
 from typer import Option
 
 # Keyword of `Reading`: (type, flag, placeholder, help).
-_FLAGS: dict[str, tuple[type, str, str | None, str]] = {
+_FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "delimiter": (str, "--delimiter", "CHAR", "What separates cells: a character, tab or space."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as utf-8 or cp1250."),
     "header": (bool, "--header/--no-header", None, "Whether the first row names the columns."),
-    "names": (str, "--names", "COL,COL", "Names for all the columns, in order."),
+    "names": (list[str], "--names", "COL,COL", "Names for all the columns, in order."),
     "skip_rows": (int, "--skip-rows", "N", "Lines to skip above the table."),
     "skip_footer": (int, "--skip-footer", "N", "Rows to skip at the end of the table."),
     "sheet": (str, "--sheet", "NAME", "The sheet of a workbook, by name or number."),
     "decimal": (str, "--decimal", "point|comma", "The decimal mark."),
     "date_order": (str, "--date-order", "dmy|mdy|ymd", "How to read a date such as 01/02/03."),
-    "missing": (str, "--missing", "TEXT,TEXT", "What marks a missing cell, in place of ?, NA and the like."),
-    "types": (str, "--types", "COL=TYPE,...", "Read columns as number, date, text or verbatim."),
+    "missing": (list[str], "--missing", "TEXT,TEXT", "What marks a missing cell, in place of ?, NA and the like."),
+    "types": (list[str], "--types", "COL=TYPE,...", "Read columns as number, date, text or verbatim."),
 }
 
 
@@ -29,7 +29,11 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_flags(*arguments: Any, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in _FLAGS}
-        given = {name: value for name, value in flags.items() if value is not None}
+        given = {
+            name: ",".join(value) if isinstance(value, list) else value
+            for name, value in flags.items()
+            if value is not None
+        }
         command(*arguments, reading={**(options.pop("reading", None) or {}), **given}, **options)
 
     signature = inspect.signature(command)

@@ -11,10 +11,11 @@ import torch
 from scipy.special import stdtrit
 
 from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
-from seawall.risks import Mean, Risk, WorstCase, known_ambiguity, read_batch
+from seawall.risks import Mean, Risk, WorstCase, known_ambiguity, read_batch, worst_case_among
 from seawall.subgroups import Membership
 
 ENOUGH_ROWS = 30
+FEWEST_TELLING_ROWS = 5  # on fewer, a standard error can be 0 by chance
 # On fewer rows than this the data say nothing of how much worse the unseen cases are.
 _ROWS_FOR_AN_UPPER_BOUND = 3
 _RESAMPLES = 200
@@ -82,8 +83,7 @@ class Sample:
         return {code: self.take(rows) for code, rows in self.subgroups.members().items()}
 
     def worst_case(self, risk: Risk) -> WorstCase:
-        subgroups = self.subgroups if risk._uses_subgroups else None
-        return risk.worst_case(torch.tensor(self.losses), sample_weight=self.weights, subgroups=subgroups)
+        return worst_case_among(risk, torch.tensor(self.losses), self.weights, self.subgroups)
 
 
 class Gain(NamedTuple):
@@ -94,8 +94,14 @@ class Gain(NamedTuple):
     rows: float  # in effect, behind the less supported of the two risks
 
     @property
+    def is_real(self) -> bool:
+        return self.value > 0 and self.beyond_noise
+
+    @property
     def beyond_noise(self) -> bool:
         """Two standard errors. On few rows the error is itself a guess, so there it takes Student's t at three."""
+        if self.rows < FEWEST_TELLING_ROWS - 1e-6:
+            return False
         if self.rows >= ENOUGH_ROWS - 1e-6:
             return abs(self.value) > 2 * self.error
         return abs(self.value) > float(stdtrit(max(self.rows - 1, 1), NormalDist().cdf(3))) * self.error
@@ -107,7 +113,7 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
     ambiguity, (value, rows, errors) = known_ambiguity(risk), _measure(sample, risk)
     if ambiguity is None or errors is None:
         low, high = _resampled_interval(sample, risk)
-    elif risk._uses_subgroups and (ambiguity.penalty is None or np.ptp(sample.losses) == 0):
+    elif ambiguity.is_plain_maximum or (risk._uses_subgroups and np.ptp(sample.losses) == 0):
         low, high, rows = _subgroup_interval(sample, risk, binary)
     elif binary and not risk._uses_subgroups:
         # The risk of 0/1 losses is an increasing function of their rate, which all rows measure.
@@ -119,6 +125,17 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
         high = math.inf
     floor = 0.0 if sample.losses.min() >= 0 else -math.inf
     return Estimate(value, min(max(low, floor), value), max(high, value), rows)
+
+
+def mean_estimate(sample: Sample, *, rate: bool = False) -> Estimate | None:
+    """The mean of values of either sign, or of a ``rate``'s 0 and 1. None if there are no rows."""
+    if not len(sample.losses):
+        return None
+    value, rows = float(sample.base @ sample.losses), sample.effective_rows(sample.base)
+    low, high = (
+        _rate_interval(sample, Z95) if rate else hall(value, sample.by_cluster(sample.base * (sample.losses - value)))
+    )
+    return Estimate(min(value, 1.0) if rate else value, low, high, rows)
 
 
 def paired_gain(before: Sample, after: Sample, risk: Risk) -> Gain:
@@ -160,6 +177,7 @@ def _rate_interval(sample: Sample, z: float) -> tuple[float, float]:
 def _subgroup_interval(sample: Sample, risk: Risk, binary: bool) -> tuple[float, float, float]:
     """The risk of the subgroups' own bounds. Any contender may lie high by chance, so the lower ones are widened."""
     parts = list(sample.split_by_subgroup().values())
+    counts = [len(part.losses) if part.weights is None else part.weights.sum() for part in parts]
     means = [estimate(part, Mean(), binary=binary) for part in parts]
     floor = max(mean.low for mean in means)
     z = NormalDist().inv_cdf(1 - 0.025 / sum(mean.high >= floor for mean in means))
@@ -167,7 +185,7 @@ def _subgroup_interval(sample: Sample, risk: Risk, binary: bool) -> tuple[float,
 
     def risk_of(bounds: list[float]) -> float:
         finite = all(map(math.isfinite, bounds))
-        return float(risk(bounds, subgroups=torch.arange(len(bounds)))) if finite else max(bounds)
+        return float(risk(bounds, sample_weight=counts, subgroups=torch.arange(len(bounds)))) if finite else max(bounds)
 
     return risk_of(lows), risk_of([mean.high for mean in means]), max(means, key=lambda mean: mean.value).rows
 

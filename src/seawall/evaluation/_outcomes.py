@@ -12,8 +12,11 @@ class Outcomes(NamedTuple):
     losses: np.ndarray
     loss_name: str = "loss"
     errors: np.ndarray | None = None
-    codes: np.ndarray | None = None
+    targets: np.ndarray | None = None  # numbers, or codes of classes
+    predictions: np.ndarray | None = None  # likewise
     probabilities: np.ndarray | None = None
+    positive: int | None = None  # the class that the rates are about
+    positive_name: str = ""
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         return self._replace(
@@ -23,16 +26,18 @@ class Outcomes(NamedTuple):
 
 def of_numbers(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:
     losses = Squared(torch.tensor(targets)).values(torch.tensor(predictions, dtype=torch.float64)[None])
-    return Outcomes(losses.numpy(), "squared error")
+    return Outcomes(losses.numpy(), "squared error", None, targets, predictions)
 
 
 def of_labels(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:
     errors = np.asarray(targets != predictions, dtype=np.float64)
-    return Outcomes(errors, "error rate", errors)
+    return Outcomes(errors, "error rate", errors, targets, predictions)
 
 
-def of_probabilities(codes: np.ndarray, probabilities: np.ndarray) -> Outcomes:
+def of_probabilities(codes: np.ndarray, probabilities: np.ndarray, decisions: np.ndarray | None = None) -> Outcomes:
     """A probability of 0 is taken as 2e-16, as scikit-learn's log_loss takes it, and so costs 36."""
     chosen = probabilities[np.arange(len(codes)), codes].astype(np.float64)
-    errors = of_labels(codes, probabilities.argmax(1)).losses
-    return Outcomes(0.0 - np.log(np.maximum(chosen, EPS)), "cross-entropy", errors, codes, probabilities)
+    decided = of_labels(codes, probabilities.argmax(1) if decisions is None else decisions)
+    return decided._replace(
+        losses=0.0 - np.log(np.maximum(chosen, EPS)), loss_name="cross-entropy", probabilities=probabilities
+    )

@@ -1,13 +1,25 @@
 """One model's audit, ready to show."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from seawall.evaluation import ENOUGH_ROWS, Estimate
 from seawall.evaluation.audit import Findings
-from seawall.report._grids import headline, headline_grid
+from seawall.report._grids import DETAILS, headline, headline_grid
 from seawall.report._numbers import number, percent, share
-from seawall.report._sections import calibration_blocks, curve_blocks, note_blocks, subgroup_blocks, tail_blocks
+from seawall.report._sections import (
+    calibration_blocks,
+    curve_blocks,
+    detail_blocks,
+    note_blocks,
+    subgroup_blocks,
+    tail_blocks,
+    versus_blocks,
+)
 from seawall.report.blocks import Block, Report, as_json
+
+_EASIER = 0.9
 
 
 class Audit(Findings, Report):
@@ -16,7 +28,10 @@ class Audit(Findings, Report):
     Attributes:
         rows: How many rows were audited.
         curve: For each protected share, ``.share``, ``.loss`` and ``.error_rate``.
-        subgroups: For each subgroup, the worst first, ``.name``, ``.rows``, ``.loss`` and ``.error_rate``.
+        subgroups: For each subgroup, the worst first, ``.name``, ``.rows``, ``.loss``, ``.error_rate``, and the
+            rates or the residuals' figures.
+        overall: The same for all rows.
+        versus: The paired differences from another model; None without one.
         tail: The segments that are in the tail more often than the rest; None without features.
         calibration: ``.auc`` and ``.error``; None without class probabilities.
     """
@@ -26,7 +41,7 @@ class Audit(Findings, Report):
 
     @property
     def verdict(self) -> str:
-        """The main finding in a sentence."""
+        """The main finding in a sentence or two."""
         figures = headline(self)
         mean, tail = figures["mean_loss"], figures["tail_loss"]
         assert mean is not None
@@ -34,17 +49,45 @@ class Audit(Findings, Report):
         show = percent if self.loss_name == "error rate" else number
         sentence = f"The {self.loss_name} is {show(mean.value)} overall"
         sentence += f" and {show(tail.value)} on the worst {share(self.protect)} of rows"
-        if self.subgroups:
-            worst = self.subgroups[0]
-            few = "" if worst.loss.supported else f", on only {worst.rows} of them"
-            sentence += f"; the worst subgroup ({worst.name}) has {show(worst.loss.value)}{few}"
-        return sentence + "."
+        sentence += f"; {self._of_subgroups(show)}." if self.subgroups else "."
+        if self.versus:
+            change = self.versus[0].difference
+            way = "lower" if change.high < 0 else "higher" if change.low > 0 else "no different, beyond noise,"
+            sentence += f" It is {way} than the other model's {show(self.versus[0].other)}."
+        return sentence
+
+    def _of_subgroups(self, show: Callable[[float], str]) -> str:
+        """Evenly mixed classes are harder for any model, so there a high loss need not mean worse service."""
+        enough = [each for each in self.subgroups if each.loss.supported] or self.subgroups
+        top, few = enough[0], f", on only {enough[0].rows} of them" * (not enough[0].loss.supported)
+        size = f" of {ENOUGH_ROWS} rows or more" * (top is not self.subgroups[0])
+        skills = {each.name: each.skill for each in enough if each.skill is not None}
+        # What predicting its own class frequencies would cost each subgroup.
+        hardness = {
+            each.name: each.loss.value / (1 - each.skill.value)
+            for each in enough
+            if each.skill and each.skill.value < 1
+        }
+        easier = [
+            skills[name] for name in hardness if top.name in hardness and hardness[name] < _EASIER * hardness[top.name]
+        ]
+        if not easier or all(_is_below(skills[top.name], other) for other in easier):
+            return f"the worst subgroup{size} ({top.name}) has {show(top.loss.value)}{few}"
+        least = min(skills, key=lambda name: skills[name].value)
+        finding = (
+            f"it is highest, {show(top.loss.value)}, in {top.name}, as its base rate alone would make it: "
+            "its classes are more evenly mixed"
+        )
+        if all(_is_below(skills[least], each) for name, each in skills.items() if name != least):
+            finding += f". The model gains least over a subgroup's base rate in {least}"
+        return finding
 
     def figures(self) -> dict[str, float | None]:
         """The main figures without their intervals; None where one does not apply."""
         values = {key: None if each is None else each.value for key, each in headline(self).items()}
         auc, error = (None, None) if self.calibration is None else (self.calibration.auc, self.calibration.error)
-        return values | {"auc": auc, "calibration_error": error}
+        details = {key: each.value if (each := getattr(self.overall, key)) else None for key in DETAILS}
+        return values | {"auc": auc, "calibration_error": error} | details
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as JSON's types, as `seawall audit --json` prints it. An infinite bound is None."""
@@ -54,7 +97,17 @@ class Audit(Findings, Report):
         models = {"model": self}
         grid, figures = headline_grid(models), self.figures()
         data = {"rows": self.rows, "loss": self.loss_name, "protect": self.protect, "verdict": self.verdict, **figures}
-        first = Block(grid.title, grid=grid, summary=grid, data=data | {"curve": [], "subgroups": [], "tail": None})
-        sections = (curve_blocks, subgroup_blocks, tail_blocks, calibration_blocks)
+        first = Block(
+            grid.title,
+            grid=grid,
+            summary=grid,
+            data=data | {"curve": [], "subgroups": [], "tail": None, "overall": self.overall, "versus": None},
+        )
+        sections = (versus_blocks, subgroup_blocks, detail_blocks, curve_blocks, tail_blocks, calibration_blocks)
         blocks = [first, *(block for section in sections for block in section(models)), *note_blocks(self.notes)]
         return self.title, self.verdict, blocks
+
+
+def _is_below(first: Estimate, second: Estimate) -> bool:
+    """By more than noise, taking the two as independent."""
+    return second.value - first.value > math.hypot(first.high - first.value, second.value - second.low)

@@ -1,22 +1,39 @@
 """The ordinary and the robust model on the same held-out rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from seawall.evaluation import paired_gain
+from seawall.evaluation import ENOUGH_ROWS, Gain, Sample, paired_gain
 from seawall.report._audit import Audit
-from seawall.report._grids import Candidate, headline_grid
+from seawall.report._grids import Candidate, Importance, headline_grid
 from seawall.report._numbers import number, percent, share
 from seawall.report._sections import (
     calibration_blocks,
     candidate_blocks,
     curve_blocks,
+    decision_blocks,
+    detail_blocks,
+    importance_blocks,
     note_blocks,
     subgroup_blocks,
     tail_blocks,
 )
 from seawall.report.blocks import Block, Report
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
+
+
+class Evidence(NamedTuple):
+    """What a verdict needs beside the two audits."""
+
+    label: str  # of the chosen candidate
+    kinds: tuple[str, str]
+    by_errors: bool  # whether error rates are protected, and not losses
+    has_skill: bool  # whether either model beats a constant
+    degenerate: str  # what the saved model does, if it is of no use as it is
+    rival: str  # a simple change that gains as much as robustness
+    importances: Sequence[Importance]
+    turning: Mapping[str, tuple[float, float]]  # by attribute, each model's share of decisions that turn on it
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,9 +46,10 @@ class Comparison(Report):
     model: str
     risk: Risk
     searched: bool
-    gaps: tuple[float, float] | None
+    gaps: tuple[float | None, float | None] | None
     candidates: Sequence[Candidate]
     notes: Sequence[str]
+    _evidence: Evidence
 
     @property
     def _models(self) -> dict[str, Audit]:
@@ -39,43 +57,102 @@ class Comparison(Report):
 
     @property
     def _protected_name(self) -> str:
+        if self._evidence.by_errors:
+            return "worst subgroup's error rate"
         return "worst subgroup's loss" if self.robust.subgroups else f"loss of the worst {share(self.robust.protect)}"
 
     @property
     def verdict(self) -> str:
-        """Whether robust training helped, in a sentence."""
+        """Whether robust training helped, in a sentence or two."""
+        degenerate = self._evidence.degenerate
+        return self._finding() + f" The saved model {degenerate}." * bool(degenerate)
+
+    def _finding(self) -> str:
+        if not self._evidence.has_skill:
+            lead = (
+                "No robust model was trained, and"
+                if self.risk == Mean() and not self.searched
+                else "Robust training did not help here:"
+            )
+            return (
+                f"{lead} the model does no better than a constant prediction, beyond noise. "
+                "It needs other features, or more rows."
+            )
         if self.risk == Mean() and not self.searched:
             return "No robust model was trained: the risk that was asked for is the mean."
         if self.risk == Mean():
             return (
                 f"Robust training did not help here: no eligible robust candidate lowered the {self._protected_name} "
-                "by more than noise, so the ordinary model was kept."
+                "by more than noise and the simple alternatives do, so the ordinary model was kept."
             )
+        gain, change = self._change(0)
+        if not gain.is_real and any(each.rows < ENOUGH_ROWS for each in self.robust.subgroups):
+            # A few rows can hide a gain in all the other subgroups.
+            among_large = (
+                self._change(ENOUGH_ROWS) if any(each.rows >= ENOUGH_ROWS for each in self.robust.subgroups) else None
+            )
+            if among_large and among_large[0].is_real:
+                gain, change = (
+                    among_large[0],
+                    f"among subgroups of {ENOUGH_ROWS} held-out rows or more, {among_large[1]}",
+                )
+        few = " Too few held-out rows stand behind this to be sure." * (gain.rows < ENOUGH_ROWS - 1e-6)
+        why = "it won the search on the training rows" if self.searched else "its risk was asked for"
+        kept = f"The robust model was kept, as {why}; the risk 'mean' gives the ordinary one."
+        if not gain.is_real:
+            margin = "" if gain.beyond_noise else " by more than noise"
+            return f"Robust training did not help here{margin}: {change}. {kept}{few}"
+        if self._evidence.rival or self._evidence.degenerate.startswith("has collapsed"):
+            rival = self._evidence.rival or "a constant"
+            return f"Robust training did not help here by more than {rival} would: {change}. {kept}{few}"
+        return f"Robust training helped: {change}.{few}"
+
+    def _change(self, fewest_rows: int) -> tuple[Gain, str]:
+        """The protected figure's gain among subgroups of this many rows or more; and it and its cost in words."""
         protected = WorstSubgroup() if self.robust.subgroups else CVaR(tail=self.robust.protect)
-        gain = paired_gain(self.ordinary._sample, self.robust._sample, protected)
-        before, after = self.ordinary.worst_case(protected), self.robust.worst_case(protected)
-        change = f"the {self._protected_name} went from {number(before.value)} to {number(after.value)}"
-        figures = [audit.figures() for audit in self._models.values()]
-        means, accuracies = ([each[key] or 0.0 for each in figures] for key in ("mean_loss", "worst_subgroup_accuracy"))
-        cost = f"the mean loss from {number(means[0])} to {number(means[1])}"
-        few = "" if before.supported and after.supported else " Too few held-out rows stand behind this to be sure."
-        if not gain.beyond_noise or gain.value < 0:
-            how = "" if gain.beyond_noise else " by more than noise"
-            why = "it won the search on the training rows" if self.searched else "its risk was asked for"
-            kept = f"The robust model was kept, as {why}; use --risk mean for the ordinary one."
-            return f"Robust training did not help here{how}: {change}, and {cost}. {kept}{few}"
-        if any(accuracies):
-            change += f", the worst subgroup's accuracy from {percent(accuracies[0])} to {percent(accuracies[1])}"
-        return f"Robust training helped: {change}, and {cost}.{few}"
+        audits = self.ordinary, self.robust
+        losses = [_among_large(audit._sample, fewest_rows) for audit in audits]
+        errors = [_among_large(audit._errors, fewest_rows) for audit in audits if audit._errors is not None]
+
+        def move(samples: list[Sample], risk: Risk) -> str:
+            values = (float(sample.worst_case(risk).value) for sample in samples)
+            return "from {} to {}".format(
+                *(percent(1 - value) if samples is errors else number(value) for value in values)
+            )
+
+        if self._evidence.by_errors:
+            words = f"the worst subgroup's accuracy went {move(errors, protected)}, "
+            words += f"and the overall accuracy {move(errors, Mean())}"
+            return paired_gain(errors[0], errors[1], protected), words
+        words = f"the {self._protected_name} went {move(losses, protected)}"
+        words += (
+            f", the worst subgroup's accuracy {move(errors, protected)}" if errors and self.robust.subgroups else ""
+        )
+        return paired_gain(losses[0], losses[1], protected), f"{words}, and the mean loss {move(losses, Mean())}"
 
     def _contents(self) -> tuple[str, str, list[Block]]:
-        risk = next((each.risk for each in self.candidates if "chosen" in each.role), repr(self.risk))
-        extra = {"model": [self.model] * 2, "risk": [repr(Mean()), risk]}
+        models, evidence = self._models, self._evidence
+        extra = {"model": list(evidence.kinds), "risk": [repr(Mean()), evidence.label]}
         if self.gaps is not None:
-            extra["certified gap"] = [f"{gap:.1e}" for gap in self.gaps]
-        models = self._models
+            extra["certified gap"] = ["" if gap is None else f"{gap:.1e}" for gap in self.gaps]
         grid = headline_grid(models, extra)
-        blocks = [Block(grid.title, grid=grid, summary=grid), *curve_blocks(models)]
-        blocks += [*candidate_blocks(self.candidates, self._protected_name), *subgroup_blocks(models)]
-        blocks += [*tail_blocks(models), *calibration_blocks(models), *note_blocks(self.notes)]
-        return self.title, self.verdict, blocks
+        blocks = [
+            Block(grid.title, grid=grid, summary=grid),
+            *subgroup_blocks(models),
+            *decision_blocks(models, evidence.turning),
+        ]
+        blocks += [
+            *detail_blocks(models),
+            *curve_blocks(models),
+            *candidate_blocks(self.candidates, self._protected_name),
+        ]
+        blocks += [*importance_blocks(evidence.importances, self._protected_name), *tail_blocks(models)]
+        return self.title, self.verdict, [*blocks, *calibration_blocks(models), *note_blocks(self.notes)]
+
+
+def _among_large(sample: Sample, fewest_rows: int) -> Sample:
+    if sample.subgroups is None or not fewest_rows:
+        return sample
+    links = sample.subgroups.links
+    large = replace(sample.subgroups, pairs=links[:, sample.subgroups.totals()[links[0]] >= fewest_rows])
+    return replace(sample, subgroups=large)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from seawall.evaluation import ENOUGH_ROWS, Estimate
-from seawall.evaluation.audit import Findings
+from seawall.evaluation.audit import Difference, Findings
 from seawall.report._numbers import FEW_ROWS, accuracy, number, percent, share, with_interval
 from seawall.report.blocks import Grid
 from seawall.risks import CVaR, Mean, WorstSubgroup
@@ -21,6 +21,29 @@ class Candidate(NamedTuple):
     mean_loss: float
     protected_loss: float
     role: str  # "ordinary", "chosen", "over budget" or ""
+
+
+class Importance(NamedTuple):
+    """How much two figures rise when a column is shuffled."""
+
+    name: str
+    mean: float
+    protected: float
+
+
+# The figures beside the loss, by their JSON keys.
+DETAILS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "true_positive_rate": ("true positive rate", percent),
+    "false_positive_rate": ("false positive rate", percent),
+    "precision": ("precision", percent),
+    "selection_rate": ("selection rate", percent),
+    "base_rate": ("base rate", percent),
+    "calibration_bias": ("stated less observed", percent),
+    "rmse": ("RMSE", number),
+    "mae": ("MAE", number),
+    "r2": ("R2", number),
+    "bias": ("bias", number),
+}
 
 
 def _grid(title: str, header: list[str], rows: list[list[str]], note: str) -> Grid:
@@ -90,6 +113,28 @@ def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | 
     rows = [[each.name, f"{each.rows:,}", *cells] for each, *cells in zip(shown, *columns.values(), strict=True)]
     note = f"The worst {len(shown)} of {len(everyone):,}." if len(shown) < len(everyone) else ""
     return _grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
+
+
+def detail_grid(findings: Findings, limit: int) -> Grid | None:
+    """For all rows, and for each subgroup."""
+    shown = [findings.overall, *findings.subgroups[:limit]]
+    keys = [key for key in DETAILS if any(getattr(each, key) for each in shown)]
+    rows = [[each.name, *(with_interval(getattr(each, key), DETAILS[key][1]) for key in keys)] for each in shown]
+    positive, is_quantity = findings._outcomes.positive_name, "bias" in keys
+    note = (
+        "The bias is the mean prediction less the mean target."
+        if is_quantity
+        else f"The positive class is {positive!r}." * bool(positive)
+    )
+    return _grid("Errors in detail", ["", *(DETAILS[key][0] for key in keys)], rows, note) if keys else None
+
+
+def versus_grid(found: Sequence[Difference], limit: int) -> Grid:
+    rows = [
+        [each.name, number(each.model), number(each.other), with_interval(each.difference)] for each in found[:limit]
+    ]
+    note = "Below 0, this model is better. Where the interval holds 0, the difference may be noise."
+    return _grid("Beside the other model", ["", "this model", "the other", "difference"], rows, note)
 
 
 def tail_grid(findings: Findings) -> Grid | None:

@@ -1,18 +1,23 @@
 """The plots of a report."""
 
 import itertools
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seawall.evaluation.audit import Findings
+from seawall._core import printable
+from seawall.evaluation import Estimate
+from seawall.evaluation.audit import Findings, Subgroup
 from seawall.report._grids import Candidate, Models
+from seawall.report._numbers import accuracy
 from seawall.report.blocks import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_PLOTTED = 20
 _GREY, _BLUE, _ORANGE = "#6b7280", "#0b62a4", "#c2570c"
 
 
@@ -84,3 +89,35 @@ def calibration_plot(models: Models) -> Plot:
 def _coloured(models: Models) -> Iterator[tuple[str, Findings, str]]:
     for (name, findings), colour in zip(models.items(), (_GREY, _BLUE)[-len(models) :], strict=True):
         yield name, findings, colour
+
+
+def subgroup_plot(models: Models) -> Plot:
+    """Accuracies, or else losses, with their intervals."""
+
+    def figure(subgroup: Subgroup) -> Estimate:
+        return accuracy(subgroup.error_rate) or subgroup.loss
+
+    first = next(iter(models.values())).subgroups
+    has_classes = first[0].error_rate is not None
+    names = [
+        each.name for each in sorted(first, key=lambda each: -(each.error_rate or each.loss).value)[:_MOST_PLOTTED]
+    ]
+
+    def draw(axes: "Axes") -> None:
+        for order, (label, findings, colour) in enumerate(_coloured(models)):
+            by_name = {each.name: figure(each) for each in findings.subgroups}
+            values, lows, highs = np.array(
+                [(by_name[name].value, by_name[name].low, by_name[name].high) for name in names]
+            ).T
+            places = np.arange(len(names)) + 0.3 * (order - (len(models) - 1) / 2)
+            axes.hlines(places, lows, np.minimum(highs, values.max() + abs(values.max())), color=colour, alpha=0.5)
+            axes.scatter(values, places, s=18, color=colour, label=label, zorder=3)
+        labels = [textwrap.fill(printable(name), 30, max_lines=2, placeholder="...") for name in names]
+        axes.set_yticks(range(len(names)), labels, fontsize=8, parse_math=False)
+        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="accuracy" if has_classes else "mean loss")
+        if has_classes:
+            axes.xaxis.set_major_formatter("{x:.0%}")
+        if len(models) > 1:
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
+
+    return Plot(f"The {'accuracy' if has_classes else 'loss'} of the worst subgroups", draw, 1.0 + 0.3 * len(names))

@@ -1,17 +1,31 @@
 """The blocks that an audit and a comparison are made of. Each function gives one, or none if it does not apply."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from seawall.report._grids import Candidate, Models, candidate_grid, curve_grid, last_of, subgroup_grid, tail_grid
-from seawall.report._plots import calibration_plot, curve_plot, trade_off_plot
-from seawall.report.blocks import Block
+from seawall.report._grids import (
+    DETAILS,
+    Candidate,
+    Importance,
+    Models,
+    candidate_grid,
+    curve_grid,
+    detail_grid,
+    last_of,
+    subgroup_grid,
+    tail_grid,
+    versus_grid,
+)
+from seawall.report._numbers import number, percent, with_interval
+from seawall.report._plots import calibration_plot, curve_plot, subgroup_plot, trade_off_plot
+from seawall.report.blocks import Block, Grid
 
 _SUBGROUPS_IN_TERMINAL, _SUBGROUPS_ON_PAGE = 12, 100
 
 
 def curve_blocks(models: Models) -> Iterator[Block]:
     last, grid = last_of(models), curve_grid(models)
-    has_errors = last.curve[0].error_rate is not None
+    # Where the errors alone fill the protected share, their curve is flat at 100% and says nothing.
+    has_errors = last.curve[0].error_rate is not None and last.curve[0].error_rate.value < last.protect
     plots = [
         curve_plot(models, errors=errors) for errors in [False] * (last.loss_name != "error rate") + [True] * has_errors
     ]
@@ -32,7 +46,54 @@ def candidate_blocks(candidates: Sequence[Candidate], protected_name: str) -> It
 def subgroup_blocks(models: Models) -> Iterator[Block]:
     if grid := subgroup_grid(models, _SUBGROUPS_ON_PAGE):
         summary = subgroup_grid(models, _SUBGROUPS_IN_TERMINAL, brief=len(models) > 1)
-        yield Block(grid.title, grid=grid, summary=summary, data={"subgroups": last_of(models).subgroups})
+        yield Block(
+            grid.title,
+            plots=[subgroup_plot(models)],
+            grid=grid,
+            summary=summary,
+            data={"subgroups": last_of(models).subgroups},
+        )
+
+
+def detail_blocks(models: Models) -> Iterator[Block]:
+    if grid := detail_grid(last := last_of(models), _SUBGROUPS_ON_PAGE):
+        summary = detail_grid(last, _SUBGROUPS_IN_TERMINAL) if len(models) == 1 else None
+        yield Block(
+            grid.title + ", of the saved model" * (len(models) > 1),
+            grid=grid,
+            summary=summary,
+            data={"overall": last.overall},
+        )
+
+
+def versus_blocks(models: Models) -> Iterator[Block]:
+    if found := last_of(models).versus:
+        grid, summary = versus_grid(found, _SUBGROUPS_ON_PAGE), versus_grid(found, _SUBGROUPS_IN_TERMINAL)
+        yield Block(grid.title, grid=grid, summary=summary, data={"versus": found})
+
+
+def decision_blocks(models: Models, turning: Mapping[str, Sequence[float]]) -> Iterator[Block]:
+    overall = [findings.overall for findings in models.values()]
+    keys = [key for key in list(DETAILS)[:4] if any(getattr(each, key) for each in overall)]
+    rows = [[DETAILS[key][0], *(with_interval(getattr(each, key), percent) for each in overall)] for key in keys]
+    rows += [[f"decisions that turn on {name} alone", *map(percent, shares)] for name, shares in turning.items()]
+    note = f"The positive class is {last_of(models)._outcomes.positive_name!r}. " * bool(keys)
+    if turning:
+        note += (
+            "A decision turns on an attribute if another value of it, and no other change, would reverse it. "
+            "Deciding by a protected attribute may be unlawful, as in credit, hiring or housing, where a --blind fit, "
+            "which never reads it, is not. Take advice before you deploy either."
+        )
+    if rows:
+        grid = Grid("What robustness did to decisions", ["", *models], rows, note.strip())
+        yield Block(grid.title, grid=grid, summary=grid)
+
+
+def importance_blocks(importances: Sequence[Importance], protected_name: str) -> Iterator[Block]:
+    rows = [[name, number(mean), number(protected)] for name, mean, protected in importances]
+    note = "The rise when that column is shuffled among held-out rows. Columns that are alike hide each other."
+    grid = Grid("Importances", ["column", "mean loss", protected_name], rows, note)
+    yield Block(grid.title, grid=grid, summary=grid._replace(rows=rows[:5]))
 
 
 def tail_blocks(models: Models) -> Iterator[Block]:
@@ -46,7 +107,7 @@ def calibration_blocks(models: Models) -> Iterator[Block]:
     if last_of(models).calibration:
         text = "On the dotted line a stated probability is a real frequency."
         if len(models) > 1:
-            text += " Robust training flattens or shifts probabilities: recalibrate before you use them as frequencies."
+            text += " A robust model's are tilted. For frequencies, ask predict for calibrated ones."
         yield Block("Calibration", text, [calibration_plot(models)])
 
 

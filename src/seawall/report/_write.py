@@ -6,8 +6,6 @@ from pathlib import Path
 from seawall._core import InputError, write_atomically
 from seawall.report.blocks import Report
 
-REPORT_NAME = "report.html"
-
 
 def page_of(report: Report) -> bytes:
     return report._repr_html_(page=True).encode(errors="backslashreplace")

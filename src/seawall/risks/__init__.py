@@ -6,6 +6,6 @@ from seawall.risks._cvar import CVaR
 from seawall.risks._divergence import Divergence
 from seawall.risks._kl import KL
 from seawall.risks._mean import Mean
-from seawall.risks._risk import Risk, WorstCase, check_risk, known_ambiguity
+from seawall.risks._risk import Risk, WorstCase, check_risk, known_ambiguity, worst_case_among
 from seawall.risks._text import parse_risk
 from seawall.risks._worst_subgroup import WorstSubgroup

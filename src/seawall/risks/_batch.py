@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError, check_unmasked
-from seawall.risks.sets import widest_float
-from seawall.subgroups import Membership
+from seawall.risks.sets import SubgroupRows, widest_float
+from seawall.subgroups import Membership, as_membership
 
 # Below this ratio of weights, squared likelihood ratios leave float32's range.
 _SMALLEST_SINGLE_WEIGHT = 1e-12
@@ -19,7 +19,7 @@ class Batch(NamedTuple):
 
     losses: Tensor
     base: Tensor | None  # positive and summing to 1; None when all rows weigh the same
-    labels: Tensor | None
+    labels: SubgroupRows | None
     kept: Tensor | None  # positions in the flattened input; None when no row is masked
     shape: torch.Size
 
@@ -34,12 +34,17 @@ def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) ->
     """Check and flatten a risk's arguments."""
     losses = read_losses(losses)
     flat, base, kept, labels = losses.flatten(), None, None, None  # unlike reshape, it leaves a vector's graph alone
-    if sample_weight is not None:
-        base, kept = _base_probabilities(read_weights(sample_weight, losses), flat.dtype)
+    weights = None if sample_weight is None else read_weights(sample_weight, losses)
+    if weights is not None:
+        base, kept = _base_probabilities(weights, flat.dtype)
     if subgroups is not None:
-        labels = read_labels(subgroups, losses)
+        membership = as_membership(subgroups)
+        codes = read_labels(subgroups if membership is None else _codes(membership), losses)
+        pairs = None if membership is None or membership.pairs is None else torch.tensor(membership.pairs)
+        total = None if weights is None else float(weights.sum(dtype=widest_float(weights.device)))
+        labels = SubgroupRows(codes if kept is None else codes[kept], pairs, total).to(flat.device)
     if kept is not None:
-        flat, labels = flat.index_select(0, kept), None if labels is None else labels[kept]
+        flat = flat.index_select(0, kept)
     return Batch(flat, base, labels, kept, losses.shape)
 
 
@@ -65,7 +70,7 @@ def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
     """One numeric label for each loss, flat. Text is numbered in order of appearance."""
     check_unmasked("subgroups", subgroups)
     try:
-        labels = _number_labels(subgroups) if isinstance(subgroups, Membership) else _as_tensor(subgroups)
+        labels = _as_tensor(subgroups)
     except (TypeError, ValueError, RuntimeError):
         labels = _number_labels(subgroups)
     return _one_per_loss("subgroups", labels, losses)
@@ -95,14 +100,18 @@ def read_numbers(name: str, values: Any) -> Tensor:
 
 
 def _number_labels(subgroups: Any) -> Tensor:
-    if not isinstance(subgroups, Membership | list | tuple) and not hasattr(subgroups, "__array__"):
+    if not isinstance(subgroups, list | tuple) and not hasattr(subgroups, "__array__"):
         raise InputError(f"subgroups must be a tensor, array or list of labels, got {type(subgroups).__name__}.")
     try:
-        membership = Membership.of(subgroups)
+        return _codes(Membership.of(subgroups)).view(getattr(subgroups, "shape", -1))
     except TypeError as error:
         raise InputError("subgroups must hold one label for each sample, got nested lists. Pass an array.") from error
-    codes = torch.from_numpy(membership.codes).view(getattr(subgroups, "shape", -1))
-    return codes if membership.missing < 0 else codes.double().masked_fill(codes == membership.missing, math.nan)
+
+
+def _codes(membership: Membership) -> Tensor:
+    """NaN for a missing label."""
+    codes = torch.tensor(membership.codes)
+    return codes if membership.missing < 0 else codes.float().masked_fill(codes == membership.missing, math.nan)
 
 
 def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:

@@ -1,14 +1,22 @@
 """The base of all risks."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from seawall._core import InputError, Value
 from seawall.risks._batch import read_batch
 from seawall.risks._eager import eager
 from seawall.risks.sets import AmbiguitySet, Tilt
+from seawall.subgroups import Membership, Subgroups
+
+
+class _UnusedSubgroups(InputError):
+    """A risk was given subgroups that it has no use for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +55,7 @@ class Risk(Value):
                 infinite loss gives a NaN risk.
             sample_weight: Shaped like ``losses`` or its leading axes. An integer weight equals repeated samples,
                 and 0 masks a sample, even one whose loss is NaN.
-            subgroups: Labels, shaped likewise, for the risks that use them.
+            subgroups: For the risks that use them: labels shaped likewise, named columns to cross, or `Subgroups`.
         """
         ambiguity = self._ambiguity()
         if ambiguity is None:
@@ -98,9 +106,14 @@ class Risk(Value):
     def _uses_subgroups(self) -> bool:
         return False
 
+    @property
+    def _takes_subgroups(self) -> bool:
+        """A ``worst_case`` of the user's own may use them or not."""
+        return self._uses_subgroups or (type(self).worst_case is not Risk.worst_case and self._ambiguity() is None)
+
     def _check_subgroups(self, *, given: bool) -> None:
-        if given and not self._uses_subgroups:
-            raise InputError(f"{self!r} does not use subgroups. Leave them out, or use WorstSubgroup().")
+        if given and not self._takes_subgroups:
+            raise _UnusedSubgroups(f"{self!r} does not use subgroups. Leave them out, or use WorstSubgroup().")
         if not given and self._uses_subgroups:
             raise InputError(f"{self!r} needs subgroups: pass subgroups=, with one label for each sample.")
 
@@ -119,3 +132,16 @@ def check_risk(risk: object) -> Risk:
 def known_ambiguity(risk: Risk) -> AmbiguitySet | None:
     """The risk's set of distributions; None if it has a ``worst_case`` of its own, which may mean anything."""
     return risk._ambiguity() if type(risk).worst_case is Risk.worst_case else None
+
+
+def worst_case_among(risk: Risk, losses: Any, weights: Any, membership: Membership | None) -> WorstCase:
+    """With the subgroups if the risk has a use for them. A user's own risk gets them as the user gave them."""
+    if membership is not None and known_ambiguity(risk) is None:
+        labels = Subgroups._around(membership, ()) if membership.pairs is not None else membership.codes
+        labels = labels if membership.labels is None else membership.labels[membership.codes]
+        is_numeric = isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf"
+        with suppress(_UnusedSubgroups):  # it handed them on to a risk that has none
+            return risk.worst_case(
+                losses, sample_weight=weights, subgroups=torch.tensor(labels) if is_numeric else labels
+            )
+    return risk.worst_case(losses, sample_weight=weights, subgroups=membership if risk._uses_subgroups else None)

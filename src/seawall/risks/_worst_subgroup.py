@@ -1,5 +1,6 @@
 """The risk of the worst known subgroup."""
 
+from seawall._core import check_number
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import KL
 from seawall.risks._risk import Risk
@@ -12,17 +13,30 @@ class WorstSubgroup(Risk):
     Args:
         penalty: If given, the largest mean is softened to ``penalty * log mean exp(means / penalty)``. A large
             penalty weighs all subgroups equally.
+        adjustment: C. A subgroup of n rows has ``C / sqrt(n)`` added to its mean, since a model fits few rows better
+            than it will fit new ones. It is in the units of the loss.
+        shrinkage: k. Each subgroup's mean is taken as if it had k more rows at the mean of all, so that a few unlucky
+            rows do not decide. Both this and ``adjustment`` read weights as counts.
 
     Example:
         >>> WorstSubgroup()([1.0, 1.0, 1.0, 3.0], subgroups=["a", "a", "a", "b"]).item()
         3.0
     """
 
-    def __init__(self, *, penalty: float | None = None) -> None:
+    # For pickles from before these existed.
+    adjustment: float | None = None
+    shrinkage: float | None = None
+
+    def __init__(
+        self, *, penalty: float | None = None, adjustment: float | None = None, shrinkage: float | None = None
+    ) -> None:
         self.penalty = None if penalty is None else check_penalty(penalty)
+        for name, value in (("adjustment", adjustment), ("shrinkage", shrinkage)):
+            setattr(self, name, None if value is None else check_number(name, value, at_least=0))
 
     def _ambiguity(self) -> AmbiguitySet:
-        return SubgroupSet(TailSet() if self.penalty is None else KL(penalty=self.penalty)._ambiguity())
+        atoms = TailSet() if self.penalty is None else KL(penalty=self.penalty)._ambiguity()
+        return SubgroupSet(atoms, self.adjustment or 0, self.shrinkage or 0)
 
     @property
     def _uses_subgroups(self) -> bool:

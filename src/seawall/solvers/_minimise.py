@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError
-from seawall.risks.sets import MEAN_SET, SubgroupMeans
+from seawall.risks.sets import MEAN_SET
 from seawall.solvers.interior import run_interior_point
 from seawall.solvers.newton import newton_step, run_newton, run_smoothing, suits_smoothing
 from seawall.solvers.objective import Best, Point, Problem, Progress
@@ -65,6 +65,6 @@ def _from_sample(problem: Problem) -> Tensor | None:
     if design is None:
         return None
     base = None if problem.row_base is None else torch.nn.functional.normalize(problem.row_base[rows], 1, 0, 0.0)
-    groups = None if problem.groups is None else SubgroupMeans.of(problem.groups.codes[rows], base)
+    groups = None if problem.groups is None else problem.groups.take(rows, base)
     sample = Problem(design, problem.loss.take(rows), problem.ambiguity, problem.penalty, base, groups)
     return minimise(sample, None, _SAMPLE_TOL, max_iter=15).best.parameters

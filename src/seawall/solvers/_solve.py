@@ -12,7 +12,7 @@ from seawall._core import InputError
 from seawall.losses import Loss
 from seawall.penalties import Penalty
 from seawall.risks import Risk, known_ambiguity
-from seawall.risks.sets import AmbiguitySet, SubgroupMeans
+from seawall.risks.sets import AmbiguitySet, SubgroupRows
 from seawall.solvers._minimise import minimise
 from seawall.solvers.design import DenseDesign, Design, SparseDesign
 from seawall.solvers.objective import Problem
@@ -40,7 +40,7 @@ def fit_linear(
     risk: Risk,
     *,
     base: Tensor | None,
-    labels: Tensor | None,
+    labels: SubgroupRows | None,
     penalty: Penalty,
     intercept: bool,
     tol: float,
@@ -56,7 +56,7 @@ def fit_linear(
     """
     ambiguity = _ambiguity_of(risk)
     design, offsets = _centred_design(features, intercept, device)
-    groups = None if labels is None else SubgroupMeans.of(labels, base, design.ranks)
+    groups = ambiguity.means(labels, base, design.ranks)
     first = None
     if start is not None:
         first = torch.column_stack([start[0], start[1] + start[0] @ offsets]) if intercept else start[0]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,8 +10,9 @@ import safetensors
 import safetensors.numpy
 
 from seawall._core import InputError, expect, expect_list
-from seawall.models.kinds import KINDS, Arrays
-from seawall.storage._stages import STAGE_KEYS, Predictor, Stage, StoredModel
+from seawall.models.kinds import KINDS
+from seawall.models.scores import Arrays
+from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of
 from seawall.tables import Encoder, ReadingDefaults
 
 FORMAT = 2
@@ -22,14 +22,16 @@ _MALFORMED = (IndexError, KeyError, OverflowError, RecursionError, TypeError, Va
 
 
 def to_bytes(model: StoredModel) -> bytes:
-    """A stage's settings are under its key. From the second of a type, that has a number, as have its arrays."""
+    """A stage's settings are under its key, which is numbered from the second of a type, and ends its arrays' names."""
     entries: dict[str, Any] = {}
     arrays: Arrays = {}
     for at, stage in enumerate(model.stages):
         earlier = sum(type(each) is type(stage) for each in model.stages[:at])
-        suffix = f".{earlier}" if earlier else ""
-        entries[STAGE_KEYS[type(stage)] + suffix] = stage.to_json()
-        arrays |= {name + suffix: array for name, array in getattr(stage, "arrays", {}).items()}
+        key = key_of(stage) + (f".{earlier}" if earlier else "")
+        entries[key] = stage.to_json()
+        arrays |= {
+            name + _suffix(key): np.ascontiguousarray(each) for name, each in getattr(stage, "arrays", {}).items()
+        }
     header = {"format": FORMAT, "target": model.target, "classes": model.classes, "stages": list(entries), **entries}
     return sealed(json.dumps(header | {"summary": model.summary}, allow_nan=False, default=str), arrays)
 
@@ -56,15 +58,21 @@ def from_file(path: Path) -> StoredModel:
         raise _damaged(path, f"its contents do not fit together ({cause[:100]})") from error
 
 
+def _suffix(key: str) -> str:
+    return "" if key == "estimator" else f".{key}"
+
+
 def _stage(key: str, entry: Any, arrays: Arrays, encoder: Encoder, classes: list[Any] | None) -> Stage:
-    name, _, number = key.partition(".")
-    own = {each.partition(".")[0]: array for each, array in arrays.items() if each.partition(".")[2] == number}
-    readers: dict[str, Callable[[], Stage]] = {
-        "habits": lambda: ReadingDefaults.from_json(entry),
-        "encoder": lambda: encoder,
-        "estimator": lambda: Predictor.of(KINDS[expect(entry, dict)["kind"]], own, encoder, classes),
-    }
-    return readers[name]()
+    name = key.partition(".")[0]
+    own = {bare: array for each, array in arrays.items() if each == (bare := each.partition(".")[0]) + _suffix(key)}
+    if name in ("habits", "encoder"):
+        return encoder if name == "encoder" else ReadingDefaults.from_json(entry)
+    if name == "frequencies" and entry is None:
+        return Frequencies(None)
+    if name in ("estimator", "frequencies"):
+        predictor = Predictor.of(KINDS[expect(entry, dict)["kind"]], own, encoder, classes)
+        return predictor if name == "estimator" else Frequencies(predictor)
+    return LAYERS[name].from_stored(expect(entry, dict), own, width=encoder.linear_width, classes=len(classes or ()))
 
 
 def _classes(entry: Any) -> list[Any] | None:

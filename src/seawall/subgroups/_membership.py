@@ -1,7 +1,7 @@
-"""The one rule by which labels become subgroups."""
+"""Which rows are in which subgroups, and the one rule by which labels are numbered."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,32 +14,38 @@ MISSING = "(missing)"
 
 @dataclass(frozen=True, eq=False)
 class Membership:
-    """Each row's subgroup, as a position among the names. It slices by row, and a slice keeps the positions."""
+    """Rows lie in *cells*, and a subgroup is a set of cells. It slices by row, and a slice keeps the numbering."""
 
-    codes: np.ndarray
-    names: Sequence[str]
-    missing: int = -1  # the subgroup of the rows that had no label
+    codes: np.ndarray  # each row's cell
+    names: Sequence[str]  # of the subgroups
+    pairs: np.ndarray | None = None  # subgroups above their cells; None if each subgroup is the cell of its number
+    labels: np.ndarray | None = None  # as the user gave them, for each cell
+    missing: int = -1  # the cell of the rows that had no label
 
     @classmethod
     def of(cls, labels: Any) -> "Membership":
         """From one label for each row. Equal labels share a subgroup, and these are numbered as they first appear."""
-        if isinstance(labels, Membership):
-            return labels
-        # A list keeps its objects, or NumPy would turn a NaN among strings into the text "nan".
-        array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None).ravel()
-        codes, firsts = _numbered(array)
-        distinct = list(array[firsts])
-        gaps = [code for code, label in enumerate(distinct) if is_missing(label)]
+        array = as_labels(labels).ravel()
+        codes, firsts = numbered(array)
+        gaps = [code for code, label in enumerate(array[firsts]) if is_missing(label)]
         if len(gaps) > 1:  # None, NaN and the like are one gap
-            codes, firsts = _numbered(np.where(np.isin(codes, gaps), gaps[0], codes))
-            distinct = list(array[firsts])
-        names = [MISSING if is_missing(label) else str(label) for label in distinct]
-        uses = Counter(names)
-        names = [
-            repr(each) if uses[name] > 1 and isinstance(each, str) else name
-            for name, each in zip(names, distinct, strict=True)
-        ]
-        return cls(codes, names, gaps[0] if gaps else -1)
+            codes, firsts = numbered(np.where(np.isin(codes, gaps), gaps[0], codes))
+        return cls(codes, names_of(array[firsts]), None, array[firsts], gaps[0] if gaps else -1)
+
+    @classmethod
+    def of_families(cls, subgroups: np.ndarray, names: Sequence[str]) -> "Membership":
+        """From each row's subgroup in each family, or -1 for none."""
+        if subgroups.shape[1] == 1 and subgroups.min(initial=0) >= 0:
+            return cls(subgroups[:, 0].astype(np.int64), names)
+        codes, firsts = numbered(strata_of(len(subgroups), *subgroups.T))
+        cells, families = np.nonzero(subgroups[firsts] >= 0)
+        return cls(codes, names, np.stack([subgroups[firsts[cells], families], cells], dtype=np.int64))
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray, names: Sequence[str]) -> "Membership":
+        """From booleans shaped (rows, subgroups)."""
+        codes, firsts = numbered(strata_of(len(matrix), *np.packbits(matrix, axis=1).T))
+        return cls(codes, names, np.stack(np.nonzero(matrix[firsts].T)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -48,19 +54,58 @@ class Membership:
         return replace(self, codes=self.codes[rows])
 
     @property
-    def sizes(self) -> np.ndarray:
-        """How many rows each subgroup has."""
-        return np.bincount(self.codes, minlength=len(self.names))
+    def links(self) -> np.ndarray:
+        """``pairs``, also where they go without saying."""
+        return np.tile(np.arange(len(self.names)), (2, 1)) if self.pairs is None else self.pairs
+
+    @property
+    def cells(self) -> int:
+        return int(max(self.codes.max(initial=0), self.links[1].max(initial=0))) + 1
+
+    def totals(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Each subgroup's sum of one value for each row, or its number of rows."""
+        subgroups, cells = self.links
+        return np.bincount(subgroups, np.bincount(self.codes, values, self.cells)[cells], len(self.names))
 
     @property
     def present(self) -> set[str]:
         """The names of the subgroups that have a row."""
-        return {self.names[code] for code in np.flatnonzero(self.sizes).tolist()}
+        return {self.names[code] for code in np.flatnonzero(self.totals()).tolist()}
+
+    def matrix(self) -> np.ndarray:
+        """Booleans shaped (rows, subgroups)."""
+        by_cell = np.zeros((self.cells, len(self.names)), dtype=bool)
+        by_cell[self.links[1], self.links[0]] = True
+        return np.asarray(by_cell[self.codes])
+
+    def split_by(self, classes: np.ndarray) -> "Membership":
+        """With each subgroup divided among the classes, which are numbered from 0."""
+        count = int(classes.max()) + 1
+        pairs = (self.links[:, :, None] * count + np.arange(count)).reshape(2, -1)
+        return Membership(
+            self.codes * count + classes, [f"{name}, {k}" for name in self.names for k in range(count)], pairs
+        )
 
     def members(self) -> dict[int, np.ndarray]:
         """The rows of each subgroup that has any."""
-        parts = np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
-        return {code: rows for code, rows in enumerate(parts) if len(rows)}
+        by_cell = np.split(np.argsort(self.codes, kind="stable"), np.bincount(self.codes, None, self.cells).cumsum())
+        parts: dict[int, list[np.ndarray]] = defaultdict(list)
+        for subgroup, cell in self.links.T.tolist():
+            parts[subgroup] += [by_cell[cell]] if len(by_cell[cell]) else []
+        return {subgroup: np.concatenate(parts[subgroup]) for subgroup in sorted(parts) if parts[subgroup]}
+
+
+def as_labels(labels: Any) -> np.ndarray:
+    """A list with text keeps its objects, or NumPy would turn a NaN or a 1 among them into text."""
+    array = np.asarray(labels)
+    return np.asarray(labels, dtype=object) if isinstance(labels, list | tuple) and array.dtype.kind in "US" else array
+
+
+def names_of(labels: Iterable[Any]) -> list[str]:
+    """A name for each of some distinct labels. Text that reads like another label is put in quotes."""
+    named = [(MISSING if is_missing(label) else str(label), label) for label in labels]
+    uses = Counter(name for name, _ in named)
+    return [repr(name) if uses[name] > 1 and isinstance(label, str) else name for name, label in named]
 
 
 def strata_of(rows: int, *labelings: Any) -> np.ndarray:
@@ -68,12 +113,12 @@ def strata_of(rows: int, *labelings: Any) -> np.ndarray:
     strata = np.zeros(rows, dtype=np.int64)
     for labels in labelings:
         if labels is not None:
-            codes = labels.codes if isinstance(labels, Membership) else _numbered(np.asarray(labels))[0]
-            strata = _numbered(strata * (codes.max() + 1) + codes)[0]
+            codes = labels.codes if isinstance(labels, Membership) else numbered(np.asarray(labels))[0]
+            strata = numbered(strata * (codes.max(initial=0) + 1) + codes)[0]
     return strata
 
 
-def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each label's number in order of appearance, and where each number first appears."""
     if labels.dtype.kind in "OUST":
         values = labels.tolist()

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from seawall.tables._later import later_job, matched, respelled
-from seawall.tables._read import column_names, first_table, textual_columns
+from seawall.tables._read import Identities, column_names, first_table, textual_columns
 from seawall.tables._table import Table
 from seawall.tables.cells import ColumnReader
 from seawall.tables.files import Content, read_bytes
@@ -45,10 +45,10 @@ class LongTable:
         """Consecutive rows. Text is still as it was written."""
         return self._file.cells(rows, self.header.frame.columns if names is None else names)
 
-    def typed_sample(self, cells: pl.DataFrame, positions: np.ndarray) -> Table:
+    def typed_sample(self, cells: pl.DataFrame, positions: np.ndarray, identities: Identities | None = None) -> Table:
         """Make every guess on the rows at these positions."""
         job = replace(self._job, positions=positions, notes=list(self.header.notes), markers_seen=set())
-        return first_table(cells, job, {})
+        return first_table(cells, job, {}, identities)
 
     def typed_parts(self, parts: Iterable[range], sample: Table, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Each part under the sample's types and spellings of labels."""

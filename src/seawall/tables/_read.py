@@ -1,21 +1,24 @@
 """The one reader of tables."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
-from seawall._core import listed
+from seawall._core import listed, quoted
 from seawall.tables._table import Table, find_column
-from seawall.tables.cells import ColumnReader, sentinel_notes
+from seawall.tables.cells import ColumnReader, sentinel_notes, type_flag
 from seawall.tables.formats import read_cells, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, Reading, ReadingDefaults, match_names
 
 # As pandas, Dask and R name an index that had no name of its own.
 _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*|\.\.\.1|[Rr]ow[._]?names")
+
+# From the untyped table, the columns whose labels differ however alike they are spelled.
+Identities = Callable[[Table], Sequence[str]]
 
 
 def read_table(
@@ -24,6 +27,7 @@ def read_table(
     *,
     types: Mapping[str, str] | None = None,
     drop: str | Sequence[str] | None = None,
+    identities: Identities | None = None,
 ) -> Table:
     """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
 
@@ -34,11 +38,17 @@ def read_table(
     job = Job(source_name(source), reading, textual=textual_columns(types, reading.types), dropped=column_names(drop))
     cells = read_cells(source, job)
     refuse_unused_overrides(job)
-    return first_table(cells, job, types)
+    return first_table(cells, job, types, identities)
 
 
-def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str]) -> Table:
+def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str], identities: Identities | None) -> Table:
     declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in job.reading.types.items()}
+    for name in identities(Table(cells, job.name, unread=job.unread)) if identities else ():
+        if name not in declared:
+            declared[name] = "verbatim"
+            job.notes.append(
+                f"Kept the labels of {quoted(name)} apart, as written; {type_flag(name, 'text')} tidies them."
+            )
     required = {own: types[name] for name, own in match_names(types, cells.columns).items()}
     reader = ColumnReader(job, declared, required)
     frame = reader.read(cells)
@@ -56,7 +66,8 @@ def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str]) -> Tabl
 
 def column_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     """A text may be one name or several."""
-    return (names, *names.split(",")) if isinstance(names, str) else tuple(map(str, names or ()))
+    texts = [names] if isinstance(names, str) else list(map(str, names or ()))
+    return tuple(dict.fromkeys(name.strip() for text in texts for name in (text, *text.split(","))))
 
 
 def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:

@@ -8,8 +8,10 @@ import polars as pl
 from seawall._core import InputError
 from seawall.evaluation import Estimate, Outcomes, Sample, estimate
 from seawall.evaluation.audit._probabilities import Calibration, calibration_of
+from seawall.evaluation.audit._subgroup import Subgroup, measure_subgroup
 from seawall.evaluation.audit._tail import Segment, describe_tail
-from seawall.risks import CVaR, Mean, Risk, check_risk
+from seawall.evaluation.audit._versus import Difference, differences
+from seawall.risks import CVaR, Mean, Risk, WorstSubgroup, check_risk
 
 _SHARES = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01)
 
@@ -23,16 +25,6 @@ class Share:
     error_rate: Estimate | None
 
 
-@dataclass(frozen=True)
-class Subgroup:
-    """One subgroup's mean figures."""
-
-    name: str
-    rows: int
-    loss: Estimate
-    error_rate: Estimate | None
-
-
 class Findings:
     def __init__(
         self,
@@ -42,8 +34,10 @@ class Findings:
         features: pl.DataFrame | None,
         protect: float,
         seed: int,
+        versus: Outcomes | None = None,
     ) -> None:
         self._sample, self._outcomes, self._features, self._seed = sample, outcomes, features, seed
+        self._versus = versus
         self._errors = None if outcomes.errors is None else sample.with_losses(outcomes.errors)
         self.rows, self.protect, self.loss_name = len(sample.losses), protect, outcomes.loss_name
 
@@ -66,17 +60,35 @@ class Findings:
         """Each subgroup, the highest mean loss first."""
         if self._sample.subgroups is None:
             return []
-        errors = {} if self._errors is None else self._errors.split_by_subgroup()
+        names, binary = self._sample.subgroups.names, self._sample.is_binary
         table = [
-            Subgroup(
-                self._sample.subgroups.names[code],
-                len(part.losses),
-                estimate(part, Mean(), binary=self._sample.is_binary),
-                estimate(errors[code], Mean()) if errors else None,
-            )
-            for code, part in self._sample.split_by_subgroup().items()
+            measure_subgroup(names[code], self._sample.take(rows), self._outcomes.take(rows), binary=binary)
+            for code, rows in self._sample.subgroups.members().items()
         ]
         return sorted(table, key=lambda subgroup: -subgroup.loss.value)
+
+    @cached_property
+    def overall(self) -> Subgroup:
+        """The figures that each subgroup has, for all rows."""
+        return measure_subgroup("all rows", self._sample, self._outcomes, binary=self._sample.is_binary)
+
+    @cached_property
+    def versus(self) -> list[Difference] | None:
+        """The paired comparison with another model: the main figures, and then each subgroup's mean loss."""
+        if self._versus is None:
+            return None
+        own, other = self._sample, self._sample.with_losses(self._versus.losses)
+        risks: dict[str, Risk] = {"mean": Mean()} | ({"worst subgroup's": WorstSubgroup()} if self.subgroups else {})
+        found = differences(
+            own, other, {f"{name} loss": risk for name, risk in (risks | {"tail": CVaR(tail=self.protect)}).items()}
+        )
+        if self._errors is not None and self._versus.errors is not None and self.loss_name != "error rate":
+            named = {f"{name} error rate": risk for name, risk in risks.items()}
+            found += differences(self._errors, own.with_losses(self._versus.errors), named)
+        if own.subgroups is not None:
+            for code, rows in own.subgroups.members().items():
+                found += differences(own.take(rows), other.take(rows), {f"loss in {own.subgroups.names[code]}": Mean()})
+        return found
 
     @cached_property
     def tail(self) -> list[Segment] | None:
@@ -86,7 +98,7 @@ class Findings:
     @cached_property
     def calibration(self) -> Calibration | None:
         """AUC and calibration; None without class probabilities."""
-        codes, probabilities = self._outcomes.codes, self._outcomes.probabilities
+        codes, probabilities = self._outcomes.targets, self._outcomes.probabilities
         return (
             None if codes is None or probabilities is None else calibration_of(codes, probabilities, self._sample.base)
         )

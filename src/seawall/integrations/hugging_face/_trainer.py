@@ -32,8 +32,8 @@ from seawall.integrations.hugging_face._losses import (
     shifts_labels,
 )
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
-from seawall.optim import DROSD
 from seawall.optim.dual import DoubleStep
+from seawall.optim.steepest import DROSD
 from seawall.risks import Mean, Risk, check_risk
 from seawall.risks.online import OnlineRisk
 

@@ -7,10 +7,10 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight
 
-from seawall._core import InputError, check_unmasked
+from seawall._core import check_unmasked
 from seawall.losses import Loss
-from seawall.risks import Batch, Risk, WorstCase, check_risk, read_batch
-from seawall.subgroups import Membership
+from seawall.risks import Batch, Risk, WorstCase, check_risk, known_ambiguity, read_batch
+from seawall.subgroups import read_membership
 
 # Predictions that span less than this, in logits or in spreads of the target, count as constant.
 FLAT = 2e-3
@@ -69,6 +69,8 @@ class RiskEstimator(BaseEstimator):
         """The fitted model's worst case on any rows, under its own risk or another. Nothing is refitted."""
         losses = self.losses(X, y)
         risk = self.risk_ if risk is None else check_risk(risk)
+        if subgroups is not None and known_ambiguity(risk) is not None:
+            subgroups = read_membership(subgroups, len(losses))
         return risk.worst_case(losses, sample_weight=sample_weight, subgroups=subgroups)
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -97,17 +99,5 @@ def read_rows(risk: Risk, X: Any, sample_weight: Any, subgroups: Any) -> Batch:
     rows = X.shape[0]
     if sample_weight is not None:
         sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-    subgroups = read_membership(subgroups, rows)
+    subgroups = None if subgroups is None else read_membership(subgroups, rows)
     return read_batch(torch.zeros(rows, dtype=torch.float64, device="cpu"), sample_weight, subgroups)
-
-
-def read_membership(subgroups: Any, rows: int) -> Membership | None:
-    if subgroups is None or isinstance(subgroups, Membership):
-        return subgroups
-    check_unmasked("subgroups", subgroups)
-    if (shape := np.shape(subgroups)) not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"subgroups must hold one label for each of the {rows} rows, got shape {shape}. "
-            "To cross several columns, join them into one label."
-        )
-    return Membership.of(subgroups)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from seawall.subgroups import numbered
+
 
 def stratified_order(strata: np.ndarray, rng: Any) -> np.ndarray:
     """The rows stratum by stratum, shuffled within each."""
@@ -21,8 +23,14 @@ def stratified_sample(strata: np.ndarray, share: float, rng: Any) -> np.ndarray:
     return mask
 
 
-def stratified_folds(strata: np.ndarray, count: int, rng: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Training and held-out positions. Unlike scikit-learn's, these folds take strata of any size."""
-    fold = np.empty(len(strata), dtype=int)
-    fold[stratified_order(strata, rng)] = np.arange(len(strata)) % count
-    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]
+def stratified_folds(
+    strata: np.ndarray, count: int, rng: Any, groups: np.ndarray | None = None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Training and held-out positions. Unlike scikit-learn's, these folds take strata of any size.
+
+    A group goes where its first row does.
+    """
+    codes, firsts = numbered(np.arange(len(strata)) if groups is None else groups)
+    fold = np.empty(len(firsts), dtype=int)
+    fold[stratified_order(strata[firsts], rng)] = np.arange(len(firsts)) % count
+    return [(np.flatnonzero(fold[codes] != each), np.flatnonzero(fold[codes] == each)) for each in range(count)]

@@ -15,6 +15,9 @@ from seawall.models.base._row_losses import class_codes, numeric_targets
 from seawall.models.scores import log_probabilities_of, probabilities_of
 from seawall.risks import Batch, Chi2
 
+# A fit holds about ten numbers for each row and class.
+_MAX_CLASSES = 5000
+
 
 class Classifier(ClassifierMixin, RiskEstimator):
     _default_risk = Chi2(penalty=1)
@@ -48,6 +51,11 @@ class Classifier(ClassifierMixin, RiskEstimator):
             raise InputError(
                 f"y holds only one class, {self.classes_.tolist()[0]!r}{weighted}. "
                 "A classifier needs rows of at least two classes."
+            )
+        if len(self.classes_) > _MAX_CLASSES:
+            raise InputError(
+                f"y holds {len(self.classes_):,} classes, and the limit is {_MAX_CLASSES:,}. "
+                "If it is a quantity, use a regressor; otherwise merge rare classes."
             )
         return Targets(codes, 0.0, 1.0)
 

@@ -1,6 +1,7 @@
 """What the boosted classifier and regressor share."""
 
 import warnings
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from seawall._core import CollapseWarning, InputError, check_integer, check_number, check_unmasked, is_frame, refuse
 from seawall.models.base import FLAT, RiskEstimator, check_targets, kept_rows, read_rows, stratified_sample
-from seawall.models.boosting._categories import check_codes, encode, find_categorical, learn_levels
+from seawall.models.boosting._categories import check_codes, encode, find_categorical, learn_levels, read_trends
+from seawall.models.scores import load_lightgbm, safe_threads
 from seawall.risks import Mean, Risk
-from seawall.subgroups import strata_of
+from seawall.subgroups import read_membership, strata_of
 
 if TYPE_CHECKING:
     import lightgbm
@@ -33,6 +35,7 @@ class BoostingEstimator(RiskEstimator):
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
         categorical_features: Any = None,
+        monotone_constraints: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.15,
         n_iter_no_change: int = 30,
@@ -46,6 +49,7 @@ class BoostingEstimator(RiskEstimator):
         self.min_child_samples = min_child_samples
         self.reg_lambda = reg_lambda
         self.categorical_features = categorical_features
+        self.monotone_constraints = monotone_constraints
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -67,9 +71,10 @@ class BoostingEstimator(RiskEstimator):
             X: An array, a sparse matrix or a data frame. It may hold NaN.
             y: The targets.
             sample_weight: One weight for each row.
-            subgroups: One label for each row, for `WorstSubgroup`.
+            subgroups: For `WorstSubgroup`: one label for each row, columns to cross, or `Subgroups`.
             validation: True for each row to stop early on, in place of a random share. Those are not trained on.
         """
+        load_lightgbm()
         from seawall.models.boosting._growing import Part, grow
 
         risk, settings = self._chosen_risk(), self._settings()
@@ -79,21 +84,33 @@ class BoostingEstimator(RiskEstimator):
         validate_data(self, X, y, skip_check_array=True)
         categorical = find_categorical(X, self.categorical_features)
         self._levels = learn_levels(X, categorical) if is_frame(X) else {}
+        trends = read_trends(X, self.monotone_constraints, categorical)
         X, y = self._numbers(X), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         check_codes(X, categorical)
-        rows = read_rows(risk, X, sample_weight, subgroups)
+        members = None if subgroups is None else read_membership(subgroups, len(y))
+        rows = read_rows(risk, X, sample_weight, members)
+        members = None if members is None else kept_rows(members, rows)
+        weights = (
+            None if sample_weight is None else kept_rows(np.broadcast_to(sample_weight, len(y)).astype(float), rows)
+        )
         targets = self._read_targets(kept_rows(y, rows), rows)
+        if any(trends):
+            if self._loss(targets.values).outputs > 1:
+                raise InputError("monotone_constraints need two classes or a quantity. Leave them out.")
+            settings["monotone_constraints"] = trends
         if validation is not None:
             validation = kept_rows(self._checked_mask(validation, len(y)), rows)
         elif self._stops_early(len(targets.values)):
-            strata = strata_of(len(targets.values), targets.values if is_classifier(self) else None, rows.labels)
+            strata = strata_of(len(targets.values), targets.values if is_classifier(self) else None, members)
             validation = stratified_sample(strata, self.validation_fraction, check_random_state(self.random_state))
         X = kept_rows(X, rows)
 
         def part(chosen: Any) -> Part:
-            weights, labels = (None if each is None else each[chosen] for each in (rows.base, rows.labels))
-            return Part(X[chosen], self._loss(targets.values[chosen]), weights, labels)
+            own = None if weights is None else torch.from_numpy(weights[chosen])
+            return Part(
+                X[chosen], self._loss(targets.values[chosen]), own, None if members is None else members[chosen]
+            )
 
         held = validation is not None and validation.any()
         if held and validation.all():
@@ -126,6 +143,13 @@ class BoostingEstimator(RiskEstimator):
         check_is_fitted(self)
         return self._forest.booster
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of what the splits gained under the risk. All 0 if there is no tree."""
+        booster = self.booster_
+        gains = np.zeros(self.n_features_in_) if booster is None else booster.feature_importance("gain")
+        return np.asarray(gains / (gains.sum() or 1.0))
+
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         check_unmasked("X", X)
@@ -135,7 +159,9 @@ class BoostingEstimator(RiskEstimator):
         return self._forest.scores(self._numbers(X), self._threads())
 
     def _numbers(self, X: Any) -> Any:
-        return check_array(encode(X, self._levels) if self._levels else X, **_FEATURES, input_name="X", estimator=self)
+        return check_array(
+            encode(X, self._levels) if self._levels or is_frame(X) else X, **_FEATURES, input_name="X", estimator=self
+        )
 
     def _stops_early(self, rows: int) -> bool:
         return rows >= _FEWEST_ROWS_TO_STOP_EARLY if self.early_stopping == "auto" else bool(self.early_stopping)
@@ -151,9 +177,10 @@ class BoostingEstimator(RiskEstimator):
         return mask
 
     def _threads(self) -> int:
-        if self.n_jobs in (None, -1):
-            return torch.get_num_threads()
-        return check_integer("n_jobs", self.n_jobs, at_least=1, advice="None uses as many threads as torch does.")
+        jobs = -1 if self.n_jobs is None else self.n_jobs
+        if isinstance(jobs, bool) or not isinstance(jobs, Integral) or jobs == 0:
+            refuse("n_jobs", "a whole number other than 0", jobs, "-1 is as many threads as torch uses, -2 one fewer.")
+        return safe_threads(int(jobs) if int(jobs) > 0 else max(torch.get_num_threads() + 1 + int(jobs), 1))
 
     def _settings(self) -> dict[str, Any]:
         """LightGBM's settings. Checks the other options too."""

@@ -1,5 +1,8 @@
 """Features for trees: numbers, codes of levels and NaN."""
 
+import datetime
+from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,10 +17,12 @@ def find_categorical(X: Any, wanted: Any) -> list[int]:
     """The positions of the columns that hold levels."""
     names = list(X.columns) if is_frame(X) else []
     kinds = [str(dtype).lower() for dtype in X.dtypes] if names else []
-    for name in (name for name, kind in zip(names, kinds, strict=True) if kind.startswith(("date", "time", "dura"))):
-        raise InputError(f"The column {name!r} holds dates or times. Turn it into numbers, or use seawall.fit_table.")
+    for name in (
+        name for name, kind in zip(names, kinds, strict=True) if kind.startswith(("date", "time", "dura", "period"))
+    ):
+        raise _holds_dates(name)
     if wanted is None:
-        return [column for column, kind in enumerate(kinds) if kind.startswith(("categor", "enum", "object", "str"))]
+        return [at for at, kind in enumerate(kinds) if _holds_levels(_column(X, at), kind)]
     width = np.shape(X)[-1]
     if isinstance(wanted, str) or not np.iterable(wanted):
         refuse("categorical_features", "None, or a list of names, positions or booleans", wanted)
@@ -29,6 +34,22 @@ def find_categorical(X: Any, wanted: Any) -> list[int]:
         if not (each in names if isinstance(each, str) else position):
             refuse("Each of categorical_features", "a column of X", each, suggestion(str(each), map(str, names)))
     return sorted({names.index(each) if isinstance(each, str) else int(each) for each in wanted})
+
+
+def _holds_levels(column: Any, kind: str) -> bool:
+    """The values decide, unless the type says that they are categories."""
+    if kind.startswith(("categor", "enum", "dictionary")):
+        return True
+    if not kind.startswith(("object", "str", "large_", "binary")):
+        return False
+    values = [value for value in dict.fromkeys(column.to_list()) if not is_missing(value)]
+    if any(isinstance(value, datetime.date | datetime.time | datetime.timedelta) for value in values):
+        raise _holds_dates(column.name)
+    return not (values and all(isinstance(value, Number | np.bool_) for value in values))
+
+
+def _holds_dates(name: Any) -> InputError:
+    return InputError(f"The column {name!r} holds dates or times. Turn it into numbers, or use seawall.fit_table.")
 
 
 def learn_levels(frame: Any, categorical: list[int]) -> Levels:
@@ -45,8 +66,7 @@ def encode(X: Any, levels: Levels) -> np.ndarray:
     for position in range(table.shape[1]):
         column = _column(table, position)
         if position in levels:
-            codes = {level: code for code, level in enumerate(levels[position])}
-            encoded[:, position] = [codes.get(level, np.nan) for level in np.asarray(column, dtype=object)]
+            encoded[:, position] = _level_codes(np.asarray(column, dtype=object).tolist(), levels[position])
             continue
         try:
             encoded[:, position] = column.to_numpy(float, na_value=np.nan) if hasattr(column, "iloc") else column
@@ -55,6 +75,20 @@ def encode(X: Any, levels: Levels) -> np.ndarray:
                 f"Column {position} of X is not numeric ({error}). Convert it, or list it in categorical_features."
             ) from error
     return encoded
+
+
+def _level_codes(values: list[Any], levels: list[Any]) -> list[float]:
+    """A code is the same level whether this table holds it as a number or as its text."""
+    codes = {level: float(code) for code, level in enumerate(levels)}
+    by_text = {_as_text(level): code for level, code in codes.items()}
+    known = {
+        value: codes.get(value, by_text.get(_as_text(value), np.nan)) for value in set(values) if not is_missing(value)
+    }
+    return [known.get(value, np.nan) for value in values]
+
+
+def _as_text(level: Any) -> str:
+    return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
 
 
 def check_codes(X: Any, categorical: list[int]) -> None:
@@ -70,3 +104,24 @@ def check_codes(X: Any, categorical: list[int]) -> None:
 
 def _column(table: Any, position: int) -> Any:
     return table.iloc[:, position] if hasattr(table, "iloc") else table[:, position]
+
+
+def read_trends(X: Any, constraints: Any, categorical: list[int]) -> list[int]:
+    """1, 0 or -1 for each column."""
+    if constraints is None:
+        return []
+    width, trends = np.shape(X)[-1], constraints
+    if isinstance(constraints, Mapping):
+        columns: list[Any] = list(X.columns) if is_frame(X) else []
+        trends = [0] * width
+        for key, trend in constraints.items():
+            if key not in columns and key not in range(width):
+                refuse(
+                    "Each key of monotone_constraints", "a column of X", key, suggestion(str(key), map(str, columns))
+                )
+            trends[columns.index(key) if key in columns else key] = trend
+    if np.shape(trends) != (width,) or not set(trends) <= {-1, 0, 1}:
+        refuse("monotone_constraints", f"1, 0 or -1 for each of the {width} features, or a dict of those", constraints)
+    for position in (position for position in categorical if trends[position]):
+        raise InputError(f"Column {position} of X is categorical, so it has no order to be monotone in. Give it 0.")
+    return list(map(int, trends))

@@ -13,9 +13,12 @@ class DROBoostingClassifier(Classifier, BoostingEstimator):
     Args:
         risk: Any risk. None is ``Chi2(penalty=1)``.
         n_estimators: The most rounds of boosting.
-        learning_rate, num_leaves, min_child_samples, reg_lambda: As in LightGBM.
+        learning_rate, num_leaves, min_child_samples, reg_lambda: As in LightGBM, which estimates a leaf's rows from
+            their weight in the risk.
         categorical_features: Names, positions or a mask. None takes a data frame's text and categorical columns.
             In an array such columns hold codes from 0.
+        monotone_constraints: For each feature 1 if the prediction may only rise with it, -1 if only fall, and 0 if
+            either; or a dict of those by name or position. With two classes it is the second's probability.
         early_stopping: Whether to hold rows out and keep the round with the least risk on them. "auto" does from
             200 rows.
         validation_fraction: The share of rows held out for that.
@@ -49,6 +52,7 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
         categorical_features: Any = None,
+        monotone_constraints: Any = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.15,
         n_iter_no_change: int = 30,
@@ -63,6 +67,7 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
             min_child_samples=min_child_samples,
             reg_lambda=reg_lambda,
             categorical_features=categorical_features,
+            monotone_constraints=monotone_constraints,
             early_stopping=early_stopping,
             validation_fraction=validation_fraction,
             n_iter_no_change=n_iter_no_change,

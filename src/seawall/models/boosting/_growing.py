@@ -11,8 +11,9 @@ from torch import Tensor
 from seawall.losses import Loss
 from seawall.models.scores import Forest
 from seawall.penalties import Ridge
-from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity
+from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity, read_batch, worst_case_among
 from seawall.solvers import fit_linear
+from seawall.subgroups import Membership
 
 # The worst case of a risk with kinks jumps from round to round, so trees follow its running average.
 _FORGETTING = 0.1
@@ -25,10 +26,10 @@ class Part:
     X: Any
     loss: Loss
     weights: Tensor | None
-    labels: Tensor | None
+    subgroups: Membership | None
 
     def worst_case(self, risk: Risk, scores: Tensor) -> WorstCase:
-        return risk.worst_case(self.loss.values(scores), sample_weight=self.weights, subgroups=self.labels)
+        return worst_case_among(risk, self.loss.values(scores), self.weights, self.subgroups)
 
 
 class Growth(NamedTuple):
@@ -69,7 +70,7 @@ def grow(
         nonlocal masses
         scores = scores_of(raw)
         worst = train.worst_case(risk, scores).probabilities
-        masses = _even_masses(train, worst) if masses is None else masses
+        masses = _even_masses(risk, train, worst) if masses is None else masses
         masses = masses.lerp(worst, _FORGETTING)
         # Full damping gives Huber's loss curvature everywhere.
         slopes, curvature = train.loss.derivatives(scores, damping=1.0)
@@ -103,17 +104,19 @@ def grow(
     return Growth(Forest(trimmed, offset.numpy(), scale), kept, history)
 
 
-def _even_masses(train: Part, like: Tensor) -> Tensor:
+def _even_masses(risk: Risk, train: Part, like: Tensor) -> Tensor:
     """Where the running average starts: the worst case when all losses tie."""
     tied = torch.zeros_like(like)
-    risk = Mean() if train.labels is None else WorstSubgroup()
-    return risk.worst_case(tied, sample_weight=train.weights, subgroups=train.labels).probabilities
+    return worst_case_among(
+        WorstSubgroup() if risk._uses_subgroups else Mean(), tied, train.weights, train.subgroups
+    ).probabilities
 
 
 def _best_constant(risk: Risk, train: Part) -> Tensor:
-    base = None if train.weights is None else train.weights / train.weights.sum()
     # The solver cannot fit a risk that is known only by its worst case.
-    risk, labels = (Mean(), None) if known_ambiguity(risk) is None else (risk, train.labels)
+    risk = Mean() if known_ambiguity(risk) is None else risk
+    zeros = torch.zeros(train.X.shape[0], dtype=torch.float64)
+    _, base, labels, *_ = read_batch(zeros, train.weights, train.subgroups if risk._uses_subgroups else None)
     nothing = np.zeros((train.X.shape[0], 1))
     options: dict[str, Any] = {"penalty": Ridge(1.0), "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}
     return fit_linear(nothing, train.loss, risk, base=base, labels=labels, intercept=True, **options).intercepts

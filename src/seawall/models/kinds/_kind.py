@@ -1,16 +1,24 @@
 """What the search, the workflow and model files ask of a kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import polars as pl
 
+from seawall.models.scores import Arrays
 from seawall.tables import Encoder
 
-Arrays = dict[str, np.ndarray]
-Scorer = Callable[[Any], np.ndarray]  # from encoded features to raw scores, shaped (rows, outputs)
+
+class Scorer(Protocol):
+    """A fitted model, for encoded features."""
+
+    def scores(self, X: Any) -> np.ndarray:
+        """Raw scores, shaped (rows, outputs)."""
+
+    def contributions(self, X: Any, outputs: np.ndarray) -> Any:
+        """What each encoded column adds to one output of each row."""
 
 
 class ModelKind(ABC):
@@ -25,6 +33,10 @@ class ModelKind(ABC):
     def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
         """The features as the estimators take them."""
 
+    @abstractmethod
+    def widths(self, encoder: Encoder) -> list[int]:
+        """How many encoded columns each feature has."""
+
     def encode_in_fold(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
         """The same for an estimator that is not told the `layout`."""
         return self.encode(encoder, frame)
@@ -36,6 +48,10 @@ class ModelKind(ABC):
     def candidates(self, model: Any) -> list[dict[str, Any]]:
         """The settings to try beside the risk, from the most regularised."""
         return [{}]
+
+    def looser(self, settings: dict[str, Any]) -> dict[str, Any] | None:
+        """Less regularised settings, if there are any. A robust fit must not win merely by feeling its ridge less."""
+        return None
 
     def in_folds(self, model: Any) -> dict[str, Any]:
         """Settings that make the fits of a search cheaper."""
@@ -56,10 +72,3 @@ class ModelKind(ABC):
     @abstractmethod
     def scorer(self, arrays: Arrays, encoder: Encoder, outputs: int) -> Scorer:
         """Raises KeyError or ValueError if the arrays, which may come from any file, do not fit together."""
-
-
-def checked_array(arrays: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    array = arrays[name]
-    if array.shape != shape or array.dtype != np.float64 or not np.isfinite(array).all():
-        raise ValueError(f"{name} must hold finite doubles in the shape {shape}")
-    return array

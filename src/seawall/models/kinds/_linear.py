@@ -1,17 +1,18 @@
 """Certified linear models."""
 
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from seawall.models.kinds._kind import Arrays, ModelKind, Scorer, checked_array
+from seawall.models.kinds._kind import ModelKind, Scorer
+from seawall.models.scores import Arrays, checked_array
 from seawall.tables import Encoder
 
 # Far finer than the noise of any held-out figure.
 _SEARCH_TOLERANCE = 1e-5
 _RIDGE_FACTORS = (1000, 30, 1)
+_USUAL_RIDGE, _LEAST_RIDGE = 1e-4, 1e-8
 
 
 class Linear(ModelKind):
@@ -26,9 +27,16 @@ class Linear(ModelKind):
     def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
         return encoder.for_linear(frame)
 
+    def widths(self, encoder: Encoder) -> list[int]:
+        return [feature.width for feature in encoder.features.values()]
+
     def candidates(self, model: Any) -> list[dict[str, Any]]:
-        ridges = {float(f"{(model.l2 or 1e-4) * factor:.12g}") for factor in _RIDGE_FACTORS} | {model.l2}
+        ridges = {float(f"{(model.l2 or _USUAL_RIDGE) * factor:.12g}") for factor in _RIDGE_FACTORS} | {model.l2}
         return [{"l2": l2} for l2 in sorted(ridges, reverse=True)]
+
+    def looser(self, settings: dict[str, Any]) -> dict[str, Any] | None:
+        l2 = settings.get("l2", _USUAL_RIDGE)
+        return settings | {"l2": float(f"{l2 / 100:.12g}")} if l2 > _LEAST_RIDGE else None
 
     def in_folds(self, model: Any) -> dict[str, Any]:
         return {"warm_start": True, "tol": max(model.tol, _SEARCH_TOLERANCE)}
@@ -41,9 +49,16 @@ class Linear(ModelKind):
 
     def scorer(self, arrays: Arrays, encoder: Encoder, outputs: int) -> Scorer:
         coef = checked_array(arrays, "coef", (outputs, encoder.linear_width))
-        return partial(_scores, coef, checked_array(arrays, "intercept", (outputs,)))
+        return _Terms(coef, checked_array(arrays, "intercept", (outputs,)))
 
 
-def _scores(coef: np.ndarray, intercept: np.ndarray, X: Any) -> np.ndarray:
-    scores = np.asarray(X @ coef.T + intercept)
-    return np.where(np.isfinite(scores), scores, np.nan)  # an overflow must not pass for certainty
+class _Terms(NamedTuple):
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def scores(self, X: Any) -> np.ndarray:
+        scores = np.asarray(X @ self.coef.T + self.intercept)
+        return np.where(np.isfinite(scores), scores, np.nan)  # an overflow must not pass for certainty
+
+    def contributions(self, X: Any, outputs: np.ndarray) -> Any:
+        return X * self.coef[outputs]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seawall.models.kinds._kind import Arrays, ModelKind, Scorer, checked_array
-from seawall.models.scores import Forest, arrays_of, text_of
+from seawall.models.kinds._kind import ModelKind, Scorer
+from seawall.models.scores import Arrays, Forest, arrays_of, checked_array, load_lightgbm, text_of
 from seawall.tables import Encoder
 
 
@@ -22,6 +22,9 @@ class Trees(ModelKind):
 
     def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
         return encoder.for_trees(frame)
+
+    def widths(self, encoder: Encoder) -> list[int]:
+        return [len(feature.categorical) for feature in encoder.features.values()]
 
     def encode_in_fold(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
         """Typed columns tell the trees which are levels, however this fold's encoder lays them out."""
@@ -43,13 +46,16 @@ class Trees(ModelKind):
         return settings if self.stops_early(models[0]) else {}
 
     def arrays(self, estimator: Any) -> Arrays:
-        booster, offset, scale = estimator._forest
+        booster, offset, scale, _ = estimator._forest
         trees = arrays_of("" if booster is None else booster.model_to_string())
         return {"offset": offset, "scale": np.array([scale], dtype=np.float64), **trees}
 
     def scorer(self, arrays: Arrays, encoder: Encoder, outputs: int) -> Scorer:
-        import lightgbm  # only a model of trees pays for it
-
         text = text_of(arrays, len(encoder.categorical_for_trees), outputs)
         offset, scale = checked_array(arrays, "offset", (outputs,)), checked_array(arrays, "scale", (1,))
-        return Forest(None if text is None else lightgbm.Booster(model_str=text), offset, float(scale[0])).scores
+        return Forest(
+            None if text is None else load_lightgbm().Booster(model_str=text),
+            offset,
+            float(scale[0]),
+            "leaf_count" in arrays,
+        )

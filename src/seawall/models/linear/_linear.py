@@ -25,6 +25,7 @@ from seawall.models.base import (
 )
 from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk
+from seawall.risks.sets import SubgroupRows
 from seawall.solvers import Fit, fit_linear
 
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
@@ -47,7 +48,7 @@ class LinearEstimator(RiskEstimator):
         return hasattr(self, "coef_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, subgroups: Any = None) -> Self:
-        """Fit dense or sparse ``X``. ``subgroups`` holds one label for each row, for `WorstSubgroup`."""
+        """Fit dense or sparse ``X``. ``subgroups`` are for `WorstSubgroup`: labels, columns to cross or `Subgroups`."""
         risk = self._chosen_risk()
         self._check_options()
         # From here the recorded columns are the new ones, so a fit that fails must not leave the old coefficients.
@@ -61,7 +62,7 @@ class LinearEstimator(RiskEstimator):
         return self._fit_from(earlier if self.warm_start else None, X, targets, rows.base, rows.labels)
 
     def _fit_from(
-        self, earlier: np.ndarray | None, X: Any, targets: Targets, base: Tensor | None, labels: Tensor | None
+        self, earlier: np.ndarray | None, X: Any, targets: Targets, base: Tensor | None, labels: SubgroupRows | None
     ) -> Self:
         """Fit checked rows, starting from the ``earlier`` coefficients if they have the right shape."""
         risk, device = self._chosen_risk(), torch.device(self.device)
@@ -69,7 +70,7 @@ class LinearEstimator(RiskEstimator):
         if earlier is not None and np.atleast_2d(earlier).shape == (loss.outputs, self.n_features_in_):
             start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
 
-        base, labels = (None if values is None else values.to(device) for values in (base, labels))
+        base, labels = None if base is None else base.to(device), None if labels is None else labels.to(device)
         options: dict[str, Any] = {
             "penalty": Ridge(float(self.l2)),
             "tol": float(self.tol),

@@ -1,5 +1,7 @@
 """Raw scores of trees, and the probabilities of any scores, without torch."""
 
+from seawall.models.scores._arrays import Arrays, checked_array
 from seawall.models.scores._forest import Forest
-from seawall.models.scores._probabilities import log_probabilities_of, probabilities_of
+from seawall.models.scores._lightgbm import load_lightgbm, safe_threads
+from seawall.models.scores._probabilities import log_probabilities_of, probabilities_of, raw_scores_of
 from seawall.models.scores._tree_arrays import arrays_of, text_of

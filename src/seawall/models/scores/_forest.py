@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from seawall._core import InputError
+from seawall.models.scores._lightgbm import safe_threads
+
 if TYPE_CHECKING:
     import lightgbm
 
@@ -14,9 +17,19 @@ class Forest(NamedTuple):
     booster: "lightgbm.Booster | None"  # None if no tree improved on the constant
     offset: np.ndarray
     scale: float
+    has_counts: bool = True  # of the training rows in each leaf, which contributions need
 
     def scores(self, X: Any, threads: int = 0) -> np.ndarray:
         if self.booster is None:
             return np.tile(self.offset, (X.shape[0], 1))
-        raw = np.asarray(self.booster.predict(X, raw_score=True, num_threads=threads))
+        raw = np.asarray(self.booster.predict(X, raw_score=True, num_threads=safe_threads(threads)))
         return np.asarray(self.offset + self.scale * raw.reshape(X.shape[0], -1))
+
+    def contributions(self, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """LightGBM's Shapley values."""
+        if not self.has_counts:
+            raise InputError("These trees were saved without what --explain needs. Refit the model with this version.")
+        if self.booster is None:
+            return np.zeros(X.shape)
+        values = np.asarray(self.booster.predict(X, pred_contrib=True, num_threads=safe_threads(0)))
+        return np.asarray(self.scale * values.reshape(len(X), len(self.offset), -1)[np.arange(len(X)), outputs, :-1])

@@ -10,3 +10,8 @@ def probabilities_of(scores: np.ndarray) -> np.ndarray:
 
 def log_probabilities_of(scores: np.ndarray) -> np.ndarray:
     return np.asarray(log_expit(scores * [-1, 1]) if scores.shape[1] == 1 else log_softmax(scores, axis=1))
+
+
+def raw_scores_of(log_probabilities: np.ndarray) -> np.ndarray:
+    """The inverse. The logarithms need not be normalised."""
+    return np.diff(log_probabilities, axis=1) if log_probabilities.shape[1] == 2 else log_probabilities

@@ -18,22 +18,26 @@ _WHOLE = (
 )
 _REAL = ("threshold", "leaf_value")
 _FIELDS = dict.fromkeys(_WHOLE, np.int64) | dict.fromkeys(_REAL, np.float64)
+_COUNTS = {"internal_count": np.int64, "leaf_count": np.int64}  # format 1 has none
 _PER_SPLIT = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
 
 
 def arrays_of(text: str) -> dict[str, np.ndarray]:
     """Each field of LightGBM's text, with the trees' values one after another."""
-    values: dict[str, list[str]] = {field: [] for field in _FIELDS}
+    values: dict[str, list[str]] = {field: [] for field in _FIELDS | _COUNTS}
     for line in text.partition("end of trees")[0].splitlines():
         field, _, numbers = line.partition("=")
         if field in values:
             values[field] += numbers.split()
-    return {field: np.array(values[field], dtype=kind) for field, kind in _FIELDS.items()}
+    arrays = {field: np.array(values[field], dtype=kind) for field, kind in (_FIELDS | _COUNTS).items()}
+    # LightGBM estimates the counts from the Hessians, and a count of 0 would make Shapley values NaN.
+    return arrays | {field: np.maximum(arrays[field], 1) for field in _COUNTS}
 
 
 def text_of(arrays: dict[str, np.ndarray], features: int, outputs: int) -> str | None:
     """LightGBM's text, or None if there is no tree. Raises ValueError if the arrays are not trees."""
-    for field, kind in _FIELDS.items():
+    fields = _FIELDS | _COUNTS if "leaf_count" in arrays else _FIELDS
+    for field, kind in fields.items():
         _require(arrays[field].dtype == kind and arrays[field].ndim == 1, f"{field} has the wrong type or shape")
     _require(len(arrays["num_leaves"]) % outputs == 0, "a round lacks some of its trees")
     rest = dict(arrays)
@@ -49,6 +53,11 @@ def text_of(arrays: dict[str, np.ndarray], features: int, outputs: int) -> str |
         leaves, sets = int(tree["num_leaves"][0]), int(tree["num_cat"][0])
         tree |= {field: take(field, leaves - 1) for field in _PER_SPLIT}
         tree["leaf_value"] = take("leaf_value", leaves)
+        if "leaf_count" in fields:
+            tree |= {"internal_count": take("internal_count", leaves - 1), "leaf_count": take("leaf_count", leaves)}
+            _require(
+                _within(tree["internal_count"], 1 << 31) and _within(tree["leaf_count"], 1 << 31), "a count is invalid"
+            )
         if sets:
             _require(0 < sets < leaves, "a tree has more sets of levels than splits")
             tree["cat_boundaries"] = take("cat_boundaries", sets + 1)
@@ -56,7 +65,7 @@ def text_of(arrays: dict[str, np.ndarray], features: int, outputs: int) -> str |
         _check_tree(tree, features)
         lines = [f"{field}={' '.join(map(repr, values.tolist()))}" for field, values in tree.items()]
         blocks.append("\n".join([f"Tree={len(blocks)}", *lines, "shrinkage=1", "\n"]))
-    _require(not any(len(rest[field]) for field in _FIELDS), "some values belong to no tree")
+    _require(not any(len(rest[field]) for field in fields), "some values belong to no tree")
     header = (
         f"tree\nversion=v4\nnum_class={outputs}\nnum_tree_per_iteration={outputs}\nlabel_index=0\n"
         f"max_feature_idx={features - 1}\nfeature_names={' '.join(f'x{index}' for index in range(features))}\n"

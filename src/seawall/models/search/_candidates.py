@@ -11,6 +11,7 @@ from seawall.risks import Chi2, CVaR, Mean, Risk, WorstSubgroup
 
 # So large against the losses that all subgroups weigh the same to five digits: plain subgroup balancing.
 _BALANCING = 1e6
+_WORTHWHILE = 0.998  # a weaker ridge is tried while the last one lowered the loss to this share
 
 
 class Trial(NamedTuple):
@@ -24,7 +25,8 @@ class Trial(NamedTuple):
     refit: dict[str, Any]  # the params for a fit to all rows
 
 
-Evaluate = Callable[[dict[str, Any]], Trial]
+Settings = dict[str, Any]
+Evaluate = Callable[[Settings], Trial]
 
 
 def default_risks(*, classifier: bool, subgroups: bool, protect: float, mean_loss: float) -> list[Risk]:
@@ -43,10 +45,19 @@ def is_balancing(trial: Trial) -> bool:
 
 
 def run_trials(
-    evaluate: Evaluate, ridges: Sequence[dict[str, float]], risks: Callable[[float], Sequence[Risk]], budget: float
+    evaluate: Evaluate,
+    ridges: list[Settings],
+    looser: Callable[[Settings], Settings | None],
+    risks: Callable[[float], Sequence[Risk]],
+    budget: float,
 ) -> tuple[list[Trial], int]:
     """The trials, and which is the ordinary model: the one that minimises the mean, at its best ridge."""
     trials = [evaluate({"risk": Mean(), **ridge}) for ridge in ridges]
+    while (
+        len(trials) > 1 and trials[-1].mean_loss < _WORTHWHILE * trials[-2].mean_loss and (ridge := looser(ridges[-1]))
+    ):
+        ridges = [*ridges, ridge]
+        trials.append(evaluate({"risk": Mean(), **ridge}))
     ordinary = min(range(len(trials)), key=lambda index: trials[index].mean_loss)
     # A robust fit rests on fewer rows, so it may want the next stronger ridge.
     for ridge in ridges[max(ordinary - 1, 0) : ordinary + 1]:

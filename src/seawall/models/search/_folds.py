@@ -1,17 +1,19 @@
 """The folds of a search, each encoded once and shared by all candidates."""
 
+import sys
 import warnings
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from seawall._core import CollapseWarning, InputError, check_integer
+from seawall._core import CollapseWarning, InputError, check_integer, is_frame
 from seawall.models.base import stratified_folds, stratified_sample
 from seawall.models.kinds import kind_of
 from seawall.models.scores import log_probabilities_of
@@ -33,7 +35,7 @@ class Data(NamedTuple):
         return Data(_safe_indexing(self.X, rows), self.y[rows], *others)
 
     def fit_arguments(self, risk: Risk) -> dict[str, Any]:
-        return {"sample_weight": self.weights, "subgroups": self.subgroups if risk._uses_subgroups else None}
+        return {"sample_weight": self.weights, "subgroups": self.subgroups if risk._takes_subgroups else None}
 
 
 def final_step(estimator: Any) -> Any:
@@ -56,8 +58,10 @@ class Fold:
         # Trees also see the held-out rows, but only to choose the number of rounds.
         self.seen, self.held = data.take(np.concatenate([train, held]) if self.stops else train), data.take(held)
         if steps is not None:
-            steps.fit(_safe_indexing(data.X, train), data.y[train])
-            self.seen, self.held = (part._replace(X=steps.transform(part.X)) for part in (self.seen, self.held))
+            # An encoder of the target keeps each row's own out of fit_transform, and not out of transform.
+            trained = steps.fit_transform(_safe_indexing(data.X, train), data.y[train])
+            self.held = self.held._replace(X=steps.transform(self.held.X))
+            self.seen = self.seen._replace(X=_stacked(trained, self.held.X) if self.stops else trained)
 
     def fit(self, params: dict[str, Any], classes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The held-out rows' losses, and their scores as `Trial` has them."""
@@ -75,6 +79,18 @@ class Fold:
         logarithms = np.full((len(scores), len(classes)), -np.inf, dtype=np.float32)
         logarithms[:, np.searchsorted(classes, self.model.classes_)] = log_probabilities_of(scores)
         return losses, logarithms
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if hasattr(first, "iloc"):
+        return sys.modules["pandas"].concat([first, second], ignore_index=True)
+    if is_frame(first):
+        return first.vstack(second)
+    return (
+        scipy.sparse.vstack([first, second], format="csr")
+        if scipy.sparse.issparse(first)
+        else np.vstack([first, second])
+    )
 
 
 def make_folds(estimator: Any, data: Data, cv: Any, max_rows: int | None, rng: Any) -> list[Fold]:
@@ -107,7 +123,4 @@ def _splits(cv: Any, data: Data, strata: np.ndarray, classifier: bool, rng: Any)
         splitter = check_cv(cv, data.y, classifier=classifier)
         return [(np.asarray(train), np.asarray(held)) for train, held in splitter.split(data.X, data.y, data.groups)]
     count = check_integer("cv", cv, at_least=2)
-    if data.groups is None:
-        return stratified_folds(strata, count, rng)
-    fold = rng.permutation(int(data.groups.max()) + 1)[data.groups] % count
-    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]
+    return stratified_folds(strata, count, rng, data.groups)

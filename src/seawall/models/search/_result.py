@@ -42,7 +42,7 @@ class SearchResult:
         ahead = [
             index
             for index, (trial, gain) in enumerate(zip(self.trials, self.gains, strict=True))
-            if trial.params["risk"] != Mean() and self.within_budget(trial) and gain.value > 0 and gain.beyond_noise
+            if trial.params["risk"] != Mean() and self.within_budget(trial) and gain.is_real
         ]
         return min(ahead, key=lambda index: self.trials[index].protected_loss, default=self.ordinary_index)
 
@@ -61,8 +61,13 @@ def search_risks(
     random_state: Any,
     log: Callable[[str], None] | None,
     max_rows: int | None = 50_000,
+    loosen: bool = False,
+    every: int = 1,
 ) -> SearchResult:
-    """The arguments are those of `RobustnessSearchCV`, already checked."""
+    """The arguments are those of `RobustnessSearchCV`, already checked.
+
+    ``loosen`` lets the ordinary model be less regularised than the estimator, and ``every`` thins the automatic risks.
+    """
     model, by_subgroup = final_step(estimator), data.subgroups is not None
     kind, classes = kind_of(model), np.unique(data.y) if is_classifier(model) else None
     protected = WorstSubgroup() if by_subgroup else CVaR(tail=protect)
@@ -88,7 +93,8 @@ def search_risks(
             return [risk for risk in risks if risk != Mean()]
         return default_risks(
             classifier=classes is not None, subgroups=by_subgroup, protect=protect, mean_loss=mean_loss
-        )
+        )[::every]
 
-    trials, ordinary = run_trials(evaluate, kind.candidates(model), path, budget if risks is None else math.inf)
+    looser = kind.looser if loosen else lambda _: None
+    trials, ordinary = run_trials(evaluate, kind.candidates(model), looser, path, budget if risks is None else math.inf)
     return SearchResult(trials, ordinary, rows, protected, budget)

@@ -1,14 +1,15 @@
 """A risk as a scikit-learn scorer."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from seawall._core import InputError, check_choice
 from seawall.models.base import ROW_LOSSES, check_finite, default_loss
-from seawall.risks import Risk, check_risk
+from seawall.risks import Risk, check_risk, worst_case_among
+from seawall.subgroups import read_membership
 
 RowLoss = Callable[[Any, Any], Any]
 
@@ -30,26 +31,42 @@ def risk_scorer(risk: Risk, *, loss: str | RowLoss | None = None) -> "RiskScorer
 class RiskScorer:
     """Asks scikit-learn's routing for sample weights, and for subgroups if the risk uses them."""
 
+    # With _score_func, what TunedThresholdClassifierCV reads from a scorer.
+    _sign = 1
+    _kwargs: ClassVar[dict[str, Any]] = {}
+
     def __init__(self, risk: Risk, loss: str | RowLoss | None) -> None:
         self._risk, self._loss = risk, loss
         self._requests: dict[str, bool | str | None] = {"sample_weight": True}
-        if risk._uses_subgroups:
+        if risk._takes_subgroups:
             self._requests["subgroups"] = True
 
     def __call__(self, estimator: Any, X: Any, y: Any, *, sample_weight: Any = None, subgroups: Any = None) -> float:
+        if callable(self._loss):
+            return self._score_func(y, estimator.predict(X), sample_weight=sample_weight, subgroups=subgroups)
+        return self._score(
+            ROW_LOSSES[self._loss or default_loss(estimator)](estimator, X, y), y, sample_weight, subgroups
+        )
+
+    def _score_func(self, y: Any, predictions: Any, *, sample_weight: Any = None, subgroups: Any = None) -> float:
+        """The score of predicted labels."""
+        if not callable(self._loss) and self._loss not in (None, "error"):
+            raise InputError(f'A threshold has no effect on loss={self._loss!r}. Use loss="error".')
+        losses = self._loss(y, predictions) if callable(self._loss) else np.ravel(y) != np.ravel(predictions)
+        return self._score(np.asarray(losses, dtype=np.float64), y, sample_weight, subgroups)
+
+    def _score(self, losses: np.ndarray, y: Any, sample_weight: Any, subgroups: Any) -> float:
         if self._risk._uses_subgroups and subgroups is None:
             raise InputError(
                 f"The scorer of {self._risk!r} got no subgroups. scikit-learn hands them to a scorer only after "
                 "sklearn.set_config(enable_metadata_routing=True): set that, and pass subgroups= to the search's fit."
             )
-        if callable(self._loss):
-            losses = np.asarray(self._loss(y, estimator.predict(X)), dtype=np.float64)
-        else:
-            losses = ROW_LOSSES[self._loss or default_loss(estimator)](estimator, X, y)
         if losses.shape != (len(y),):
             raise InputError(f"loss must return one loss for each of the {len(y)} rows, got shape {losses.shape}.")
         check_finite("The loss", losses)
-        return -float(self._risk(losses, sample_weight=sample_weight, subgroups=subgroups))
+        self._risk._check_subgroups(given=subgroups is not None)
+        membership = None if subgroups is None else read_membership(subgroups, len(y))
+        return -float(worst_case_among(self._risk, losses, sample_weight, membership).value)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Change what is asked for, as with scikit-learn's own scorers."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
@@ -13,13 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from seawall._core import InputError, check_integer, check_share, check_unmasked
-from seawall.models.base import check_targets, read_membership, read_rows
+from seawall.models.base import check_targets, read_rows
 from seawall.models.kinds import kind_of
 from seawall.models.search._candidates import check_budget
 from seawall.models.search._folds import Data, encoding_steps, final_step
 from seawall.models.search._result import search_risks
 from seawall.risks import Mean, Risk, WorstSubgroup, check_risk
-from seawall.subgroups import strata_of
+from seawall.subgroups import read_membership, strata_of
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -143,6 +142,10 @@ class RobustnessSearchCV(MetaEstimatorMixin, BaseEstimator):
     def n_features_in_(self) -> Any:
         return self._best().n_features_in_
 
+    @property
+    def feature_names_in_(self) -> Any:
+        return self._best().feature_names_in_
+
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
 
@@ -152,11 +155,9 @@ def _read_data(X: Any, y: Any, sample_weight: Any, subgroups: Any, groups: Any) 
     check_unmasked("groups", groups)
     check_targets(y)
     X, y = indexable(X, column_or_1d(y, warn=True))
-    subgroups = read_membership(subgroups, len(y))
-    rows = read_rows(Mean() if subgroups is None else WorstSubgroup(), np.empty((len(y), 1)), sample_weight, subgroups)
+    subgroups = None if subgroups is None else read_membership(subgroups, len(y))
+    read_rows(Mean() if subgroups is None else WorstSubgroup(), np.empty((len(y), 1)), sample_weight, subgroups)
     if groups is not None and np.shape(groups) != y.shape:
         raise InputError(f"groups must hold one label for each of the {len(y)} rows, got shape {np.shape(groups)}.")
-    weights = None
-    if sample_weight is not None:
-        weights = rows.restore(torch.ones_like(rows.losses) if rows.base is None else rows.base).numpy()
+    weights = None if sample_weight is None else np.broadcast_to(sample_weight, len(y)).astype(np.float64)
     return Data(X, y, weights, subgroups, None if groups is None else strata_of(len(y), np.asarray(groups)))

@@ -17,10 +17,11 @@ class Grid(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """It is drawn only for a page. No user's text is drawn, so none can be taken for TeX."""
+    """It is drawn only for a page. Users' text needs ``parse_math=False``, or it may be taken for TeX."""
 
     description: str
     draw: Callable[["Axes"], None]
+    height: float = 3.2  # inches
 
 
 class Block(NamedTuple):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 
 import matplotlib.style
@@ -12,6 +13,9 @@ from seawall._core import printable
 from seawall.report.blocks._block import Block, Plot
 
 _STYLE = {"font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+
+# The browser sets the text, and has fonts for every script.
+_SVG = {"svg.hashsalt": "seawall", "svg.fonttype": "none"}
 
 
 def as_html(title: str, verdict: str, blocks: Sequence[Block], *, page: bool) -> str:
@@ -31,8 +35,9 @@ def as_html(title: str, verdict: str, blocks: Sequence[Block], *, page: bool) ->
 def _image(plot: Plot) -> str:
     """A data URL. The same plot gives the same bytes, whatever the user's own style is."""
     buffer = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": "seawall"}]):
-        figure = Figure(figsize=(4.6, 3.2), layout="constrained")
+    with matplotlib.style.context(["default", _STYLE, _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(4.6, plot.height), layout="constrained")
         plot.draw(figure.add_subplot())
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -73,6 +73,11 @@ class OnlineRisk(nn.Module):
                 f"OnlineRisk cannot follow {risk!r}, which has a worst_case of its own. "
                 "Subclass Divergence, or call the risk itself on each batch."
             )
+        if getattr(risk, "adjustment", None) or getattr(risk, "shrinkage", None):
+            raise InputError(
+                f"OnlineRisk cannot follow {risk!r}, since a batch does not show the subgroups' sizes. "
+                "Leave out adjustment and shrinkage, or use an estimator."
+            )
         self._process_group = check_process_group(process_group)
         if risk._uses_subgroups:
             advice = f"{risk!r} needs the number of subgroups in the whole data, since a batch may lack some."

@@ -8,6 +8,7 @@ from torch import Tensor
 from seawall._core import InputError
 from seawall.risks import read_batch, read_labels, read_losses, read_numbers, read_weights
 from seawall.risks.online._transfer import HOST, moved
+from seawall.subgroups import Subgroups
 
 
 class Sample(NamedTuple):
@@ -62,6 +63,10 @@ def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> T
     if sample.size == 0:
         return sample.rows.new_zeros(0, dtype=torch.long)
     rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
+    if isinstance(subgroups, Subgroups):
+        raise InputError(
+            f"{rule}, one for each sample. Cross the families into one label, or call the risk on each batch."
+        )
     try:
         # Text would be numbered anew in each batch.
         numbers = read_numbers("subgroups", subgroups)

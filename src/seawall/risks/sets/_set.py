@@ -7,7 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from seawall._core.ranks import RowRanks
 from seawall.risks.sets._base import Base, expect, extremes, widest_float
+from seawall.risks.sets._subgroup_means import SubgroupMeans, SubgroupRows
 from seawall.risks.sets._tail import find_tail
 from seawall.risks.sets._tilt import Tilt
 
@@ -40,11 +42,16 @@ class AmbiguitySet(ABC):
     max_ratio = math.inf
     penalty: float | None = None
     is_mean = False  # whether the base distribution is the only one
+    is_plain_maximum = False  # whether the risk is the largest of the subgroups' own means
 
     @property
     def atoms(self) -> "AmbiguitySet":
         """The set that weighs the atoms."""
         return self
+
+    def means(self, labels: SubgroupRows | None, base: Tensor | None, ranks: RowRanks) -> SubgroupMeans | None:
+        """The map from rows to atoms; None if they are the rows."""
+        return None
 
     def tilt(self, losses: Tensor, base: Base) -> Tilt:
         """The worst case for flat, detached losses of atoms. It is all NaN if a loss is not finite."""
@@ -67,7 +74,7 @@ class AmbiguitySet(ABC):
     @abstractmethod
     def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt: ...
 
-    def weigh_rows(self, losses: Tensor, base: Tensor | None, labels: Tensor | None) -> tuple[Tilt, Tensor]:
+    def weigh_rows(self, losses: Tensor, base: Tensor | None, labels: SubgroupRows | None) -> tuple[Tilt, Tensor]:
         """The worst case, and each row's probability in it."""
         tilt = self.tilt(losses, base)
         return tilt, tilt.ratios / len(tilt.ratios) if base is None else tilt.ratios * base
@@ -80,7 +87,7 @@ class AmbiguitySet(ABC):
             ratios = towards_base(ratios, (self.max_ratio - 1) / (largest - 1)).clamp_(max=self.max_ratio)
         return ratios, 0.0
 
-    def errors(self, losses: Tensor, base: Tensor, labels: Tensor | None, tilt: Tilt, masses: Tensor) -> Tensor:
+    def errors(self, losses: Tensor, base: Tensor, labels: SubgroupRows | None, tilt: Tilt, masses: Tensor) -> Tensor:
         """Each row's share of the risk's sampling error, given what `weigh_rows` returned."""
         influence = self._influence(losses, tilt)
         return base * (influence - (base * influence).sum())

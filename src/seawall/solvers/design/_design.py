@@ -49,7 +49,7 @@ class Design(ABC):
 
     def pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         """The weighted mean row of each subgroup."""
-        sums = self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups))
+        sums = groups.mix(self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups)))
         return torch.cat([sums, groups.means(weights)[:, None]], 1) if self.intercept else sums
 
     def gram(self, weights: Tensor) -> Tensor:
@@ -145,7 +145,7 @@ class DenseDesign(_InMemory):
         return total
 
     def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
-        total = weights.new_zeros(groups.size, self.features)
+        total = weights.new_zeros(groups.cells, self.features)
         for rows, block in self._blocks():
             total.index_add_(0, groups.codes[rows], block * weights[rows, None])
         return total
@@ -175,7 +175,7 @@ class SparseDesign(_InMemory):
 
     def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         entries = (weights.numpy(), (groups.codes.numpy(), np.arange(self.rows)))
-        return _tensor((scipy.sparse.csr_array(entries, shape=(groups.size, self.rows)) @ self.matrix).toarray())
+        return _tensor((scipy.sparse.csr_array(entries, shape=(groups.cells, self.rows)) @ self.matrix).toarray())
 
     def _gram(self, weights: Tensor) -> Tensor:
         if self.matrix.nnz > _DENSE_ENOUGH * self.rows * self.features:

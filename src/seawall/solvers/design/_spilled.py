@@ -81,7 +81,7 @@ class SpilledDesign(Design):
         return sum((part._pull_squares(weights[:, rows]) for rows, part in self._parts()), zero)
 
     def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
-        total = weights.new_zeros(groups.size, self.features)
+        total = weights.new_zeros(groups.cells, self.features)
         for rows, part in self._parts():
             total += part._pull_by_subgroup(weights[rows], groups._replace(codes=groups.codes[rows]))
         return total

@@ -43,7 +43,7 @@ def _step(system: Saddle, direction: Direction) -> tuple[Point, float, float]:
     ratio_moves = direction.duals.bounds["floor"].room
     for _ in range(40):
         predictions = point.predictions.add(direction.predictions, alpha=length)
-        surprise = problem.gather(problem.loss.values(predictions)) - point.losses - length * direction.losses
+        surprise = problem.losses(predictions) - point.losses - length * direction.losses
         masses = system.masses + length * problem.base * ratio_moves.relu()
         if problem.atom_ranks.total(masses * surprise) <= 2 * length**2 * bend + length * gap:
             parameters = point.parameters.add(direction.parameters, alpha=length)

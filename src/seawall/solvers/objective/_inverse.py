@@ -20,7 +20,7 @@ _MAX_STIFFENING = 300
 def is_matrix_free(problem: Problem) -> bool:
     """Whether the Hessian, or the subgroups' gradients, are too large to form."""
     size = problem.loss.outputs * problem.design.width
-    subgroups = 0 if problem.groups is None else problem.groups.size
+    subgroups = 0 if problem.groups is None else max(problem.groups.size, problem.groups.cells)
     return size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
 
 

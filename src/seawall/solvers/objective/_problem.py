@@ -65,10 +65,13 @@ class Problem:
         atoms = self.design.all_rows if self.groups is None else self.groups.size
         return torch.tensor(1 / atoms, dtype=torch.float64, device=self.design.device)
 
-    @property
+    @cached_property
     def floor(self) -> float:
-        """No objective is lower, since no risk is below the mean and no penalty is negative."""
-        return self.loss.lower_bound
+        """No objective is lower: the risk rises with every loss, and no penalty is negative."""
+        if self.groups is None or self.groups.offsets is None:
+            return self.loss.lower_bound
+        tilt = self.ambiguity.tilt(self.groups.offsets, None)
+        return self.loss.lower_bound + self.mean(tilt.ratios * self.groups.offsets) - tilt.cost
 
     def on_coefficients(self, derivative: Callable[[Tensor], Tensor], parameters: Tensor) -> Tensor:
         """A derivative of the penalty, shaped like the parameters. The intercept is free."""
@@ -92,6 +95,11 @@ class Problem:
         """From a value for each row to one for each atom."""
         return values if self.groups is None else self.groups.means(values)
 
+    def losses(self, predictions: Tensor) -> Tensor:
+        """The atoms' losses."""
+        values = self.loss.values(predictions)
+        return values if self.groups is None else self.groups.adjusted_means(values)
+
     def spread(self, masses: Tensor) -> Tensor:
         """From a mass for each atom to one for each row."""
         return masses if self.groups is None else self.groups.spread(masses)
@@ -105,7 +113,7 @@ class Problem:
     def point(self, parameters: Tensor, predictions: Tensor | None = None) -> Point:
         """Evaluate the objective. Given predictions save a pass over the features."""
         predictions = self.design.predict(parameters) if predictions is None else predictions
-        losses = self.gather(self.loss.values(predictions))
+        losses = self.losses(predictions)
         tilt = self.ambiguity.tilt(losses, self.distribution)
         risk = self.mean(tilt.ratios * losses) - tilt.cost
         penalty = self.penalty.value(parameters[:, : self.design.features])

@@ -114,3 +114,9 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     key = truths if _is_boolean(targets) else label_keys
     by_key = dict(zip(key(targets).reverse(), targets.reverse(), strict=True))
     return matches | {label: by_key[same] for label, same in zip(others, key(others), strict=True) if same in by_key}
+
+
+def are_one_label(labels: pl.Series) -> bool:
+    """Whether there are several, and they differ only in spelling."""
+    distinct = tidy_text(labels.drop_nulls().unique()).replace("", None).drop_nulls().unique()
+    return len(distinct) > 1 and label_keys(distinct).n_unique() == 1

@@ -8,7 +8,7 @@ from itertools import pairwise
 from seawall.tables.cells import looks_like_date, looks_like_number
 from seawall.tables.grid import looks_like_quantity
 
-Rows = Sequence[Sequence[str]]
+_Rows = Sequence[Sequence[str]]
 
 _TAB_OUTSIDE_QUOTES = re.compile(r'("[^"]*")|\t')
 _QUOTED_NAMES = re.compile(r'\s*"[^"]+"( +"[^"]+")+\s*')
@@ -20,7 +20,7 @@ def spaced(line: str) -> str:
     return line.strip() + "\n"
 
 
-def is_aligned(rows: Rows, first_line: str, otherwise: Rows) -> bool:
+def is_aligned(rows: _Rows, first_line: str, otherwise: _Rows) -> bool:
     """Whether the rows split at white space are the table, and not those that another delimiter gives."""
     if _QUOTED_NAMES.fullmatch(first_line):
         return True
@@ -55,7 +55,7 @@ def _are_words(cells: Sequence[str]) -> bool:
     return all(cell != "NA" and not looks_like_quantity(cell) for cell in cells)
 
 
-def has_row_names(rows: Rows, are_quoted: bool, delimiter: str) -> bool:
+def has_row_names(rows: _Rows, are_quoted: bool, delimiter: str) -> bool:
     """Whether the header lacks its first name, and not its last: R quotes row names, or else they are row numbers."""
     header, *body = rows
     if not body or {len(row) for row in body} != {len(header) + 1} or not any(row[-1].strip() for row in body):

@@ -14,15 +14,16 @@ _CODES = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x206
 _ESCAPES = {chr(code): printable(chr(code)) for code in _CODES if chr(code) not in "\t\n"}
 
 
-def safe_csv(frame: pl.DataFrame) -> bytes:
+def safe_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
     """CSV in which no name or cell is a formula to a spreadsheet, or a command to a terminal."""
-    return safe_rows(pl.DataFrame({str(index): [name] for index, name in enumerate(frame.columns)})) + safe_rows(frame)
+    header = pl.DataFrame({str(index): [name] for index, name in enumerate(frame.columns)})
+    return safe_rows(header, separator) + safe_rows(frame, separator)
 
 
-def safe_rows(frame: pl.DataFrame) -> bytes:
+def safe_rows(frame: pl.DataFrame, separator: str = ",") -> bytes:
     """As `safe_csv`, without the header."""
     body = pl.DataFrame([_inert(column) if column.dtype == pl.String else column for column in map(_writable, frame)])
-    return body.write_csv(include_header=False).encode()
+    return body.write_csv(include_header=False, separator=separator).encode()
 
 
 def _writable(column: pl.Series) -> pl.Series:

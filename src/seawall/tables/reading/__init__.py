@@ -1,7 +1,7 @@
 """One reading of a table: the user's options, an earlier table's defaults, names and limits."""
 
-from seawall.tables.reading._defaults import CellHabits, FileHabits, ReadingDefaults
-from seawall.tables.reading._job import Job
+from seawall.tables.reading._defaults import CellHabits, ReadingDefaults
+from seawall.tables.reading._job import Job, is_marker
 from seawall.tables.reading._limits import (
     MAX_BYTES,
     MAX_CELL_LENGTH,

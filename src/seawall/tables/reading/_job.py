@@ -97,3 +97,8 @@ class Job:
     @cached_property
     def textual_keys(self) -> frozenset[str]:
         return frozenset(map(name_key, self.textual))
+
+
+def is_marker(label: str) -> bool:
+    """Whether it is read as missing unless the user says otherwise."""
+    return label.strip().lower() in _MISSING

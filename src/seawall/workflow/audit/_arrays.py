@@ -1,22 +1,25 @@
 """The audit of arrays."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 
-from seawall._core import InputError, check_integer, check_share, check_unmasked, is_frame
+from seawall._core import InputError, check_integer, check_share, check_unmasked, errors_for_caller, is_frame
 from seawall.evaluation import Outcomes, Sample
 from seawall.models.base import check_finite, check_targets
 from seawall.report import Audit
-from seawall.subgroups import Membership
-from seawall.tables import read_table
-from seawall.workflow.audit._predictions import outcomes_of
-from seawall.workflow.rows import MAX_SUBGROUPS, Notes, subgroup_names
+from seawall.subgroups import MAX_SUBGROUPS, Membership, read_membership, too_many_subgroups
+from seawall.tables import as_written
+from seawall.workflow.audit._classes import UNNAMED
+from seawall.workflow.audit._predictions import Question, outcomes_of
+from seawall.workflow.rows import Notes
 
 
+@errors_for_caller()
 def audit(
     losses: Any = None,
     *,
@@ -27,6 +30,8 @@ def audit(
     predictions: Any = None,
     task: str = "auto",
     positive: Any = None,
+    threshold: float | None = None,
+    versus: Any = None,
     groups: Any = None,
     protect: float = 0.1,
     seed: int = 0,
@@ -36,12 +41,15 @@ def audit(
     Args:
         losses: One loss for each row. Or give ``targets`` and ``predictions``.
         sample_weight: Sampling weights. Their scale does not matter, and 0 leaves a row out.
-        subgroups: One label for each row, or a data frame whose columns are crossed.
+        subgroups: One label for each row, columns to cross, or `Subgroups`.
         features: A data frame or a matrix, to describe who is in the tail.
         targets, predictions: Predictions are numbers (for the squared error), labels (the error rate), the
-            probability of one of two classes, or one probability for each sorted class (the cross-entropy).
+            probability of one of two classes, or one probability for each class (the cross-entropy): in columns named
+            for them, or else in sorted order.
         task: "classification" or "regression", where the values leave that open.
-        positive: The class that a single probability is for. None is the later one in sorted order.
+        positive: The class that a single probability and the rates are for. None is the later of two in sorted order.
+        threshold: The probability from which the positive class is predicted. None predicts the likeliest class.
+        versus: Another model's losses or predictions for the same rows, for a paired comparison.
         groups: One label for each row. Rows that share one, such as a customer's, are not taken as independent.
         protect: The share of the rows that counts as the tail.
         seed: Chooses the rows on which the tail's description is found.
@@ -50,54 +58,63 @@ def audit(
     if (losses is None) == (targets is None) or (targets is None) != (predictions is None):
         raise InputError("audit takes either losses, or both targets= and predictions=.")
     if losses is not None:
-        if task != "auto" or positive is not None:
-            raise InputError("task and positive apply only to targets= and predictions=. Leave them out.")
+        if task != "auto" or positive is not None or threshold is not None:
+            raise InputError("task, positive and threshold apply only to targets= and predictions=. Leave them out.")
         outcomes = Outcomes(_numbers("losses", losses, None))
+        other = None if versus is None else Outcomes(_numbers("versus", versus, len(outcomes.losses)))
     else:
         check_targets(_column("targets", targets, None))
-        target = _series("targets", _column("targets", targets, None))
-        outcomes = outcomes_of(
-            target, _prediction_frame(predictions, len(target)), task=task, positive=positive, log=notes
+        target, question = _series("targets", _column("targets", targets, None)), Question(task, positive, threshold)
+        outcomes = outcomes_of(target, _prediction_frame("predictions", predictions, len(target)), question, notes)
+        other = (
+            None
+            if versus is None
+            else outcomes_of(target, _prediction_frame("versus", versus, len(target)), question, notes)
         )
     rows = len(outcomes.losses)
-    if is_frame(subgroups):
-        frame = read_table(subgroups).frame
-        subgroups = subgroup_names(frame, frame.columns)
-    labels = None if subgroups is None else Membership.of(_column("subgroups", subgroups, rows))
-    ids = None if groups is None else _column("groups", groups, rows)
-    weights = None if sample_weight is None else _numbers("sample_weight", sample_weight, rows)
-    report = make_audit(outcomes, weights, labels, ids, _feature_frame(features, rows), protect=protect, seed=seed)
+    sample = Sample(
+        outcomes.losses,
+        None if sample_weight is None else _numbers("sample_weight", sample_weight, rows),
+        None if subgroups is None else read_membership(subgroups, rows),
+        None if groups is None else Membership.of(_column("groups", groups, rows)).codes,
+    )
+    report = make_audit(sample, outcomes, _feature_frame(features, rows), protect=protect, seed=seed, versus=other)
     report.notes = notes.lines
     for line in notes.lines:
         if line.startswith("Warning: "):
-            warnings.warn(line.removeprefix("Warning: "), stacklevel=2)
+            warnings.warn(line.removeprefix("Warning: "), stacklevel=3)
     return report
 
 
 def make_audit(
+    sample: Sample,
     outcomes: Outcomes,
-    weights: np.ndarray | None,
-    labels: Membership | None,
-    ids: np.ndarray | None,
     features: pl.DataFrame | None,
     *,
     protect: float,
     seed: int,
+    versus: Outcomes | None = None,
 ) -> Audit:
+    weights = sample.weights
     if weights is not None:
         check_finite("sample_weight", weights)
         if weights.min() < 0 or weights.max() == 0:
             raise InputError("sample_weight must not be negative, nor zero everywhere.")
-    check_finite("losses", outcomes.losses if weights is None else np.where(weights > 0, outcomes.losses, 0.0))
+    for name, each in (("losses", outcomes), ("versus", versus or outcomes)):
+        check_finite(name, each.losses if weights is None else np.where(weights > 0, each.losses, 0.0))
+    if versus is not None and versus.loss_name != outcomes.loss_name:
+        raise InputError(
+            f"The model has a {outcomes.loss_name}, and --versus a {versus.loss_name}. Give both in one form."
+        )
     if weights is not None and weights.min() == 0:
         kept = np.flatnonzero(weights)
-        outcomes, weights = outcomes.take(kept), weights[kept]
-        labels, ids = None if labels is None else labels[kept], None if ids is None else ids[kept]
+        sample, outcomes, versus = sample.take(kept), outcomes.take(kept), versus and versus.take(kept)
         features = None if features is None else features[kept]
-    if labels is not None and (count := np.count_nonzero(labels.sizes)) > MAX_SUBGROUPS:
-        raise InputError(f"There are {count:,} subgroups, and the limit is {MAX_SUBGROUPS:,}. Merge rare ones.")
-    sample = Sample(outcomes.losses, weights, labels, None if ids is None else Membership.of(ids).codes)
-    return Audit(sample, outcomes, features=features, protect=protect, seed=seed)
+    if sample.subgroups is not None:
+        sample = replace(sample, subgroups=replace(sample.subgroups, missing=-1))  # here it is a subgroup
+        if sample.subgroups and (count := len(sample.subgroups.present)) > MAX_SUBGROUPS:
+            raise too_many_subgroups(count)
+    return Audit(sample, outcomes, features=features, protect=protect, seed=seed, versus=versus)
 
 
 def _array(name: str, values: Any) -> np.ndarray:
@@ -138,14 +155,15 @@ def _series(name: str, values: np.ndarray) -> pl.Series:
     return series.cast(pl.Int64) if series.dtype == pl.Boolean else series
 
 
-def _prediction_frame(predictions: Any, rows: int) -> pl.DataFrame:
-    array = _array("predictions", predictions)
+def _prediction_frame(argument: str, predictions: Any, rows: int) -> pl.DataFrame:
+    array = _array(argument, predictions)
     if array.ndim != 2 or array.shape[1] < 2:
-        return _series("predictions", _column("predictions", array, rows)).to_frame()
-    names = predictions.columns if is_frame(predictions) else [f"predictions[:, {j}]" for j in range(array.shape[1])]
-    return pl.DataFrame(
-        [_series(str(name), _column("predictions", column, rows)) for name, column in zip(names, array.T, strict=True)]
-    )
+        name = predictions.columns[0] if is_frame(predictions) else getattr(predictions, "name", None)
+        named = name if isinstance(name, str) and name else argument
+        return _series(argument, _column(argument, array, rows)).alias(named).to_frame()
+    names = predictions.columns if is_frame(predictions) else range(array.shape[1])
+    columns = [_series(str(name), _column(argument, column, rows)) for name, column in zip(names, array.T, strict=True)]
+    return pl.DataFrame(columns if is_frame(predictions) else {UNNAMED + each.name: each for each in columns})
 
 
 def _feature_frame(features: Any, rows: int) -> pl.DataFrame | None:
@@ -158,11 +176,4 @@ def _feature_frame(features: Any, rows: int) -> pl.DataFrame | None:
         features = pl.DataFrame({f"x{j}": column.astype(np.float64) for j, column in enumerate(array.T)})
     if len(features) != rows:
         raise InputError(f"features must have one row for each of the {rows} losses, got {len(features)}.")
-    # The reader drops empty rows, and this column keeps every row in its place.
-    marker = "row of the audit"
-    numbered = (
-        features.with_row_index(marker)
-        if isinstance(features, pl.DataFrame)
-        else features.assign(**{marker: range(rows)})
-    )
-    return read_table(numbered).frame.drop(marker)
+    return as_written(features)

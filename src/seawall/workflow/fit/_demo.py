@@ -7,7 +7,7 @@ from seawall._core import InputError, write_atomically
 
 CREDIT = "Adult census table: Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0."
 TARGET = "income"
-SUBGROUPS = ("sex", "income")
+SUBGROUPS = (("sex", TARGET), ("race", TARGET), ("age", TARGET))
 
 
 def write_demo_table(folder: Path) -> Path:

@@ -1,47 +1,112 @@
-"""The ordinary and the robust model, measured on the held-out rows."""
+"""The ordinary and the chosen model, measured on the held-out rows."""
 
+import math
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from seawall import __version__
 from seawall._core import InputError
-from seawall.evaluation import of_numbers, of_probabilities
-from seawall.report import Audit, Comparison
+from seawall.evaluation import ENOUGH_ROWS, Sample, paired_gain, skill, softened
+from seawall.report import Audit, Comparison, Evidence
 from seawall.report.blocks import JSON_FORMAT
-from seawall.risks import Risk
+from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 from seawall.storage import StoredModel
 from seawall.workflow.audit import make_audit
+from seawall.workflow.fit._models import Fitted, fit_plan
+from seawall.workflow.fit._reasons import importances, outcomes_on, thinned, turning_share
 from seawall.workflow.rows import Rows
-from seawall.workflow.selection import Choice, FitSpec, Training
+from seawall.workflow.selection import Choice, FitSpec, Plan, Training, goes_by_errors, is_flat
 
-
-class Fitted(NamedTuple):
-    stored: StoredModel
-    risk: Risk
-    gap: float | None  # if it is certified
+_SKILL_SHOWN = 2.5  # in standard errors; the folds flatter a little, and two models are looked at
 
 
 def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training, spec: FitSpec) -> Comparison:
-    source, roles, *_ = training.prepared
-    title = f"{roles.target} from {Path(source.name).name}"
-    gaps = None if ordinary.gap is None or robust.gap is None else (ordinary.gap, robust.gap)
-    audits = _audit(ordinary.stored, training.held, spec), _audit(robust.stored, training.held, spec)
-    searched, notes = spec.risk is None, spec.notes.lines
-    return Comparison(title, *audits, choice.kind.name, robust.risk, searched, gaps, choice.candidates, notes)
-
-
-def _audit(model: StoredModel, held: Rows, spec: FitSpec) -> Audit:
-    outputs = model.outputs(held.features)
-    outcomes = of_numbers(held.y, outputs[:, 0]) if held.classes is None else of_probabilities(held.y, outputs)
-    if not np.isfinite(outcomes.losses).all():
-        raise InputError("The loss overflows on the held-out rows. Look for extreme values, or rescale the target.")
-    return make_audit(
-        outcomes, held.weights, held.subgroups, held.ids, held.features, protect=spec.protect, seed=spec.seed
+    (source, roles, *_), held = training.prepared, training.held
+    audits = _audit(ordinary.stored, held, spec), _audit(robust.stored, held, spec)
+    by_errors, few = goes_by_errors(training) and spec.risk is None, thinned(held, spec.seed)
+    protected = WorstSubgroup() if held.subgroups is not None else CVaR(tail=spec.protect)
+    attributes = training.prepared.grouping.attributes if training.prepared.grouping and held.classes else {}
+    evidence = Evidence(
+        label=choice.label,
+        kinds=(choice.ordinary.kind.name, choice.robust.kind.name),
+        by_errors=by_errors,
+        has_skill=_has_skill(audits, choice, held),
+        degenerate=_degenerate(audits[1], held),
+        rival="" if by_errors or choice.risk == Mean() else _rival(audits, protected, choice, training, spec),
+        importances=importances(robust.stored, few, protected, by_errors=by_errors, seed=spec.seed),
+        turning={
+            name: (turning_share(ordinary.stored, few, attribute), turning_share(robust.stored, few, attribute))
+            for name, attribute in attributes.items()
+            if name in held.features.columns
+        },
+    )
+    if evidence.degenerate:
+        spec.notes(f"Warning: The saved model {evidence.degenerate}.")
+    title, gaps = f"{roles.target} from {Path(source.name).name}", (ordinary.gap, robust.gap)
+    model, searched = choice.robust.kind.name, spec.risk is None
+    return Comparison(
+        title,
+        *audits,
+        model,
+        choice.risk,
+        searched,
+        gaps if gaps != (None, None) else None,
+        choice.candidates,
+        spec.notes.lines,
+        evidence,
     )
 
 
-def summary_of(report: Comparison, training: Training) -> dict[str, Any]:
+def _audit(model: StoredModel, held: Rows, spec: FitSpec) -> Audit:
+    outcomes = outcomes_on(model, held)
+    if not np.isfinite(outcomes.losses).all():
+        raise InputError("The loss overflows on the held-out rows. Look for extreme values, or rescale the target.")
+    sample = Sample(outcomes.losses, held.weights, held.subgroups, held.groups)
+    return make_audit(sample, outcomes, held.features, protect=spec.protect, seed=spec.seed)
+
+
+def _has_skill(audits: Sequence[Audit], choice: Choice, held: Rows) -> bool:
+    """The folds hold three times as many rows, and count for that much."""
+    own = max(skill(audit._sample, held.y, has_classes=held.classes is not None) for audit in audits)
+    pooled = own if choice.folds_skill is None else (math.sqrt(3) * choice.folds_skill + own) / 2
+    return own > _SKILL_SHOWN or (pooled > _SKILL_SHOWN and own > 0)
+
+
+def _degenerate(audit: Audit, held: Rows) -> str:
+    predictions, probabilities = audit._outcomes.predictions, audit._outcomes.probabilities
+    assert predictions is not None
+    if len(held) < ENOUGH_ROWS / 3:
+        return ""
+    if is_flat(predictions[:, None] if probabilities is None else probabilities, held):
+        return "has collapsed: it predicts the same for every held-out row"
+    if held.classes is not None and not np.ptp(predictions):
+        return f"predicts a single class, {held.classes[predictions[0]]!r}, for every held-out row"
+    return ""
+
+
+def _rival(audits: Sequence[Audit], protected: Risk, choice: Choice, training: Training, spec: FitSpec) -> str:
+    """A simple change to the ordinary model that does as well as the robust one, if there is one."""
+    (ordinary, robust), held = (audit._sample for audit in audits), training.held
+    if not paired_gain(ordinary, robust, protected).is_real:
+        return ""
+    rivals: dict[str, Sample] = {}
+    if (probabilities := audits[0]._outcomes.probabilities) is not None:
+        log_p, most_loss = np.log(np.maximum(probabilities, 1e-300)), 1.02 * float(robust.base @ robust.losses)
+        if found := softened(ordinary, held.y, log_p, protected, most_loss):
+            rivals[f"softer probabilities (the ordinary logits times {found[0]:.2f})"] = found[1]
+    kind, params = choice.ordinary
+    if not choice.candidates and (looser := kind.looser(params)):  # a search has tried these already
+        with warnings.catch_warnings(action="ignore"):
+            model = fit_plan(training, Plan(kind, looser), spec).stored
+        rivals["a weaker ridge"] = ordinary.with_losses(outcomes_on(model, held).losses)
+    return next((name for name, sample in rivals.items() if not paired_gain(sample, robust, protected).is_real), "")
+
+
+def summary_of(report: Comparison, choice: Choice, training: Training, spec: FitSpec) -> dict[str, Any]:
     """The figures of ``fit --json``."""
     gaps = report.gaps or (None, None)
     return {
@@ -50,10 +115,17 @@ def summary_of(report: Comparison, training: Training) -> dict[str, Any]:
         "task": training.held.task,
         "model": report.model,
         "risk": repr(report.risk),
+        "method": choice.method,
         "ordinary": report.ordinary.figures() | {"gap": gaps[0]},
         "robust": report.robust.figures() | {"gap": gaps[1]},
         "verdict": report.verdict,
         "protect": report.robust.protect,
         "training_rows": training.rows,
         "test_rows": report.robust.rows,
+        "importances": [each._asdict() for each in report._evidence.importances],
+        "subgroups": list(map(list, training.prepared.roles.families)),
+        "blind": spec.roles.blind,
+        "refit": spec.refit,
+        "seed": spec.seed,
+        "version": __version__,
     }

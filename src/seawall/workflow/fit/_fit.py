@@ -7,21 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seawall._core import check_integer, check_outputs, check_share, write_atomically
+from seawall._core import check_integer, check_outputs, check_share, errors_for_caller, for_caller, write_atomically
 from seawall._core.ranks import ALONE, RowRanks
-from seawall.models.kinds import ModelKind
 from seawall.models.search import check_budget
-from seawall.report import REPORT_NAME, Comparison, page_of
+from seawall.report import Comparison, page_of
 from seawall.risks import Risk, check_risk, parse_risk
-from seawall.storage import Predictor, StoredModel, to_bytes
+from seawall.storage import StoredModel, to_bytes
 from seawall.tables import Reading
-from seawall.workflow.fit._evidence import Fitted, compare, summary_of
+from seawall.workflow.fit._evidence import compare, summary_of
+from seawall.workflow.fit._models import fit_pair
+from seawall.workflow.folder import fit_outputs, stamped
 from seawall.workflow.predict import TableModel
 from seawall.workflow.rows import Log, Notes, Roles
-from seawall.workflow.selection import FitSpec, Training, choose, in_memory_training
+from seawall.workflow.selection import FitSpec, choose, chosen_again, in_memory_training
 from seawall.workflow.streamed import streamed_training, table_to_stream
-
-MODEL_NAME = "model.seawall"
 
 
 class FittedModel(TableModel):
@@ -32,11 +31,13 @@ class FittedModel(TableModel):
         self.report = report
 
 
+@errors_for_caller()
 def fit_table(
     table: Any,
     *,
     target: str,
-    subgroups: str | Sequence[str] | None = None,
+    subgroups: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
+    blind: bool = False,
     protect: float = 0.1,
     risk: Risk | str | None = None,
     model: str = "auto",
@@ -47,6 +48,7 @@ def fit_table(
     test: Any = None,
     task: str = "auto",
     max_mean_increase: float | None = None,
+    refit: bool = False,
     seed: int = 0,
     stream: bool | None = None,
     distributed: bool = False,
@@ -60,7 +62,9 @@ def fit_table(
     Args:
         table: A path, or a pandas or polars frame.
         target: The column to predict.
-        subgroups: Columns whose crossed levels are protected. The target may be one of them.
+        subgroups: Columns whose crossed levels are protected, or a list of such families. With the target among them,
+            a classifier's worst error rate is protected, and otherwise the worst loss.
+        blind: Keep the subgroups' columns out of the model, so that it decides without them.
         protect: The share of the rows to protect when there are no subgroups, and the tail that is reported.
         risk: Fit this risk, such as ``CVaR(tail=0.2)`` or ``"chi2:penalty=1"``, and search for no other.
         model: "linear", "trees", or "auto" for the better of the two.
@@ -71,6 +75,7 @@ def fit_table(
         test: A second table to test on, in place of holding rows out.
         task: "classification" or "regression". "auto" takes text and two-valued targets as classes.
         max_mean_increase: As in `RobustnessSearchCV`.
+        refit: After measuring the chosen model, train it again on all rows, and return that one.
         seed: Chooses the splits.
         stream: Fit a linear model to a Parquet file without holding it in memory. None does so from 100 million
             cells, unless ``model`` is "trees".
@@ -87,25 +92,27 @@ def fit_table(
         table=table,
         test=test,
         reading=Reading.of(**reading),
-        roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id),
+        roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id, blind=bool(blind)),
         task=task,
         model=model,
         risk=None if risk is None else parse_risk(risk) if isinstance(risk, str) else check_risk(risk),
         protect=check_share("protect", protect),
         max_mean_increase=check_budget(max_mean_increase),
         seed=check_integer("seed", seed, at_least=0),
+        refit=bool(refit),
         stream=stream,
         ranks=RowRanks.of_default_group() if distributed else None,
         notes=Notes(log),
-        progress=progress or (lambda _: None),
+        progress=lambda line: progress(for_caller(line)) if progress else None,
     )
     ranks = spec.ranks or ALONE
-    outputs = [] if out is None or ranks.rank else [Path(out) / MODEL_NAME, Path(out) / REPORT_NAME]
+    outputs = [] if out is None or ranks.rank else fit_outputs(Path(out))
     check_outputs(outputs, [table, test])
     fitted = _fit(spec)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
-        write_atomically(dict(zip(outputs, (to_bytes(fitted._stored), page_of(fitted.report)), strict=True)))
+        content = to_bytes(fitted._stored)
+        write_atomically(dict(zip(outputs, (content, stamped(page_of(fitted.report), content)), strict=True)))
     return fitted
 
 
@@ -116,18 +123,17 @@ def _fit(spec: FitSpec) -> FittedModel:
     rows = nullcontext(in_memory_training(spec)) if long is None else streamed_training(long, spec)
     with rows as training, spec.notes.of_warnings():
         # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
-        choice = training.ranks.gather(choose(training.sample, spec.kinds(streamed=training.is_streamed), spec))[0]
-        ordinary = _fit_one(training, choice.kind, choice.ordinary, spec)
-        robust = ordinary if choice.robust == choice.ordinary else _fit_one(training, choice.kind, choice.robust, spec)
-    report = compare(ordinary, robust, choice, training, spec)
-    return FittedModel(replace(robust.stored, summary=summary_of(report, training)), report)
-
-
-def _fit_one(training: Training, kind: ModelKind, params: dict[str, Any], spec: FitSpec) -> Fitted:
-    spec.progress(f"Fitting {kind.name}, {params['risk']!r}, on {training.rows:,} rows")
-    estimator, (source, roles, *_), classes = training.fit(kind, params), training.prepared, training.sample.classes
-    stages = source.defaults, training.encoder, Predictor.of(kind, kind.arrays(estimator), training.encoder, classes)
-    return Fitted(StoredModel(stages, roles.target, classes, {}), estimator.risk_, getattr(estimator, "gap_", None))
+        choice = training.ranks.gather(choose(training, spec))[0]
+        ordinary, robust = fit_pair(training, choice, spec)
+        report = compare(ordinary, robust, choice, training, spec)
+        summary = summary_of(report, choice, training, spec)
+        if spec.refit:
+            with training.on_all_rows() as everything:
+                robust = fit_pair(everything, training.ranks.gather(chosen_again(choice, everything, spec))[0], spec)[1]
+                spec.notes(
+                    f"The saved model was trained again on all {everything.rows:,} rows. The figures are from before."
+                )
+    return FittedModel(replace(robust.stored, summary=summary), report)
 
 
 def _is_same(table: Any, test: Any) -> bool:

@@ -19,8 +19,8 @@ _Rows = tuple[pl.DataFrame, pl.DataFrame]  # the features, and the kept columns
 
 def predicted(
     stored: StoredModel, source: Any, keep: Sequence[str], reading: dict[str, Any], log: Log
-) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-    """The kept columns of each batch, and for each of its rows the class probabilities or the one value."""
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, np.ndarray]]:
+    """The features and the kept columns of each batch, and its rows' class probabilities or values."""
     size = min(_BATCH_ROWS, _BATCH_CELLS // max(len(stored.encoder.features), len(stored.classes or ())))
     rows = 0
     for features, kept in _batches(_parts(stored, source, keep, Reading.of(**reading), log), size):
@@ -28,7 +28,7 @@ def predicted(
         if not np.isfinite(outputs).all():
             row = rows + int(np.argwhere(~np.isfinite(outputs))[0, 0]) + 1
             raise InputError(f"{source_name(source)}: row {row:,} has numbers too large to predict from. Correct them.")
-        yield kept, outputs
+        yield features, kept, outputs
         rows += features.height
 
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from seawall._core import for_caller
 from seawall.tables import Table
 
 Log = Callable[[str], None]
@@ -15,7 +16,7 @@ class Notes:
         self._log = log
 
     def __call__(self, line: str) -> None:
-        self.lines.append(line)
+        self.lines.append(line := for_caller(line))
         if self._log is not None:
             self._log(line)
 
@@ -34,4 +35,4 @@ class Notes:
             yield
         for each in caught:
             self.lines.append(f"Warning: {each.message}")
-            warnings.warn(each.message, stacklevel=5)
+            warnings.warn(each.message, stacklevel=6)

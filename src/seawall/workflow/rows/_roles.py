@@ -1,52 +1,93 @@
 """The parts that columns play."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from seawall._core import InputError
-from seawall.tables import Table
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, refuse
+from seawall.tables import Table, are_one_label, match_names
 
 Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that the user named."""
+    """The columns that the user named. Until they are `found_in` a table, a name may be a list with commas."""
 
     target: str
-    subgroups: tuple[str, ...] = ()
+    families: tuple[tuple[str, ...], ...] = ()
     drop: tuple[str, ...] = ()
     weight: str | None = None
     time: str | None = None
     id: str | None = None
+    blind: bool = False
 
     @classmethod
-    def named(cls, target: str, subgroups: Names, drop: Names, **single: str | None) -> Self:
-        def listed(names: Names) -> tuple[str, ...]:
-            return (names,) if isinstance(names, str) else tuple(names or ())
+    def named(cls, target: str, subgroups: Names | Sequence[Sequence[str]], drop: Names, **others: Any) -> Self:
+        def as_tuple(names: Any) -> tuple[Any, ...]:
+            return (
+                () if names is None else (names,) if isinstance(names, str) or not np.iterable(names) else tuple(names)
+            )
 
-        return cls(target, listed(subgroups), listed(drop), **single)
+        given = as_tuple(subgroups)
+        if not all(isinstance(each, str | int | list | tuple) for each in given):
+            refuse(
+                "subgroups", "names of columns, or lists of them", type(subgroups).__name__, 'Try [["sex"], ["race"]].'
+            )
+        families = map(as_tuple, given) if any(isinstance(each, list | tuple) for each in given) else [given]
+        return cls(target, tuple(filter(any, (tuple(map(str, each)) for each in families))), as_tuple(drop), **others)
 
     def found_in(self, table: Table) -> Self:
         """As the table spells them."""
-
-        def find_all(names: Sequence[str], role: str) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(table.find(name, role) for name in names))
-
-        target, dropped = table.find(self.target, "--target"), find_all(self.drop, "--drop")
+        target, dropped = table.find(self.target, "--target"), find_listed(table, self.drop, "--drop")
         single = {"weight": self.weight, "time": self.time, "id": self.id}
-        found = {role: table.find(name, f"--{role}") for role, name in single.items() if name is not None}
+        found: dict[str, Any] = {
+            role: table.find(name, f"--{role}") for role, name in single.items() if name is not None
+        }
         for role in [role for role, name in found.items() if name == target] + ["drop"] * (target in dropped):
             raise InputError(f"{target!r} is the target, so it cannot also be given to --{role}.")
-        return type(self)(target, find_all(self.subgroups, "--subgroups"), dropped, **found)
+        families = tuple(filter(None, (find_listed(table, family, "--subgroups") for family in self.families)))
+        return replace(self, target=target, families=families, drop=dropped, **found)
+
+    def identities(self, cells: Table) -> list[str]:
+        """A target has two classes at least, so there spelling is all that can tell them apart."""
+        target = cells.frame[cells.find(self.target, "--target")]
+        return [target.name] if target.dtype == pl.String and are_one_label(target) else []
+
+    @property
+    def attributes(self) -> list[str]:
+        """The columns of the subgroups, other than the target."""
+        return list(dict.fromkeys(name for family in self.families for name in family if name != self.target))
+
+    @property
+    def splits_by_target(self) -> bool:
+        return any(self.target in family for family in self.families)
 
     def features(self, table: Table) -> list[str]:
         """Subgroups and time stay among the features unless they are dropped."""
-        others = {self.target, self.weight, self.id, *self.drop}
+        others = {self.target, self.weight, self.id, *self.drop, *table.bookkeeping}
+        others.update(self.attributes if self.blind else ())
         return [name for name in table.frame.columns if name not in others]
 
     def needed(self, features: Sequence[str]) -> list[str]:
         """Every column that is used."""
-        named = [self.target, *self.subgroups, self.weight, self.time, self.id, *features]
+        named = [self.target, *self.attributes, self.weight, self.time, self.id, *features]
         return [name for name in dict.fromkeys(named) if name is not None]
+
+
+def find_listed(table: Table, lists: Sequence[str], role: str) -> tuple[str, ...]:
+    """The columns in some ``COL,COL``. A comma within a column's own name separates nothing."""
+    found, with_commas = [], [name for name in table.frame.columns if "," in name]
+    for text in map(str, lists):
+        parts = text.split(",")
+        while parts:
+            joined = (
+                count for count in range(len(parts), 1, -1) if match_names([",".join(parts[:count])], with_commas)
+            )
+            count = next(joined, 1) if with_commas else 1
+            name, parts = ",".join(parts[:count]).strip(), parts[count:]
+            found += [table.find(name, role)] if name else []
+    return tuple(dict.fromkeys(found))

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError, check_choice
-from seawall.subgroups import Membership
+from seawall.subgroups import Grouping, Membership
 from seawall.tables import Table
 from seawall.workflow.rows._notes import Log
 from seawall.workflow.rows._roles import Roles
 
 MAX_CLASSES = 200
-MAX_SUBGROUPS = 10_000
 FEW_VALUES = 12
 TASKS = ("auto", "classification", "regression")
 
@@ -30,10 +29,16 @@ class Rows:
     weights: np.ndarray | None = None
     times: np.ndarray | None = None  # ranks
     ids: np.ndarray | None = None  # codes
+    copies: np.ndarray | None = None  # codes, which a row shares with its copies
 
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """What stays on one side of a split."""
+        return self.copies if self.ids is None else self.ids
 
     def __len__(self) -> int:
         return len(self.y)
@@ -86,14 +91,16 @@ def targets_of(target: pl.Series, classes: list[Any] | None) -> np.ndarray:
     return y.to_numpy()
 
 
-def rows_of(frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None) -> Rows:
+def rows_of(
+    frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None, grouping: Grouping | None
+) -> Rows:
     weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
     times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
     return Rows(
         frame.select(pl.selectors.by_name(features)),
         targets_of(frame[roles.target], classes),
         classes,
-        subgroups_of(frame, roles.subgroups),
+        None if grouping is None else grouping.membership(frame.to_dict()),
         weights,
         times,
         ids,
@@ -130,26 +137,15 @@ def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
     return values.to_list()
 
 
-def subgroups_of(frame: pl.DataFrame, columns: Sequence[str]) -> Membership | None:
-    """The crossed columns' levels, under readable names."""
-    if not columns:
+def grouping_of(frame: pl.DataFrame, roles: Roles, log: Log, *, min_rows: int, has_classes: bool) -> Grouping | None:
+    if not roles.families:
         return None
-    labels = subgroup_names(frame, columns)
-    if labels.n_unique() > MAX_SUBGROUPS:
-        raise too_many_subgroups()
-    return Membership.of(labels)
-
-
-def subgroup_names(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
-    parts = [pl.lit(f"{name}: ") + pl.lit(frame[name].cast(pl.String).fill_null("(missing)")) for name in columns]
-    return pl.select(pl.concat_str(parts, separator=", ")).to_series()
-
-
-def too_many_subgroups() -> InputError:
-    return InputError(
-        f"--subgroups makes more subgroups than the limit of {MAX_SUBGROUPS:,}. "
-        "Cross fewer columns, or put numbers into bands first."
+    grouping = Grouping.fit(
+        frame.to_dict(), roles.families, min_rows=min_rows, classes=roles.target if has_classes else None
     )
+    for note in grouping.notes:
+        log(note.replace("give them as text", "use --types COL=text"))
+    return grouping
 
 
 def check_filled(frame: pl.DataFrame, name: str | None, role: str) -> None:

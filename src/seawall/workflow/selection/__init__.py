@@ -1,7 +1,8 @@
 """What every fit decides: the rows to train and test on, the kind of model and the risk."""
 
+from seawall.workflow.selection._options import is_flat
 from seawall.workflow.selection._prepare import Prepared, prepare
-from seawall.workflow.selection._select import Choice, choose
+from seawall.workflow.selection._select import Choice, Plan, choose, chosen_again, goes_by_errors
 from seawall.workflow.selection._spec import FitSpec
-from seawall.workflow.selection._split import HELD_OUT, TOO_MANY_SINGLES, cut_of, fresh_rows, warn_of_early_test
+from seawall.workflow.selection._split import HELD_OUT, cut_of, fresh_rows, warn_of_early_test
 from seawall.workflow.selection._training import Training, in_memory_training, varied

@@ -1,13 +1,15 @@
 """From one or two tables to training and test rows."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError
+from seawall._core import InputError, listed
+from seawall.subgroups import MIN_ROWS, Grouping
 from seawall.tables import Reading, Table, leak_warnings, read_later_table, screen_columns
-from seawall.workflow.rows import Log, Roles, Rows, find_classes, rows_of, usable_rows
+from seawall.workflow.rows import Log, Roles, Rows, find_classes, grouping_of, rows_of, usable_rows
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import Split
 
@@ -21,24 +23,41 @@ class Prepared(NamedTuple):
     classes: list[Any] | None
     features: list[str]
     test: pl.DataFrame | None
+    grouping: Grouping | None
 
     def rows(self, frame: pl.DataFrame) -> Rows:
-        return rows_of(frame, self.roles, self.features, self.classes)
+        return rows_of(frame, self.roles, self.features, self.classes, self.grouping)
 
     def with_test(self) -> tuple[Rows, Split]:
         """The usable rows followed by the test table's, and the positions of each."""
         assert self.test is not None
-        both = pl.concat([self.frame.select(self.test.columns), self.test], how="vertical_relaxed")
+        both = _joined(self.frame, self.test)
         return self.rows(both), (np.arange(len(self.frame)), np.arange(len(self.frame), len(both)))
 
 
-def prepare(source: Table, spec: FitSpec, *, is_sample: bool = False) -> Prepared:
+def prepare(source: Table, spec: FitSpec, share: float | None = None) -> Prepared:
+    """``share`` is given for a sample: how much of the table it is."""
     roles, log = spec.roles.found_in(source), spec.notes
-    frame = usable_rows(source, roles, (lambda _: None) if is_sample else log)  # a sample's counts would mislead
+    frame = usable_rows(source, roles, log if share is None else lambda _: None)  # a sample's counts would mislead
     classes = find_classes(frame[roles.target], spec.task, log)
     features = useful_features(frame, source, roles, log)
     test = None if spec.test is None else test_frame(spec.test, source, roles, features, spec.reading, classes, log)
-    return Prepared(source, roles, frame, classes, features, test)
+    min_rows = math.ceil(MIN_ROWS * (share or 1))
+    grouping = grouping_of(_joined(frame, test), roles, log, min_rows=min_rows, has_classes=classes is not None)
+    for family in grouping.families if grouping else ():
+        if len(family.subgroups) > max(len(frame) / 2, MIN_ROWS):
+            raise InputError(
+                f"--subgroups {listed(family.columns)} gives most rows a subgroup of their own. Merge rare labels."
+            )
+    return Prepared(source, roles, frame, classes, features, test, grouping)
+
+
+def _joined(frame: pl.DataFrame, test: pl.DataFrame | None) -> pl.DataFrame:
+    return (
+        frame
+        if test is None
+        else pl.concat([frame.select(pl.selectors.by_name(test.columns)), test], how="vertical_relaxed")
+    )
 
 
 def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:

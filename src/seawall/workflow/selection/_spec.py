@@ -24,6 +24,7 @@ class FitSpec:
     risk: Risk | None
     protect: float
     max_mean_increase: float | None
+    refit: bool
     seed: int
     stream: bool | None
     ranks: RowRanks | None  # None unless it is distributed
@@ -34,9 +35,11 @@ class FitSpec:
         check_choice("model", self.model, ("auto", *KINDS))
         if self.stream is not None and not isinstance(self.stream, bool):
             refuse("stream", "True, False or None", self.stream)
+        if self.roles.blind and not self.roles.families:
+            raise InputError("--blind hides the subgroups' columns from the model. Name them with --subgroups.")
         if self.risk is not None and self.max_mean_increase is not None:
             raise InputError("--max-mean-increase steers the search for a risk, and --risk replaces it. Leave one out.")
-        if self.risk is not None and self.risk._uses_subgroups and not self.roles.subgroups:
+        if self.risk is not None and self.risk._uses_subgroups and not self.roles.families:
             raise InputError(f"{self.risk!r} needs subgroups. Name their columns with --subgroups.")
 
     def kinds(self, *, streamed: bool) -> list[ModelKind]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from seawall._core import InputError
 from seawall.models.base import stratified_sample
-from seawall.subgroups import strata_of
+from seawall.subgroups import numbered, strata_of
 from seawall.workflow.rows import Log, Rows
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -34,8 +34,10 @@ def hold_out(rows: Rows, seed: int, log: Log) -> Split:
             raise InputError(f"--id has only {len(entities)} values, too few to split by. Choose a finer column.")
     else:
         strata = strata_of(len(rows), None if rows.classes is None else rows.y, rows.subgroups)
-        held, how = stratified_sample(strata, HELD_OUT, rng), "at random"
-        if held.sum() < HELD_OUT * len(rows) / 2:
+        groups, firsts = numbered(np.arange(len(rows)) if rows.copies is None else rows.copies)
+        drawn = stratified_sample(strata_of(len(firsts), strata[firsts]), HELD_OUT, rng)
+        held, how = drawn[groups], "at random"
+        if drawn.sum() < max(HELD_OUT * len(drawn) / 2, 1):
             raise InputError(TOO_MANY_SINGLES)
     log(f"Held out {held.sum():,} of {len(rows):,} rows ({how}). Nothing is fitted or chosen on them.")
     return without_leaks(rows, (np.flatnonzero(~held), np.flatnonzero(held)), log)

@@ -1,5 +1,7 @@
 """The rows to train on, and those that the figures come from."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +13,9 @@ from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.kinds import ModelKind
 from seawall.tables import Encoder, read_table
 from seawall.workflow.rows import Log, Roles, Rows
+from seawall.workflow.selection._copies import copy_groups
 from seawall.workflow.selection._prepare import Prepared, prepare
-from seawall.workflow.selection._select import as_data, new_estimator
+from seawall.workflow.selection._search import as_data, new_estimator
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import hold_out, without_leaks
 
@@ -44,19 +47,37 @@ class Training:
         estimator = new_estimator(kind, rows).set_params(**params, **kind.layout(self.encoder))
         return estimator.fit(kind.encode(self.encoder, rows.features), rows.y, **as_data(rows).fit_arguments(risk))
 
+    @contextmanager
+    def on_all_rows(self) -> Iterator["Training"]:
+        """With the held-out rows among those to train on."""
+        prepared = self.prepared
+        rows = prepared.rows(prepared.frame) if prepared.test is None else prepared.with_test()[0]
+        rows = replace(rows, copies=copy_groups(rows.features))
+        yield Training(prepared, rows, rows, lambda _: None)
+
     def _trained_classes(self) -> np.ndarray:
         return np.unique(self.sample.y)
 
 
 def in_memory_training(spec: FitSpec) -> Training:
-    prepared = prepare(spec.notes.read(read_table(spec.table, spec.reading)), spec)
-    if prepared.test is None:
-        rows = prepared.rows(prepared.frame)
-        split = hold_out(rows, spec.seed, spec.notes)
-    else:
-        rows, split = prepared.with_test()
-        split = without_leaks(rows, split, spec.notes)
-    return Training(prepared, varied(rows.take(split[0]), prepared.roles), rows.take(split[1]), spec.notes)
+    table = read_table(spec.table, spec.reading, drop=spec.roles.drop, identities=spec.roles.identities)
+    prepared, log = prepare(spec.notes.read(table), spec), spec.notes
+    rows, sides = (prepared.rows(prepared.frame), None) if prepared.test is None else prepared.with_test()
+    rows = replace(rows, copies=copy_groups(rows.features))
+    if (
+        rows.copies is not None
+        and sides is not None
+        and (repeats := np.isin(rows.copies[sides[1]], rows.copies[sides[0]]).sum())
+    ):
+        log(
+            f"Warning: {repeats:,} of the {len(sides[1]):,} test rows repeat training rows, "
+            "so the figures may flatter the model."
+        )
+    if rows.copies is not None and sides is None and rows.ids is None and rows.times is None:
+        repeats = len(rows) - rows.copies.max() - 1
+        log(f"{repeats:,} rows repeat earlier ones beyond chance. Copies stay on one side of every split.")
+    split = hold_out(rows, spec.seed, log) if sides is None else without_leaks(rows, sides, log)
+    return Training(prepared, varied(rows.take(split[0]), prepared.roles), rows.take(split[1]), log)
 
 
 def varied(train: Rows, roles: Roles) -> Rows:

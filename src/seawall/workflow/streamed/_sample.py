@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from seawall._core.ranks import RowRanks
+from seawall.subgroups import MAX_SUBGROUPS
 from seawall.tables import LongTable, Table
-from seawall.workflow.rows import MAX_CLASSES, MAX_SUBGROUPS, Log, Roles
+from seawall.workflow.rows import MAX_CLASSES, Log, Roles
 
 SAMPLE_ROWS = 200_000
 _CELLS_IN_MEMORY = 1 << 24
@@ -40,7 +41,7 @@ def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, prog
     share = rows_in_memory(table, SAMPLE_ROWS) / table.height
     empty = table.header.frame.with_columns(pl.Series(_POSITION, [], pl.Int64))
     # A target may also be missing, and one more than a limit is enough to refuse.
-    limits = {(roles.target,): MAX_CLASSES + 2} | ({roles.subgroups: MAX_SUBGROUPS + 1} if roles.subgroups else {})
+    limits = {(roles.target,): MAX_CLASSES + 2} | dict.fromkeys(roles.families, MAX_SUBGROUPS + 1)
     drawn, firsts = [empty], dict.fromkeys(limits, empty)
     for rows in own_parts(table, ranks):
         progress(f"Sampling from row {rows.start + 1:,} of {table.height:,}")
@@ -56,7 +57,7 @@ def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, prog
     ]
     sample = pl.concat([*rows_drawn, *witnesses], how="vertical_relaxed").unique(_POSITION).sort(_POSITION)
     positions = sample[_POSITION].to_numpy()
-    return table.typed_sample(sample.drop(_POSITION), positions), positions
+    return table.typed_sample(sample.drop(_POSITION), positions, roles.identities), positions
 
 
 def _has_weight(cells: pl.Series) -> pl.Series:

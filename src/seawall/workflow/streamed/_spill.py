@@ -10,16 +10,9 @@ import polars as pl
 from seawall._core import counted, quoted
 from seawall._core.ranks import RowRanks
 from seawall.solvers import SpilledDesign
+from seawall.subgroups import Grouping
 from seawall.tables import Encoder, LongTable, Table
-from seawall.workflow.rows import (
-    Log,
-    check_filled,
-    note_unusable,
-    subgroup_names,
-    targets_of,
-    too_many_subgroups,
-    unusable_rows,
-)
+from seawall.workflow.rows import Log, check_filled, note_unusable, targets_of, unusable_rows
 from seawall.workflow.streamed._sample import own_parts
 from seawall.workflow.streamed._split import LongSplit, entity_keys
 
@@ -40,12 +33,14 @@ class Spiller:
     split: LongSplit
     encoder: Encoder
     classes: list[Any] | None
+    grouping: Grouping | None
+    extra: pl.DataFrame | None = None  # more rows to train on
 
     def run(self, design: SpilledDesign, log: Log, progress: Log) -> Spilled:
         roles, ranks = self.split.roles, design.ranks
         names = roles.needed(list(self.encoder.features))
         # The sample has every label, so its types hold them all and spell them one way.
-        labelled = [*roles.subgroups, *([] if self.classes is None else [roles.target])]
+        labelled = [*self._unbanded, *([] if self.classes is None else [roles.target])]
         types = {name: self.sample.frame.schema[name] for name in labelled}
         none = self.sample.frame.select(pl.selectors.by_name(names)).clear()
         columns = defaultdict(list, {name: [values] for name, values in self._numbers(none).items()})
@@ -68,12 +63,22 @@ class Spiller:
             measured.append(held.filter(weights > 0))
             places.append(np.stack([positions[is_held], weights])[:, weights > 0])
             counts += untargeted.sum(), weightless.sum(), len(held)
+        if self.extra is not None and ranks.rank == 0:
+            design.append(self.encoder.for_linear(self.extra))
+            for name, values in self._numbers(self.extra).items():
+                columns[name].append(values)
         *unusable, held_rows = np.sum(ranks.gather(counts), axis=0).tolist()
         note_unusable(*unusable, table=self.table.name, roles=roles, log=log)
         for name, count in sum(ranks.gather(self.table.strays), Counter[str]()).items():
             log(f"In all, {quoted(name)} has {counted(count, 'cell')} of another type, taken as missing.")
         joined = {name: np.concatenate(columns.pop(name)) for name in list(columns)}
         return Spilled(joined, *_in_order(measured, places, ranks), held_rows)
+
+    @property
+    def _unbanded(self) -> list[str]:
+        return (
+            [] if self.grouping is None else [name for name, each in self.grouping.attributes.items() if not each.cuts]
+        )
 
     def _numbers(self, train: pl.DataFrame) -> dict[str, np.ndarray]:
         """Copies, since a view would keep the part in memory."""
@@ -83,13 +88,8 @@ class Spiller:
             numbers["weights"] = train[roles.weight].to_numpy().astype(np.float64)
         if roles.id is not None:
             numbers["ids"] = entity_keys(train[roles.id]).copy()
-        if roles.subgroups:
-            known = subgroup_names(self.sample.frame, roles.subgroups).unique(maintain_order=True)
-            names = subgroup_names(train, roles.subgroups)
-            codes = names.replace_strict(known, range(len(known)), default=None, return_dtype=pl.Int16)
-            if codes.null_count():  # the sample stopped collecting them at the limit
-                raise too_many_subgroups()
-            numbers["subgroups"] = codes.to_numpy().astype(np.int16)
+        if self.grouping is not None:
+            numbers["subgroups"] = self.grouping.assign(self.grouping.levels(train.to_dict())).astype(np.int16)
         return numbers
 
 

@@ -1,12 +1,13 @@
 """Which rows of a long table are held out, and which of those are measured. Each row is decided by itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from seawall.workflow.rows import Roles, ranks_of, subgroup_names
+from seawall.workflow.rows import Roles, ranks_of
 from seawall.workflow.selection import HELD_OUT, cut_of
 from seawall.workflow.streamed._sample import draws
 
@@ -35,14 +36,14 @@ class LongSplit:
     def how(self) -> str:
         return "the latest" if self.roles.time else "whole entities" if self.roles.id else "at random"
 
-    def measuring(self, held: pl.DataFrame, rows_for_each: float, most: int, *, has_classes: bool) -> Self:
+    def measuring(self, held: pl.DataFrame, rows_for_each: float, most: int, strata: Sequence[str]) -> Self:
         """Measure about ``most`` rows, and at most as many again from rare subgroups or classes.
 
         ``held`` is a sample of the held-out rows, of which each stands for ``rows_for_each``.
         """
         if len(held) * rows_for_each <= most:
             return self
-        split = replace(self, strata=self.roles.subgroups or ((self.roles.target,) if has_classes else ()))
+        split = replace(self, strata=tuple(strata))
         counts = dict(split._strata_of(held).value_counts().rows())
         least, common = most / max(len(counts), _FEWEST_STRATA), most / (len(held) * rows_for_each)
         rates = {name: min(max(common, least / (count * rows_for_each)), 1.0) for name, count in counts.items()}
@@ -62,7 +63,12 @@ class LongSplit:
         return np.asarray((draws(positions, self.seed, 2) < rates) / rates)
 
     def _strata_of(self, frame: pl.DataFrame) -> pl.Series:
-        return subgroup_names(frame, self.strata) if self.strata else pl.repeat("", len(frame), eager=True)
+        labels = [pl.lit(frame[name].cast(pl.String).fill_null("\0")) for name in self.strata]
+        return (
+            pl.select(pl.concat_str(labels, separator="\1")).to_series()
+            if labels
+            else pl.repeat("", len(frame), eager=True)
+        )
 
 
 def entity_keys(column: pl.Series) -> np.ndarray:

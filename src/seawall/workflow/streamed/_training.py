@@ -1,31 +1,25 @@
 """Training on a table that need not fit in memory. The model is chosen on a sample, and fitted on all rows."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from seawall._core import InputError
-from seawall._core.ranks import ALONE
+from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.base import Targets
 from seawall.models.kinds import ModelKind
+from seawall.risks.sets import SubgroupRows
 from seawall.solvers import SpilledDesign
+from seawall.subgroups import Membership, numbered, strata_of
 from seawall.tables import Encoder, LongTable, source_name
-from seawall.workflow.rows import Log, Rows, unusable_rows
-from seawall.workflow.selection import (
-    TOO_MANY_SINGLES,
-    FitSpec,
-    Prepared,
-    Training,
-    fresh_rows,
-    prepare,
-    varied,
-    warn_of_early_test,
-)
+from seawall.workflow.rows import Log, Notes, Rows, unusable_rows
+from seawall.workflow.selection import FitSpec, Prepared, Training, fresh_rows, prepare, varied, warn_of_early_test
 from seawall.workflow.streamed._sample import draw_sample, rows_in_memory
 from seawall.workflow.streamed._spill import Spilled, Spiller
 from seawall.workflow.streamed._split import MEASURED_ROWS, LongSplit, entity_keys
@@ -36,14 +30,18 @@ _STREAMED_CELLS = 100_000_000
 def table_to_stream(spec: FitSpec) -> LongTable | None:
     can_stream = bool(spec.kinds(streamed=True))
     if not (spec.stream or spec.ranks):
-        long = LongTable.open(spec.table, spec.reading) if spec.stream is None and can_stream else None
+        long = (
+            LongTable.open(spec.table, spec.reading, drop=spec.roles.drop)
+            if spec.stream is None and can_stream
+            else None
+        )
         return long if long and long.height * long.header.frame.width >= _STREAMED_CELLS else None
     asked, way_out = ("Several ranks need", "run one process") if spec.ranks else ("--stream needs", "leave it out")
     if spec.stream is False:
         raise InputError("Several ranks always stream. Leave out --no-stream, or run one process.")
     if not can_stream:
         raise InputError(f"{asked} a linear model, since trees are grown in memory. Use --model linear, or {way_out}.")
-    long = LongTable.open(spec.table, spec.reading)
+    long = LongTable.open(spec.table, spec.reading, drop=spec.roles.drop)
     if long is None:
         raise InputError(
             f"{asked} the path of one Parquet file, and {source_name(spec.table)} is not that. Check the path, convert "
@@ -53,7 +51,7 @@ def table_to_stream(spec: FitSpec) -> LongTable | None:
 
 
 @contextmanager
-def streamed_training(table: LongTable, spec: FitSpec) -> Iterator[Training]:
+def streamed_training(table: LongTable, spec: FitSpec, *, holds_out: bool = True) -> Iterator[Training]:
     roles, ranks, notes = spec.roles.found_in(table.header), spec.ranks or ALONE, spec.notes
     if table.height == 0:
         raise InputError(f"{table.name} has no rows. Give a table with some.")
@@ -65,24 +63,29 @@ def streamed_training(table: LongTable, spec: FitSpec) -> Iterator[Training]:
     )
     for line in source.notes:
         notes(line)
-    prepared = prepare(source, spec, is_sample=True)
+    prepared = prepare(source, spec, min(len(positions) / table.height, 1.0))
     frame, rows = prepared.frame, prepared.rows(prepared.frame)
     if prepared.test is not None:
         both, sides = prepared.with_test()
         warn_of_early_test(both.times, sides, notes)
-    elif rows.subgroups is not None and len(rows.subgroups.names) > len(rows) / 2:
-        raise InputError(TOO_MANY_SINGLES)
-    split = LongSplit.of(frame, roles, spec.seed, has_test=prepared.test is not None)
+    split = LongSplit.of(frame, roles, spec.seed, has_test=prepared.test is not None or not holds_out)
     is_held = split.is_held(frame, positions[~np.logical_or(*unusable_rows(source.frame, roles))])
-    most, has_classes = rows_in_memory(table, MEASURED_ROWS), bool(prepared.classes)
-    split = split.measuring(frame.filter(is_held), table.height / len(source.frame), most, has_classes=has_classes)
+    attributes = prepared.grouping.attributes if prepared.grouping else {}
+    strata = [name for name, each in attributes.items() if not each.cuts] or [roles.target] * bool(prepared.classes)
+    split = split.measuring(
+        frame.filter(is_held), table.height / len(source.frame), rows_in_memory(table, MEASURED_ROWS), strata
+    )
     sample = varied(rows.take(np.flatnonzero(~is_held)), roles)
     encoder = ranks.gather(Encoder.fit(sample.features))[0]
     with closing(SpilledDesign(encoder.linear_width, True, ranks)) as design:
-        spilled = Spiller(table, source, split, encoder, prepared.classes).run(design, notes, spec.progress)
-        held = _held_rows(spilled, prepared, split, design, notes)
+        spiller = Spiller(
+            table, source, split, encoder, prepared.classes, prepared.grouping, None if holds_out else prepared.test
+        )
+        spilled = spiller.run(design, notes, spec.progress)
+        held = _held_rows(spilled, prepared, split, design, notes) if holds_out else sample
         training = _Streamed(prepared, sample, held, notes, design, spilled.columns)
         training.encoder, training.rows_read = encoder, table.height
+        training.again = partial(streamed_training, table, replace(spec, notes=Notes(None)), holds_out=False)
         yield training
 
 
@@ -90,6 +93,7 @@ class _Streamed(Training):
     """``design`` and ``columns`` hold this rank's training rows."""
 
     is_streamed = True
+    again: Callable[[], AbstractContextManager[Training]]
 
     def __init__(
         self,
@@ -109,6 +113,9 @@ class _Streamed(Training):
         else:
             self._targets = Targets(np.searchsorted(self._trained_classes(), y).astype(np.uint8), 0.0, 1.0)
         self._base = torch.from_numpy(columns["weights"]) if "weights" in columns else None
+        total = None if self._base is None else self.ranks.total(self._base)
+        if sample.subgroups is not None:
+            self._labels = _subgroup_rows(columns.pop("subgroups"), sample.subgroups.names, total, self.ranks)
         if self._base is not None:
             self._base /= self.ranks.extremes(self._base)[1]
             self._base /= self.ranks.total(self._base)
@@ -119,11 +126,28 @@ class _Streamed(Training):
             estimator = self.ranks.gather(super().fit(kind, params))[0]
         if self.sample.classes is not None:
             estimator.classes_ = np.arange(len(self.sample.classes))
-        labels = torch.from_numpy(self._columns["subgroups"]) if params["risk"]._uses_subgroups else None
+        labels = self._labels if params["risk"]._uses_subgroups else None
         return estimator._fit_from(estimator.coef_, self._design, self._targets, self._base, labels)
+
+    @contextmanager
+    def on_all_rows(self) -> Iterator[Training]:
+        self._design.close()
+        with self.again() as training:
+            yield training
 
     def _trained_classes(self) -> np.ndarray:
         return np.unique(np.concatenate(self.ranks.gather(np.flatnonzero(np.bincount(self._columns["y"])))))
+
+
+def _subgroup_rows(subgroups: np.ndarray, names: Sequence[str], total: float | None, ranks: RowRanks) -> SubgroupRows:
+    """From each row's subgroup in each family, with cells that all ranks number alike."""
+    if subgroups.shape[1] == 1 and min(ranks.gather(subgroups.min(initial=0))) >= 0:
+        return SubgroupRows(torch.from_numpy(subgroups[:, 0]), None, total)
+    codes, firsts = numbered(strata_of(len(subgroups), *subgroups.T))
+    found = ranks.gather(subgroups[firsts])
+    cells = Membership.of_families(np.concatenate(found), names)
+    own = cells.codes[sum(map(len, found[: ranks.rank])) :][codes]
+    return SubgroupRows(torch.from_numpy(own), torch.from_numpy(cells.links.astype(np.int64)), total)
 
 
 def _held_rows(spilled: Spilled, prepared: Prepared, split: LongSplit, design: SpilledDesign, log: Log) -> Rows:

@@ -1,0 +1,1 @@
+"""The worst subgroup's accuracy, beside balancing and fairlearn."""

@@ -1,0 +1,12 @@
+"""Fitting the layers to out-of-fold scores, and the estimator that puts thresholds on any classifier."""
+
+from seawall.models.layers.fitting._classifier import RobustThresholdClassifier
+from seawall.models.layers.fitting._fitters import (
+    MAX_BLIND_PARTS,
+    Fitter,
+    Scored,
+    aware_thresholds,
+    blind_parts,
+    blind_thresholds,
+    loss_layer,
+)

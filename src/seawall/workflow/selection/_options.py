@@ -1,0 +1,158 @@
+"""The candidates of a fit: each trial of the search, and what can be made of the ordinary one without a refit."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from seawall.evaluation import Sample, of_numbers, of_probabilities, softened
+from seawall.models.base import stratified_folds
+from seawall.models.kinds import ModelKind
+from seawall.models.layers import LEAST_LOG_PROBABILITY, Inputs, Layer
+from seawall.models.layers.fitting import (
+    MAX_BLIND_PARTS,
+    Fitter,
+    Scored,
+    aware_thresholds,
+    blind_parts,
+    blind_thresholds,
+    loss_layer,
+)
+from seawall.models.scores import log_probabilities_of, probabilities_of, raw_scores_of
+from seawall.models.search import Trial, is_balancing
+from seawall.risks import Mean, Risk, WorstSubgroup
+from seawall.subgroups import Grouping, strata_of
+from seawall.workflow.rows import Rows
+from seawall.workflow.selection._split import FOLDS
+from seawall.workflow.selection._training import Training
+
+_LAYER_PENALTY = 0.05  # of the ordinary model's mean loss
+_MOST_LAYER_PARAMETERS = 2500
+
+
+class Option(NamedTuple):
+    """Its figures are on rows that neither its model nor its layer was fitted to."""
+
+    kind: ModelKind
+    trial: Trial
+    method: str  # as in the JSON
+    label: str
+    risk: Risk
+    losses: Sample
+    errors: Sample | None
+    is_flat: bool = False
+    is_one_class: bool = False
+
+    @property
+    def mean_loss(self) -> float:
+        return float(self.losses.base @ self.losses.losses)
+
+
+def trial_option(kind: ModelKind, trial: Trial, rows: Rows) -> Option:
+    """``rows`` are those of the trial's scores."""
+    risk = trial.params["risk"]
+    label = "balanced subgroups" if is_balancing(trial) else repr(risk)
+    option = Option(kind, trial, "ordinary" if risk == Mean() else "reweighting", label, risk, trial.sample, None)
+    return _with_decisions(option, trial.scores, rows)
+
+
+def softer_option(ordinary: Option, rows: Rows, protected: Risk, budget: float) -> Option | None:
+    if rows.classes is None:
+        return None
+    found = softened(ordinary.losses, rows.y, ordinary.trial.scores, protected, ordinary.mean_loss * (1 + budget))
+    return found and ordinary._replace(
+        method="softening", label=f"softer probabilities (logits x {found[0]:.2f})", losses=found[1]
+    )
+
+
+class Layers:
+    """The layers that can go on the ordinary model, from its out-of-fold scores for ``rows``."""
+
+    def __init__(self, ordinary: Option, rows: Rows, training: Training) -> None:
+        self._ordinary, self._rows, self._prepared = ordinary, rows, training.prepared
+        scores, weights = ordinary.trial.scores.astype(np.float64), ordinary.losses.base * len(rows)
+        scores = scores if rows.classes is None else raw_scores_of(np.maximum(scores, LEAST_LOG_PROBABILITY))
+        inputs = Inputs(rows.features.to_dict(), cache(lambda: training.encoder.for_linear(rows.features)))
+        assert rows.subgroups is not None
+        self._scored = Scored(scores, rows.y, weights, rows.subgroups, inputs)
+        self._fitters: dict[str, tuple[str, Risk, Fitter] | None] = {}
+
+    def fit(self, method: str) -> Layer:
+        """On all the rows."""
+        fitter = self._fitter(method)
+        assert fitter is not None
+        return fitter[2](self._scored.weights)
+
+    def option(self, method: str, seed: int) -> Option | None:
+        """Cross-fitted."""
+        if (fitter := self._fitter(method)) is None:
+            return None
+        (label, risk, fit), rows, scored = fitter, self._rows, self._scored
+        scores, strata = np.empty_like(scored.scores), strata_of(len(rows), rows.subgroups)
+        for train, held in stratified_folds(strata, FOLDS, np.random.default_rng(seed), rows.groups):
+            if not len(train):
+                return None
+            weights = scored.weights * np.isin(np.arange(len(rows)), train)
+            scores[held] = fit(weights).apply(scored.scores, scored.inputs)[held]
+        if rows.classes is None:
+            losses = of_numbers(rows.y, scores[:, 0]).losses
+        else:
+            losses, scores = of_probabilities(rows.y, probabilities_of(scores)).losses, log_probabilities_of(scores)
+        option = self._ordinary._replace(
+            method=method, label=label, risk=risk, losses=self._ordinary.losses.with_losses(losses)
+        )
+        return _with_decisions(option, scores, rows)
+
+    def _fitter(self, method: str) -> tuple[str, Risk, Fitter] | None:
+        if method not in self._fitters:
+            self._fitters[method] = self._thresholds() if method == "thresholds" else self._loss_layer()
+        return self._fitters[method]
+
+    def _thresholds(self) -> tuple[str, Risk, Fitter] | None:
+        roles, grouping, classes = self._prepared.roles, self._prepared.grouping, self._rows.classes
+        assert grouping is not None
+        if classes is None:
+            return None
+        if set(roles.attributes) <= set(self._prepared.features):
+            return (
+                "thresholds by subgroup",
+                WorstSubgroup(),
+                aware_thresholds(self._scored, grouping, roles.target, classes),
+            )
+        if len(blind_parts(self._scored.members, self._rows.y)) > MAX_BLIND_PARTS:
+            return None
+        return "blind thresholds", WorstSubgroup(), blind_thresholds(self._scored)
+
+    def _loss_layer(self) -> tuple[str, Risk, Fitter] | None:
+        features, has_classes = self._rows.features, self._rows.classes is not None
+        families = [
+            own
+            for family in self._prepared.roles.families
+            if (own := [name for name in family if name in features.columns])
+        ]
+        grouping = Grouping.fit(features.to_dict(), families) if families else None
+        outputs, loss = self._scored.scores.shape[1], self._ordinary.mean_loss
+        if not loss > 0 or outputs * (outputs + 2 * (len(grouping.names) if grouping else 0)) > _MOST_LAYER_PARAMETERS:
+            return None
+        scale, penalty = 1.0 if has_classes else math.sqrt(loss), float(f"{_LAYER_PENALTY * loss:.1g}")
+        fit = loss_layer(
+            self._scored, grouping, WorstSubgroup(penalty=penalty / scale**2), has_classes=has_classes, scale=scale
+        )
+        return "a linear layer by subgroup", WorstSubgroup(penalty=penalty), fit
+
+
+def _with_decisions(option: Option, scores: np.ndarray, rows: Rows) -> Option:
+    """``scores`` are log-probabilities, or predictions."""
+    if rows.classes is None:
+        return option._replace(is_flat=is_flat(scores, rows))
+    decisions = scores.argmax(1)
+    errors = option.losses.with_losses(1.0 * (decisions != rows.y))
+    return option._replace(errors=errors, is_flat=is_flat(np.exp(scores), rows), is_one_class=not np.ptp(decisions))
+
+
+def is_flat(outputs: np.ndarray, rows: Rows) -> bool:
+    """Whether probabilities or predictions hardly vary. Those of different folds differ a little even then."""
+    return bool(
+        outputs.std(0).max() <= 0.005 * (rows.y.std() if rows.classes is None else np.sqrt(outputs.mean(0).min()))
+    )
