@@ -43,7 +43,7 @@ def keys_of(name, value):
         for key, inner in value.items():
             yield f"{name}.{key}"
             yield from keys_of(f"{name}.{key}", inner)
-    elif isinstance(value, list):
+    elif isinstance(value, list) and value:
         yield from keys_of(f"{name}[]", value[0])
 
 

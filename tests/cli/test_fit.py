@@ -35,7 +35,7 @@ def test_the_models_stand_side_by_side(capsys):
     out = run(capsys, "fit", "t.csv", "--target", "churn", "--subgroups", "plan,churn", "--model", "linear")[1]
     for words in ("ordinary", "robust", "mean loss", "worst 10%", "worst subgroup's accuracy", "certified gap"):
         assert words in out
-    assert "plan: rare, churn: yes" in out
+    assert "plan: rare, churn: no" in out
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_the_training_file_settles_a_row_that_is_ambiguous(tmp_path, model):
     spelling = {"joined": lambda day: f"{day:%d/%m/%Y}", "income": german, "share": lambda x: german(x, 3)}
     european = fitted(save(tmp_path, as_text(cells(TRAINING, **spelling), ";")))
     row = save(tmp_path, "joined;home city;member;income;share;visits\n01/02/2022;Zürich;true;45.000;1;2\n")
-    with pytest.raises(sw.InputError, match="--date-order"):
+    with pytest.raises(sw.InputError, match="date_order="):
         model.predict(row)
     assert_array_equal(european.predict_proba(row), model.predict_proba(row, date_order="dmy", decimal=","))
 

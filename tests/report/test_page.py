@@ -65,9 +65,12 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(fitted, width):
     assert HOSTILE in page["text"]
     assert "<i>c from" in page["text"]
     assert page["headings"][1:] == [
+        "Subgroups",
+        "What robustness did to decisions",
+        "Errors in detail, of the saved model",
         "Worst case by protected share",
         "What robustness costs",
-        "Subgroups",
+        "Importances",
         "Who is in the worst 10% of the saved model",
         "Calibration",
         "How the data was read",

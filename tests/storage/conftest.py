@@ -1,10 +1,8 @@
-import json
 from pathlib import Path
 
 import pytest
-import safetensors
 
-from seawall.storage._model_file import sealed
+from tests.support.damage import altered_copy
 
 KINDS = ["linear_classification", "linear_regression", "trees_classification", "trees_regression"]
 
@@ -21,14 +19,4 @@ def saved(request, folder):
 
 @pytest.fixture
 def altered(tmp_path):
-    """A copy of a model file, changed by ``change(header, arrays)`` and given a checksum that is right."""
-
-    def alter(path, change):
-        with safetensors.safe_open(path, framework="numpy") as file:
-            header = json.loads(file.metadata()["seawall"])
-            arrays = {name: file.get_tensor(name) for name in sorted(file.keys()) if name != "sha256"}
-        change(header, arrays)
-        (tmp_path / "altered").write_bytes(sealed(json.dumps(header), arrays))
-        return tmp_path / "altered"
-
-    return alter
+    return lambda path, change: altered_copy(path, change, tmp_path)

@@ -7,34 +7,10 @@ import numpy as np
 import pytest
 
 import seawall as sw
+from tests.support.damage import damage
 from tests.support.tables import customers, save
 
 SCALE = int(os.environ.get("SEAWALL_FUZZ", "1"))
-ODD_VALUES = [None, True, 0, -1, 2**70, 1e308, 1e-320, 0.5, "", "x", "\ud800", "date", [], [None], [[]], ["a", "a"], {}]
-
-
-def places(node):
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield node, key
-        if isinstance(child, dict | list):
-            yield from places(child)
-
-
-def damage(rng, header, arrays):
-    if rng.random() < 0.6:
-        node, key = rng.choice(list(places(header)))
-        if rng.random() < 0.2:
-            del node[key]
-        else:
-            node[key] = rng.choice(ODD_VALUES)
-        return
-    name = rng.choice(list(arrays))
-    array = arrays[name]
-    if array.size and rng.random() < 0.7:
-        odd = [0, -1, 1, 7, 2**31, -(2**62)] + [np.nan, np.inf, 1e308] * (array.dtype.kind == "f")
-        array.flat[rng.randrange(array.size)] = rng.choice(odd)
-    else:
-        arrays[name] = rng.choice([array[:-1], array[None], np.array(1.0), np.ones(array.shape, np.int8)])
 
 
 @pytest.mark.parametrize("seed", range(SCALE))

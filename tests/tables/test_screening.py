@@ -95,3 +95,36 @@ def test_a_target_that_is_only_predictable(features, rng):
 
 def test_more_columns_than_rows_prove_nothing(rng):
     assert leak_warnings(pl.DataFrame(rng.normal(size=(30, 300))), pl.Series(rng.normal(size=30))) == []
+
+
+def near_copies(rng, rows):
+    """Pairs of a leaking column and its target."""
+    classes, amount = rng.integers(0, 2, rows), rng.normal(0, 1.5, rows)
+    first, three = np.arange(rows) == 0, rng.choice(["a", "b", "c"], rows)
+    yield classes ^ first, classes
+    yield np.where(first, "z", np.char.upper(three)), three
+    yield np.where(first, 99, amount), amount
+    yield -amount.round(), amount
+    yield amount.round(2), amount
+    yield np.where(amount > 1, "high", np.where(amount > -1, "middle", "low")), amount
+    yield classes * rng.lognormal(3, 1, rows).round(2), classes
+    yield (classes ^ first) * rng.integers(1, 40, rows), np.where(classes, "yes", "no")
+
+
+@pytest.mark.parametrize(("seed", "rows"), list(enumerate([80, 300, 300, 8000])))
+def test_a_column_that_all_but_gives_the_target_away(seed, rows):
+    rng = np.random.default_rng(seed)
+    for column, target in near_copies(rng, rows):
+        (warning,) = leak_warnings(pl.DataFrame({"leak": column, "x": rng.random(rows)}), pl.Series("y", target))
+        assert "from 'leak' alone" in warning
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_strong_predictors_and_sorted_files_are_no_leaks(seed):
+    rng, rows = np.random.default_rng(seed), (40, 400)[seed % 2]
+    x = rng.normal(size=rows)
+    frame = pl.DataFrame(
+        {"x": x, "band": x.round(), "rare": 1 * (rng.random(rows) < 0.03), "z": rng.poisson(0.3, rows)}
+    )
+    for y in (x + rng.normal(0, 0.4, rows), 1 * (x + rng.normal(0, 0.7, rows) > 0), rng.integers(0, 3, rows)):
+        assert leak_warnings(frame[np.argsort(y)], pl.Series(np.sort(y))) == []

@@ -85,7 +85,8 @@ def test_a_class_and_a_subgroup_of_a_few_rows_are_not_missed(saved, final_fits):
     options = {"target": "churn", "subgroups": "plan", "risk": "worst-subgroup:penalty=1"}
     model = sw.fit_table(saved(frame), test=frame.tail(600), stream=True, **options)
     assert model.classes == ["maybe", "no", "yes"]
-    stored, labels = model._stored, frame["plan"].to_numpy()
+    stored, labels = model._stored, frame["plan"].replace("unique", "rare").to_numpy()  # as it is pooled
+    assert any(line.startswith("Pooled 'plan: unique' with 'plan: rare'") for line in model.report.notes)
     whole = sw.DROLinearClassifier(sw.WorstSubgroup(penalty=1))
     whole.fit(stored.encoder.for_linear(frame), frame["churn"].to_numpy(), subgroups=labels)
     assert final_fits[-1].objective_ == pytest.approx(whole.objective_, rel=2e-8)
@@ -117,7 +118,7 @@ def test_the_latest_rows_and_whole_entities_are_held_out(saved):
     by_entity = sw.fit_table(saved(frame), target="spend", id="customer", risk="mean", stream=True)
     assert by_entity.summary["test_rows"] % 20 == 0
     assert by_entity.summary["test_rows"] + by_entity.summary["training_rows"] == 800
-    with pytest.raises(sw.InputError, match="Every test row has an --id"):
+    with pytest.raises(sw.InputError, match="Every test row has an id="):
         sw.fit_table(saved(frame), target="spend", id="customer", time="day", risk="mean", stream=True)
 
 
@@ -178,5 +179,7 @@ def test_doubtful_splits_are_named_with_or_without_streaming(saved, stream):
     assert "the training table itself" in notes
     assert "no later than the training rows" in notes
     assert "have no held-out row" in " ".join(sw.fit_table(path, time="day", subgroups="week", **options).report.notes)
-    with pytest.raises(sw.InputError, match="have a single row"):
-        sw.fit_table(path, subgroups="day", **options)
+    assert "Put 'day' into 4 bands" in " ".join(sw.fit_table(path, subgroups="day", **options).report.notes)
+    assert "Pooled 'day: " in " ".join(
+        sw.fit_table(path, subgroups="day", types={"day": "text"}, **options).report.notes
+    )

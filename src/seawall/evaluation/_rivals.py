@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
+from scipy.optimize import brentq, minimize_scalar
 from scipy.special import softmax
 
 from seawall.evaluation._estimate import Sample, paired_gain
 from seawall.evaluation._outcomes import of_probabilities
 from seawall.risks import Mean, Risk
 
-_SOFTENINGS = np.arange(0.95, 0.01, -0.05)
+_SOFTEST = 0.01
 
 
 def skill(sample: Sample, y: np.ndarray, *, has_classes: bool) -> float:
@@ -23,10 +24,17 @@ def softened(
     sample: Sample, y: np.ndarray, log_p: np.ndarray, risk: Risk, most_loss: float
 ) -> tuple[float, Sample] | None:
     """The factor on the logits that lowers the risk most at a mean loss of at most ``most_loss``, and its losses."""
-    options = []
-    for factor in _SOFTENINGS:
-        soft = sample.with_losses(of_probabilities(y, softmax(factor * log_p, axis=1)).losses)
-        options += [(float(soft.worst_case(risk).value), float(factor), soft)] * bool(
-            soft.base @ soft.losses <= most_loss
-        )
-    return min(options, key=lambda option: option[0])[1:] if options else None
+
+    def at(factor: float) -> Sample:
+        return sample.with_losses(of_probabilities(y, softmax(factor * log_p, axis=1)).losses)
+
+    def excess(factor: float) -> float:
+        return float(sample.base @ at(factor).losses) - most_loss
+
+    if not excess(1.0) < 0:
+        return None
+    # Both figures are convex in the factor. A robust model spends the whole budget, so its rival must be able to.
+    least = _SOFTEST if excess(_SOFTEST) <= 0 else brentq(excess, _SOFTEST, 1.0, xtol=1e-5) + 2e-5
+    search = {"bounds": (min(least, 1.0), 1.0), "options": {"xatol": 1e-3}}
+    factor = float(minimize_scalar(lambda each: float(at(each).worst_case(risk).value), **search).x)
+    return (factor, at(factor)) if factor < 0.99 else None

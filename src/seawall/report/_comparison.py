@@ -50,6 +50,7 @@ class Comparison(Report):
     candidates: Sequence[Candidate]
     notes: Sequence[str]
     _evidence: Evidence
+    _stamp: bytes = b""  # ends the page, and tells which model file it describes
 
     @property
     def _models(self) -> dict[str, Audit]:

@@ -8,7 +8,7 @@ from seawall.report.blocks import Report
 
 
 def page_of(report: Report) -> bytes:
-    return report._repr_html_(page=True).encode(errors="backslashreplace")
+    return report._repr_html_(page=True).encode(errors="backslashreplace") + getattr(report, "_stamp", b"")
 
 
 def write_report(report: Report, path: str | os.PathLike[str]) -> None:

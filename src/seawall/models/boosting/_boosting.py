@@ -91,9 +91,7 @@ class BoostingEstimator(RiskEstimator):
         members = None if subgroups is None else read_membership(subgroups, len(y))
         rows = read_rows(risk, X, sample_weight, members)
         members = None if members is None else kept_rows(members, rows)
-        weights = (
-            None if sample_weight is None else kept_rows(np.broadcast_to(sample_weight, len(y)).astype(float), rows)
-        )
+        weights = None if sample_weight is None else kept_rows(np.full(len(y), np.asarray(sample_weight, float)), rows)
         targets = self._read_targets(kept_rows(y, rows), rows)
         if any(trends):
             if self._loss(targets.values).outputs > 1:

@@ -50,4 +50,5 @@ def layer_terms(grouping: Grouping | None, scores: np.ndarray, inputs: Inputs) -
     if grouping is None:
         return _SCORE_WEIGHT * scores
     members = indicators(grouping.assign(grouping.levels(inputs.columns)), len(grouping.names))
-    return beside(_SCORE_WEIGHT * scores, members, *[members * (_PRODUCT_WEIGHT * scores)][: scores.shape[1] == 1])
+    products = [members * (_PRODUCT_WEIGHT * scores)] if scores.shape[1] == 1 else []
+    return beside(_SCORE_WEIGHT * scores, members, *products)

@@ -159,5 +159,5 @@ def _read_data(X: Any, y: Any, sample_weight: Any, subgroups: Any, groups: Any) 
     read_rows(Mean() if subgroups is None else WorstSubgroup(), np.empty((len(y), 1)), sample_weight, subgroups)
     if groups is not None and np.shape(groups) != y.shape:
         raise InputError(f"groups must hold one label for each of the {len(y)} rows, got shape {np.shape(groups)}.")
-    weights = None if sample_weight is None else np.broadcast_to(sample_weight, len(y)).astype(np.float64)
+    weights = None if sample_weight is None else np.full(len(y), np.asarray(sample_weight, np.float64))
     return Data(X, y, weights, subgroups, None if groups is None else strata_of(len(y), np.asarray(groups)))

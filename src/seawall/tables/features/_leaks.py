@@ -11,19 +11,19 @@ from seawall._core import listed, quoted
 _SAMPLE_ROWS = 5_000
 _FEWEST_ROWS = 30
 _MOST_TERMS = 6
+_DISORDER = 0.04  # of what chance gives; a copy with 1% of its cells changed has about this much
 _UNEXPLAINED = 1e-6  # of the variance; rounding to cents leaves less than this
 
 
 def leak_warnings(features: pl.DataFrame, target: pl.Series) -> list[str]:
     """A sentence for each way in which the target can be computed from the features."""
     rows = target.is_not_null().arg_true()
-    if len(rows) > _SAMPLE_ROWS:
-        rows = rows.gather(np.random.default_rng(0).choice(len(rows), _SAMPLE_ROWS, replace=False))
+    rows = rows.gather(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS])  # so ties lie in random order
     features, target = features[rows], target.gather(rows)
     # A target that is nearly constant is matched by chance.
-    if len(target) < _FEWEST_ROWS or len(target) - target.unique_counts().to_numpy().max() < 10:
+    if not _varies(target):
         return []
-    singles = [column.name for column in features if _decides(column, target) or _orders(column, target)]
+    singles = [column.name for column in features if _gives_away(column, target)]
     causes = [f"{quoted(name)} alone" for name in singles[:10]]
     if target.dtype.is_numeric():
         numeric = [column for column in features if column.dtype.is_numeric() and column.name not in singles]
@@ -39,28 +39,53 @@ def leak_warnings(features: pl.DataFrame, target: pl.Series) -> list[str]:
     ]
 
 
+def _varies(column: pl.Series) -> bool:
+    return len(column) >= _FEWEST_ROWS and len(column) - column.unique_counts().to_numpy().max() >= 10
+
+
+def _gives_away(column: pl.Series, target: pl.Series) -> bool:
+    """As a copy does, though rounded or with a few cells changed, or an amount that only one class has."""
+    if _decides(column, target) or _decides(column.is_null(), target):
+        return True
+    if column.null_count() > len(column) / 2:
+        return False
+    column, target = column.drop_nulls(), target.filter(column.is_not_null())
+    if not (_varies(column) and _varies(target)):
+        return False
+    if column.dtype != pl.String and _gathers(column, target):
+        return True
+    if not target.dtype.is_numeric() or target.n_unique() <= 2:
+        return False
+    if column.dtype == pl.String:
+        return _gathers(target, column)
+    steps = np.diff(_ranks(column)[np.argsort(_ranks(target), kind="stable")])
+    return bool(min((steps < 0).sum(), (steps > 0).sum()) <= 1 + _DISORDER / 2 * np.count_nonzero(steps))
+
+
 def _decides(column: pl.Series, target: pl.Series) -> bool:
-    """Whether each value, or just being missing, always comes with the same target."""
-    pairs = pl.DataFrame({"value": column, "missing": column.is_null(), "target": target})
-    for key in ("value", "missing"):
-        levels = pairs[key].n_unique()
-        if 1 < levels <= len(column) / 5 and pairs.select(key, "target").n_unique() == levels:
-            return True
-    return False
+    """Whether rows of one value nearly always share a target."""
+    if not 1 < column.n_unique() <= len(column) / 5:
+        return False
+    keys, labels = _ranks(column), _ranks(target)
+    order = np.argsort(keys, kind="stable")
+    return _is_orderly((np.diff(labels[order]) != 0)[np.diff(keys[order]) == 0].sum(), labels)
 
 
-def _orders(column: pl.Series, target: pl.Series) -> bool:
-    """Whether sorting by a number sorts the target, or gathers each class in one run."""
-    if not column.dtype.is_numeric() or column.null_count() > len(column) / 2:
-        return False
-    pairs = pl.DataFrame({"value": column, "target": target}).drop_nulls().unique().sort("value")
-    if pairs.height < _FEWEST_ROWS or pairs["value"].n_unique() < pairs.height:
-        return False
-    ordered = pairs["target"]
-    if ordered.n_unique() > pairs.height / 5:
-        return ordered.dtype.is_numeric() and (ordered.is_sorted() or ordered.is_sorted(descending=True))
-    runs = ordered.rle().struct.field("len")
-    return len(runs) == ordered.n_unique() > 1 and runs.sum() - runs.to_numpy().max() >= 10
+def _gathers(key: pl.Series, labels: pl.Series) -> bool:
+    """Whether sorting by the key puts nearly all the rows of each label in one run."""
+    codes, count = _ranks(labels), labels.n_unique()
+    changes = np.count_nonzero(np.diff(codes[np.argsort(_ranks(key), kind="stable")]))
+    return count <= len(labels) / 5 and _is_orderly(changes - (count - 1), codes)
+
+
+def _is_orderly(changes: int, labels: np.ndarray) -> bool:
+    """Of the changes of label from one row to the next, two are forgiven: those of one wrong cell."""
+    by_chance = len(labels) - (np.bincount(labels) ** 2).sum() / len(labels)
+    return bool(changes - 2 <= _DISORDER * by_chance)
+
+
+def _ranks(column: pl.Series) -> np.ndarray:
+    return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
 
 def _logarithm(values: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def _quantities(target: pl.Series, predictions: pl.DataFrame, question: Question
         raise InputError("Regression needs a numeric target and one numeric prediction. Leave --task out.")
     if question.positive is not None or question.threshold is not None:
         raise InputError(
-            "--positive and --threshold apply only to classes. Leave them out, or use --task classification."
+            "Each of --positive and --threshold applies only to classes. Leave it out, or use --task classification."
         )
     if question.task == "auto" and target.n_unique() <= FEW_VALUES:
         log("The target is taken as a quantity. For classes, use --task classification.")

@@ -66,7 +66,7 @@ def audit_table(
             return outcomes_of(frame[roles.target], frame.select(pl.selectors.by_name(names)), question, notes)
         if len(names) > 1 or not frame[names[0]].dtype.is_numeric():
             raise InputError(
-                f"The losses must be one column of numbers, and {listed(names)} is not. Correct it, or name another."
+                f"The losses must hold numbers, in one column, unlike {listed(names)}. Correct it, or name another."
             )
         return Outcomes(frame[names[0]].cast(pl.Float64).to_numpy())
 

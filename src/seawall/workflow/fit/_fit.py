@@ -16,7 +16,7 @@ from seawall.storage import StoredModel, to_bytes
 from seawall.tables import Reading
 from seawall.workflow.fit._evidence import compare, summary_of
 from seawall.workflow.fit._models import fit_pair
-from seawall.workflow.folder import fit_outputs, stamped
+from seawall.workflow.folder import fit_outputs, stamp_of
 from seawall.workflow.predict import TableModel
 from seawall.workflow.rows import Log, Notes, Roles
 from seawall.workflow.selection import FitSpec, choose, chosen_again, in_memory_training
@@ -111,8 +111,7 @@ def fit_table(
     fitted = _fit(spec)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
-        content = to_bytes(fitted._stored)
-        write_atomically(dict(zip(outputs, (content, stamped(page_of(fitted.report), content)), strict=True)))
+        write_atomically(dict(zip(outputs, (to_bytes(fitted._stored), page_of(fitted.report)), strict=True)))
     return fitted
 
 
@@ -133,7 +132,8 @@ def _fit(spec: FitSpec) -> FittedModel:
                 spec.notes(
                     f"The saved model was trained again on all {everything.rows:,} rows. The figures are from before."
                 )
-    return FittedModel(replace(robust.stored, summary=summary), report)
+    stored = replace(robust.stored, summary=summary)
+    return FittedModel(stored, replace(report, _stamp=stamp_of(to_bytes(stored))))
 
 
 def _is_same(table: Any, test: Any) -> bool:

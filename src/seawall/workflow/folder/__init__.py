@@ -6,5 +6,5 @@ from seawall.workflow.folder._folder import (
     audit_output,
     fit_outputs,
     is_beside_another_report,
-    stamped,
+    stamp_of,
 )

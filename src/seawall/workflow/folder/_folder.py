@@ -10,8 +10,8 @@ MODEL_NAME, REPORT_NAME = "model.seawall", "report.html"
 _STAMP = re.compile(rb"<!-- for the model with SHA-256 ([0-9a-f]{64}) -->")
 
 
-def stamped(page: bytes, model: bytes) -> bytes:
-    return page + f"\n<!-- for the model with SHA-256 {hashlib.sha256(model).hexdigest()} -->\n".encode()
+def stamp_of(model: bytes) -> bytes:
+    return f"\n<!-- for the model with SHA-256 {hashlib.sha256(model).hexdigest()} -->\n".encode()
 
 
 def is_beside_another_report(model: Path) -> bool:

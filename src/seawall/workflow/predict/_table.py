@@ -36,7 +36,8 @@ def prediction_frames(
         if explain:
             step = max(_EXPLAINED_CELLS // (stored.encoder.linear_width * outputs.shape[1]), 1)
             starts = range(0, len(outputs), step)
-            columns += pl.concat(_reasons(stored, features[at : at + step], outputs[at : at + step]) for at in starts)
+            parts = (_reasons(stored, features[at : at + step], outputs[at : at + step]) for at in starts)
+            columns += pl.concat(parts).get_columns()
         renamed = _free_names(kept.columns, [column.name for column in columns])
         for old, new in () if piece else renamed.items():
             log(f"Kept {old!r} as {new!r}, since the output has a column of that name.")
