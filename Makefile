@@ -4,7 +4,7 @@ DEVICE ?= cpu
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs check-install bench
+.PHONY: demo test test-lowest lint docs check-install bench
 
 demo: $(VENV)/.package
 	$(BIN)/seawall demo
@@ -12,6 +12,13 @@ demo: $(VENV)/.package
 # One thread for each worker: the tests are small, and threads that share a core wait for each other.
 test: lint docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --device $(DEVICE)
+
+# Each >= of pyproject.toml as ==. PyPI's torch for Linux brings several GB of CUDA libraries.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-lowest/constraints.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -2,19 +2,18 @@
 
 from decimal import Decimal
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 import seawall as sw
-from seawall.models.scores import _lightgbm
 from tests.support.people import people
 
 RNG = np.random.default_rng(0)
@@ -68,7 +67,7 @@ def test_a_transformer_is_called_as_cross_validation_calls_it():
     levels, y = RNG.integers(0, 300, (900, 1)), RNG.integers(0, 2, 900)
     pipeline = make_pipeline(TargetEncoder(cv=KFold(5)), sw.DROLinearClassifier(sw.Mean()))
     search = sw.RobustnessSearchCV(pipeline, risks=[], cv=KFold(3)).fit(levels, y)
-    for l2, found in zip(search.cv_results_["l2"], search.cv_results_["mean_loss"], strict=True):
+    for l2, found in zip([each["drolinearclassifier__l2"] for each in search.cv_results_["params"]], search.cv_results_["mean_loss"], strict=True):
         pipeline[-1].set_params(l2=l2)
         expected = -cross_val_score(pipeline, levels, y, cv=KFold(3), scoring="neg_log_loss").mean()
         assert found == pytest.approx(expected, abs=1e-4)
@@ -124,7 +123,7 @@ def test_scikit_learns_conventions():
 @pytest.mark.parametrize("model", [sw.DROLinearClassifier(), sw.DROBoostingClassifier()])
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_too_many_classes_are_refused(model):
-    with pytest.raises(sw.InputError, match="15,000 classes.*limit"):
+    with pytest.raises(sw.InputError, match=r"15,000 classes.*limit"):
         model.fit(np.zeros((30_000, 1)), np.arange(30_000) // 2)
 
 
@@ -143,3 +142,18 @@ def test_monotone_constraints_and_importances(constraints):
 def test_bad_monotone_constraints(constraints):
     with pytest.raises(sw.InputError, match="monotone"):
         trees(monotone_constraints=constraints).fit(pd.DataFrame({"x": X, "level": LEVEL}), Y)
+
+
+@pytest.mark.parametrize(("system", "threads"), [("darwin", {1}), ("linux", {2})])
+def test_lightgbm_gets_one_thread_beside_torch_on_macos(monkeypatch, system, threads):
+    seen, build, predict = set(), lightgbm.Booster.__init__, lightgbm.Booster.predict
+
+    def building(self, params=None, *arguments, **options):
+        seen.update([params["num_threads"]] if params else [])
+        build(self, params, *arguments, **options)
+
+    monkeypatch.setattr(lightgbm.Booster, "__init__", building)
+    monkeypatch.setattr(lightgbm.Booster, "predict", lambda *a, **k: seen.add(k["num_threads"]) or predict(*a, **k))
+    monkeypatch.setattr("sys.platform", system)
+    trees(n_jobs=2).fit(X[:, None], Y).predict(X[:, None])
+    assert seen == threads

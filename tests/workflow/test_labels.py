@@ -13,9 +13,10 @@ from tests.support.customers import run
 
 TIERS = ["bronze", "silver", "gold"]
 NAMES = [
-    ["+ve", "-ve"], ["=A1", "@home"], ["a", "A"], ["'quoted", "plain"], ["<=50K", ">50K"], ["no", "yes"], [-1, 1], [2, 10],
-    [False, True], [0.5, 1.5], ["1", "one"], ["a,b", 'c "d"'], ["probability_x", "prediction"], ["é", "日本"], ["a b", "a_b"],
-    ["-", "+", "++"], TIERS, ["10", "9", "x"], ["A+", "A", "A-"], ["none", "some", "all"], ["- x", "= y", "+ 1"],
+    ["+ve", "-ve"], ["=A1", "@home"], ["a", "A"], ["'quoted", "plain"], ["<=50K", ">50K"], ["no", "yes"], [-1, 1],
+    [2, 10], [False, True], [0.5, 1.5], ["1", "one"], ["a,b", 'c "d"'], ["probability_x", "prediction"], ["é", "日本"],
+    ["a b", "a_b"], ["-", "+", "++"], TIERS, ["10", "9", "x"], ["A+", "A", "A-"], ["none", "some", "all"],
+    ["- x", "= y", "+ 1"],
 ]  # fmt: skip
 
 

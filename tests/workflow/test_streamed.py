@@ -62,7 +62,8 @@ def test_streaming_gives_the_fit_in_memory(saved, final_fits, options):
     streamed, whole = (sw.fit_table(path, test=test, model="linear", stream=each, **options) for each in (True, False))
     for key in ("rows", "task", "risk", "training_rows", "test_rows"):
         assert streamed.summary[key] == whole.summary[key]
-    first, second = final_fits[len(final_fits) // 2 - 1], final_fits[-1]
+    chosen = [fit for fit in final_fits if repr(fit.risk) == whole.summary["risk"]]
+    first, second = chosen[len(chosen) // 2 - 1], chosen[-1]
     assert first.objective_ == pytest.approx(second.objective_, rel=2e-8)
     assert first.gap_ == streamed.summary["robust"]["gap"] <= 1e-8 * first.objective_
     assert streamed.summary["robust"]["tail_loss"] == pytest.approx(whole.summary["robust"]["tail_loss"], rel=1e-3)

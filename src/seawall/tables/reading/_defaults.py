@@ -76,7 +76,7 @@ class ReadingDefaults:
     missing: tuple[str, ...] | None = None
     untidy: tuple[str, ...] = ()  # columns in which stray text was read as missing
     verbatim: tuple[str, ...] = ()
-    # Model files of version 0.1 have neither of these, and their later tables speak for themselves.
+    # Model files of format 1 have neither of these, and their later tables speak for themselves.
     file: FileHabits | None = None
     cells: CellHabits | None = None
 

@@ -19,10 +19,8 @@ from seawall.subgroups import Membership
 # Chosen on the tuning tables of benchmarks/subgroups.
 _ROUNDS, _STEP = 120, 3.0
 _SOFTNESS = 0.1  # of the decisions while the weights are sought, in logits
-_TRUSTED_ROWS = (
-    100  # at this size, a subgroup's errors are counted half from its labels and half from the probabilities
-)
-_DOUBT = 1.5  # in standard errors
+_TRUSTED_ROWS = 100  # at this size, a subgroup's errors count half from its labels and half from the probabilities
+_DOUBT = 0.5  # in standard errors
 
 
 def minimax_costs(
