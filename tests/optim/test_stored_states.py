@@ -74,6 +74,13 @@ def test_a_run_goes_on_as_it_did_in_the_release_that_saved_it(name):
     assert (forgetful - saved["later"]["weight"]).abs().max() > 1e-5, "the state must matter"
 
 
+@pytest.mark.parametrize("name", KEEPERS)
+def test_a_whole_pickle_of_the_release_goes_on_likewise(name):
+    model, keeper = torch.load(FOLDER / "whole.pt", weights_only=False)[name]
+    later = torch.load(FOLDER / f"{name}.pt", weights_only=True)["later"]
+    assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), later, rtol=1e-9, atol=1e-9)
+
+
 @pytest.mark.parametrize("name", [name for name in KEEPERS if not name.startswith("double")])
 def test_a_distributed_checkpoint_of_the_release_has_every_key_that_is_asked_for(name):
     saved, fresh = torch.load(FOLDER / f"{name}.pt", weights_only=True)["state"], build(name)[1].state_dict()

@@ -3,6 +3,7 @@
 import sys
 
 from seawall.optim.steepest._drosd import DROSD
+from seawall.optim.steepest.noise import Observations, Spread
 from seawall.optim.steepest.rules import (
     AscentAverse,
     AveragedNorm,
@@ -35,3 +36,6 @@ __all__ = [
 for _rule in (AscentAverse, AveragedNorm, FixedLength, MomentSet, WassersteinBall, WassersteinPenalty):
     _pickled_name = _rule.__module__.replace(".rules.", ".")
     sys.modules[_pickled_name], _rule.__module__ = sys.modules[_rule.__module__], _pickled_name
+# Version 0.1 had these one folder up, and its pickles say so: those of a whole DROSD, for one.
+for _moved in (Observations, RobustStep, Spread, StepRule, polar):
+    sys.modules[f"{__name__}.{_moved.__module__.rpartition('.')[2]}"] = sys.modules[_moved.__module__]

@@ -125,6 +125,11 @@ class Observations:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_hooks": None}  # they belong to the original's parameters
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if rule := state.pop("_rule", None):  # version 0.1 kept the whole rule
+            state |= {"_new_spread": rule._spread, "_rule_name": repr(rule)}
+        vars(self).update(state)
+
 
 def _common_factor(gradients: Sequence[Tensor], observed: Sequence[Tensor], layout: Layout) -> float:
     size, observed_size = layout.norm(gradients), layout.norm(observed)
