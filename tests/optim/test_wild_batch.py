@@ -1,5 +1,6 @@
 """One enormous loss in mid-run leaves no lasting trace, and a real change of scale is followed."""
 
+import math
 from functools import partial
 
 import pytest
@@ -28,6 +29,8 @@ SET_UPS |= {
     "given": (partial(optim.DROSD, rule=optim.WassersteinPenalty(20.0), momentum=0.7), sw.Mean()),
     "averaged": (partial(optim.DROSD, rule=optim.AveragedNorm(0.5, 20.0), momentum=0.7), sw.Mean()),
     "fixed": (partial(optim.DROSD, rule=optim.FixedLength(0.04), momentum=0.7), sw.Mean()),
+    "ball": (partial(optim.DROSD, rule=optim.WassersteinBall(noise=0.0, smoothness=10.0), momentum=0.7), sw.Mean()),
+    "measured on subgroups": (optim.DROSD, sw.WorstSubgroup(penalty=1)),
 }
 FAULTS = {
     "target": lambda errors: (errors + 1e6 * FIRST_ROW).square(),
@@ -43,13 +46,15 @@ def criterion_of(risk):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("set_up", SET_UPS)
-def test_training_recovers(set_up, fault):
+@pytest.mark.parametrize(
+    ("set_up", "at"), [*((name, 7) for name in SET_UPS), ("spider", 5), ("spider with dual_lr", 5)]
+)
+def test_training_recovers(set_up, at, fault):
     x, (kind, risk) = torch.zeros(2, dtype=torch.float64, requires_grad=True), SET_UPS[set_up]
     optimizer, criterion = kind([x]), risk and criterion_of(risk)[1]
 
     def losses(step):
-        return (FAULTS[fault] if step == 7 else torch.square)(INPUTS[step] @ (x - BEST))
+        return (FAULTS[fault] if step == at else torch.square)(INPUTS[step] @ (x - BEST))
 
     for step in range(len(INPUTS)):
         optimizer.zero_grad()
@@ -95,3 +100,12 @@ def test_a_lasting_change_of_scale_is_followed():
         before = x.item()
         optimizer.step(lambda slope=slope: slope * x)
     assert before - x.item() == pytest.approx(1e9)
+
+
+def test_an_ordinary_loss_with_a_huge_weight_gets_the_papers_step():
+    x = torch.zeros(1, dtype=torch.float64, requires_grad=True)
+    optimizer = optim.DoubleSGD([x], sw.KL(penalty=1), lr=1e-12, dual_lr=1e-12, threshold=1.0)
+    for loss in [1.0] * 10 + [21.0]:
+        optimizer.step(lambda loss=loss: x + loss)
+    rise = 1e-12 * math.exp(20)
+    assert (optimizer.threshold - 1, -x.item()) == pytest.approx((rise, 1e-12 * math.exp(20 - rise)), rel=1e-6)

@@ -23,7 +23,7 @@ from seawall.optim.dual._evaluation import (
 )
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
-from seawall.optim.passes import SavedBuffers, is_sharded, refuse_unequal_ranks, watch
+from seawall.optim.passes import Peak, SavedBuffers, is_sharded, refuse_unequal_ranks, watch
 from seawall.risks import Risk, check_risk, known_ambiguity
 from seawall.risks.online import default_window, note_other_risk, track_rows
 from seawall.risks.sets import widest_float
@@ -128,7 +128,7 @@ class DoubleStep(Optimizer):
             with watch(buffers), torch.enable_grad():
                 value, gradients, progress = self._propose(batches)
             norm = _joint_norm(gradients.values())
-            share, norm_peak = progress.norm_peak.after(norm)
+            share, norm_peak = progress.norm_peak.after(norm, suspect=progress.loss_peak.is_wild)
             if share < 1:
                 gradients, norm = {each: share * gradient for each, gradient in gradients.items()}, share * norm
             directions = self._directions(gradients)
@@ -175,8 +175,13 @@ class DoubleStep(Optimizer):
 
     def _proposal(self, evaluation: Evaluation, point: DualPoint, progress: Progress) -> Proposal:
         count = progress.gradient_count + len(point.coefficients)
-        progress = progress._replace(threshold=point.threshold, gradient_count=count)
+        peak = self._loss_peak(evaluation)
+        progress = progress._replace(threshold=point.threshold, gradient_count=count, loss_peak=peak)
         return Proposal(evaluation.scalar(point.value), evaluation.gradients(point.coefficients), progress)
+
+    def _loss_peak(self, evaluation: Evaluation) -> Peak:
+        """Only a wild loss lets a step depart from the paper's: weights span many magnitudes on ordinary batches."""
+        return self._progress.loss_peak.after(float(evaluation.all_rows[0].abs().max()))[1]
 
     def _track(self, evaluation: Evaluation) -> tuple[DualPoint, Progress]:
         """The automatic threshold, which is that of `OnlineRisk`."""
@@ -193,7 +198,8 @@ class DoubleStep(Optimizer):
         slope = dual_at(self._risk, evaluation.dual_rows, start).slope + correction
         # The threshold falls by at most dual_lr a step, so it would never come back from a wild rise.
         bound = ambiguity_of(self._risk).max_ratio
-        share, peak = self._progress.slope_peak.after(max(abs(slope), bound if math.isfinite(bound) else 1.0))
+        size = max(abs(slope), bound if math.isfinite(bound) else 1.0)
+        share, peak = self._progress.slope_peak.after(size, suspect=self._loss_peak(evaluation).is_wild)
         slope, direction = self._dual_direction(share * slope)
         point = dual_at(self._risk, evaluation.rows, start - self._dual_lr * direction)
         return point, self._progress._replace(previous_threshold=start, slope=slope, slope_peak=peak)
@@ -219,25 +225,20 @@ class DoubleStep(Optimizer):
         return lr if group["max_step"] is None else lr * min(1.0, group["max_step"] / (group["base_lr"] * norm))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        defaults = self._group_defaults()
         for name in _OPTIONS:
-            if name in param_group and name not in defaults:
+            if name in param_group and name not in self.defaults:
                 raise InputError(
-                    f"A parameter group of {self._name} cannot set {name}; it can set {' and '.join(defaults)}. "
+                    f"A parameter group of {self._name} cannot set {name}; it can set {' and '.join(self.defaults)}. "
                     "The threshold's settings serve the whole model, and a regulariser belongs in the losses."
                 )
         # A flattened checkpoint restores only the keys that a group has, so "dual" keeps a place: see state_dict.
-        super().add_param_group(param_group | self._check_options(defaults | param_group) | {"dual": None})
+        super().add_param_group(param_group | self._check_options(self.defaults | param_group) | {"dual": None})
         if any(map(is_sharded, self.param_groups[-1]["params"])):
             self.param_groups.pop()
             raise InputError(
                 f"{self._name} cannot train sharded (DTensor) parameters. Use DistributedDataParallel, "
                 "or OnlineRisk with DROSD or a torch optimizer."
             )
-
-    def _group_defaults(self) -> dict[str, Any]:
-        """The options that a group may set."""
-        return self.defaults
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         lr, max_step = check_lr(group["lr"]), group["max_step"]

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 # The slope is 1 less a sum, so at the best threshold it is rounding, whose sign means nothing.
 _ROUNDING = 1e-12
-_BETAS = ("dual_momentum", "momentum")
 
 
 class DoubleMomentum(DoubleStep):
@@ -33,8 +32,8 @@ class DoubleMomentum(DoubleStep):
         risk: As for `DoubleSGD`.
         lr: The length of every step, so let a scheduler lower it.
         dual_lr: The length of every step of the threshold. None is automatic, as in `DoubleSGD`, and keeps no m.
-        betas: The momentum of the threshold and of the parameters. A scheduler that cycles momentum sets a group's
-            ``momentum``, which then stands for the second.
+        betas: The momentum of the threshold and of the parameters. A scheduler that cycles momentum overwrites a
+            group's first beta. That is then the parameters', and the threshold keeps the one that it was given.
         threshold: As for `DoubleSGD`, as is ``process_group``.
     """
 
@@ -51,27 +50,22 @@ class DoubleMomentum(DoubleStep):
         threshold: float | None = None,
         process_group: "ProcessGroup | None" = None,
     ) -> None:
-        # Schedulers cycle the first of any "betas" among the defaults, and otherwise "momentum".
-        defaults = dict(zip(_BETAS, self._check_options({"lr": lr, "betas": betas})["betas"], strict=True))
-        super().__init__(params, risk, {"lr": lr} | defaults, dual_lr, threshold, process_group)
-
-    def _group_defaults(self) -> dict[str, Any]:
-        return {"lr": self.defaults["lr"], "betas": tuple(self.defaults[name] for name in _BETAS)}
-
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        super().add_param_group(param_group)
-        for name in _BETAS:  # the group has its betas
-            del self.param_groups[-1][name]
+        super().__init__(params, risk, {"lr": lr, "betas": betas}, dual_lr, threshold, process_group)
 
     def _check_options(self, group: dict[str, Any]) -> dict[str, Any]:
         betas, advice = group["betas"], "They are the momentum of the threshold and the parameters: try (0.9, 0.9)."
         if not isinstance(betas, Sequence) or len(betas) != 2:
             refuse("betas", "two numbers", betas, advice)
         betas = tuple(check_number("betas", beta, at_least=0, below=1, advice=advice) for beta in betas)
-        return {"lr": check_lr(group["lr"]), "betas": betas}
+        return {"lr": check_lr(group["lr"]), "betas": betas, "base_betas": betas}
+
+    def _betas(self, group: dict[str, Any]) -> Sequence[float]:
+        """The threshold's and the parameters'. Cycling schedulers mark a group, and take its first beta for Adam's."""
+        betas: Sequence[float] = group["betas"]
+        return (group.get("base_betas", self.defaults["betas"])[0], betas[0]) if "max_momentum" in group else betas
 
     def _dual_direction(self, slope: float) -> tuple[float, float]:
-        beta = self.param_groups[0]["betas"][0] if self._progress.steps else 0.0
+        beta = self._betas(self.param_groups[0])[0] if self._progress.steps else 0.0
         average = beta * self._progress.slope + (1 - beta) * slope
         return average, (average > _ROUNDING) - (average < -_ROUNDING)
 
@@ -82,7 +76,7 @@ class DoubleMomentum(DoubleStep):
                 gradient, average = gradients.get(parameter), state.get(parameter, {}).get("average")
                 if average is not None and parameter.requires_grad:
                     gradient = torch.zeros_like(average) if gradient is None else gradient
-                    averages[parameter] = gradient.lerp(average, group.get("momentum", group["betas"][1]))
+                    averages[parameter] = gradient.lerp(average, self._betas(group)[1])
                 elif gradient is not None:
                     averages[parameter] = gradient.clone()
         return averages

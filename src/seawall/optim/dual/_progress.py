@@ -9,7 +9,7 @@ from seawall.optim.passes import Peak
 from seawall.risks.online import ROW_FIELDS, History, Noise
 
 _FORMAT = 1
-_PEAKS = ("slope_peak", "norm_peak")  # the first release saved none
+_PEAKS = ("loss_peak", "slope_peak", "norm_peak")  # the first release saved none
 
 
 class Progress(NamedTuple):
@@ -21,6 +21,7 @@ class Progress(NamedTuple):
     steps: int = 0
     gradient_count: int = 0
     history: History = History.empty(ROW_FIELDS)
+    loss_peak: Peak = Peak()
     slope_peak: Peak = Peak()
     norm_peak: Peak = Peak()
 

@@ -65,8 +65,7 @@ class DoubleSpider(DoubleStep):
     def needs_large_batch(self) -> bool:
         """Whether the next step takes its estimates afresh: once a period, and after a wild batch has spoilt them."""
         progress = self._progress
-        spoilt = progress.slope_peak.wild_in_a_row or progress.norm_peak.wild_in_a_row
-        return bool(spoilt) or progress.steps % self._period == 0
+        return progress.slope_peak.is_wild or progress.norm_peak.is_wild or progress.steps % self._period == 0
 
     def _propose(self, batches: Batches) -> Proposal:
         if self.needs_large_batch:

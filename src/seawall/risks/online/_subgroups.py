@@ -22,7 +22,7 @@ _RATE = 1 / 512  # the part of each tilt that lasts
 _LARGEST_TILT = 10.0  # that lasts, in the logarithm
 _LEAST_PROBABILITY = 1e-3  # over the number of subgroups; from there a subgroup can soon come back
 _FREQUENCY_MEMORY = 4096  # batches
-_LARGEST_TERM = 1e250  # of a weighted sum, which must not overflow
+_LARGEST_LOSS = 1e140  # that is kept, so that weighted sums of squares do not overflow
 
 
 class Standing(NamedTuple):
@@ -40,7 +40,7 @@ def track_subgroups(
     penalty: float, history: History, standing: Standing, batch: Tensor, labels: Tensor, window: int
 ) -> tuple[Tensor, History, Standing]:
     """The likelihood ratio of each row of a batch, shaped (2, count), and the state that follows it."""
-    extended = history.extended(_summarise(batch[0].clamp(-_LARGEST_TERM, _LARGEST_TERM), batch[1], labels)[0], window)
+    extended = history.extended(_summarise(batch[0].clamp(-_LARGEST_LOSS, _LARGEST_LOSS), batch[1], labels)[0], window)
     recent = _Recent.of(extended.entries)
     # Within subgroups, so that a change in which subgroups arrive is not taken for drift.
     history = extended.without_stale(recent.residuals)
@@ -65,7 +65,7 @@ def _summarise(losses: Tensor, weights: Tensor, labels: Tensor) -> tuple[Tensor,
     totals = labels.bincount(weights)
     means = labels.bincount(weights * losses) / totals
     residuals = losses - means.index_select(0, labels)
-    variances = labels.bincount(weights * residuals.square().clamp_(max=_LARGEST_TERM)) / totals
+    variances = labels.bincount(weights * residuals.square()) / totals
     names = torch.arange(totals.shape[0], dtype=totals.dtype, device=totals.device)
     return torch.stack([means, totals, names, variances]).index_select(1, totals.nonzero()[:, 0]), residuals
 
