@@ -1,6 +1,8 @@
-"""What torch documents of MPS, TF32 and FSDP's offload, acted out on a CPU."""
+"""What torch documents of MPS, TF32, deterministic mode and FSDP's offload, acted out on a CPU."""
 
 import math
+from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,11 +13,17 @@ from torch.overrides import TorchFunctionMode
 import seawall as sw
 from seawall.optim.passes import rehearsal
 from tests.support.pretend_mps import MPS, PretendMPS
-from tests.support.risks import labels_for
+from tests.support.risks import ROW_RISKS, labels_for
 
 CPU = torch.device("cpu")
 DATA = torch.randn(4, 16, 8, generator=torch.Generator().manual_seed(0))
 ROWS = torch.arange(16)
+
+
+@pytest.fixture(autouse=True)
+def _random_stream_of_mps(monkeypatch):
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda _: None)
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda *_: None)
 
 
 def assert_same_on_mps(work):
@@ -55,6 +63,35 @@ def test_float64_weights_and_any_labels_reach_a_risk(labels):
     )
 
 
+@pytest.mark.parametrize("weights", [None, np.linspace(0, 2, 300)], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("risk", ROW_RISKS, ids=repr)
+def test_a_risk_of_rows_needs_no_float64_and_is_deterministic(risk, weights):
+    assert_same_on_mps(lambda device: risk(DATA.flatten()[:300].to(device), sample_weight=weights))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [nullcontext, partial(torch.autocast, "cpu"), partial(torch.device, "meta")],
+    ids=["plain", "autocast", "meta"],
+)
+@pytest.mark.parametrize(
+    "subgroups",
+    [np.arange(16) % 3, {"a": list("xy" * 8), "b": list("pppq" * 4)}, sw.Subgroups(DATA[1, :, :4] > 0)],
+    ids=["labels", "columns", "overlapping"],
+)
+@pytest.mark.parametrize(
+    "risk", [sw.WorstSubgroup(), sw.WorstSubgroup(adjustment=0.7), sw.WorstSubgroup(penalty=1, shrinkage=3)], ids=repr
+)
+def test_any_subgroups_need_no_float64_under_autocast_or_another_default_device(risk, subgroups, setting):
+    def value_and_probabilities(device):
+        losses = DATA[0, :, 0].to(device)
+        with setting():
+            found = risk.worst_case(losses, sample_weight=np.linspace(0, 2, 16), subgroups=subgroups)
+        return torch.cat([found.value[None], found.probabilities])
+
+    assert_same_on_mps(value_and_probabilities)
+
+
 def test_a_missing_label_is_still_named():
     with PretendMPS(), pytest.raises(sw.InputError, match="missing labels"):
         sw.WorstSubgroup()(torch.ones(2).to(MPS), subgroups=["a", None])
@@ -73,10 +110,40 @@ def test_the_rules_that_need_float64_find_it_on_the_host(rule):
     assert_same_on_mps(lambda device: sw.optim.robust_step((DATA + 1).to(device), rule).delta)
 
 
-def test_a_double_step_needs_no_float64():
+@pytest.mark.parametrize(
+    "rule",
+    [
+        sw.optim.WassersteinPenalty(),
+        sw.optim.WassersteinBall(),
+        sw.optim.MomentSet(gamma1=0.1, gamma2=1),
+        sw.optim.MomentSet(gamma1=0.1, gamma2=1, covariance="full"),
+        sw.optim.AscentAverse(weight=1, radius=0.01),
+    ],
+    ids=repr,
+)
+def test_drosd_needs_no_float64(rule):
+    def trained(device):
+        weight, inputs = DATA[1, :8, :3].clone().to(device).requires_grad_(), DATA.to(device)
+        optimizer = sw.optim.DROSD([weight], rule, polar="polynomial")
+
+        def closure():
+            optimizer.zero_grad()
+            for batch in inputs:
+                ((batch @ weight).square().mean() / 4).backward()
+                optimizer.observe()
+
+        for _ in range(2):
+            optimizer.step(closure)
+        return weight
+
+    assert_same_on_mps(trained)
+
+
+@pytest.mark.parametrize("kind", [sw.optim.DoubleMomentum, partial(sw.optim.DoubleSpider, period=2, dual_lr=0.1)])
+def test_a_double_step_needs_no_float64(kind):
     def trained(device):
         weight, inputs = torch.ones(8).to(device).requires_grad_(), DATA[0].to(device)
-        optimizer = sw.optim.DoubleMomentum([weight], sw.Chi2(penalty=5), lr=0.1)
+        optimizer = kind([weight], sw.Chi2(penalty=5), lr=0.01)
         for _ in range(2):
             optimizer.step(lambda: ((inputs @ weight).square(), np.linspace(0, 2, 16)))
         return weight

@@ -26,8 +26,20 @@ def _destination(name, arguments, keywords):
     return None, arguments, keywords
 
 
+def _is_not_deterministic(name, arguments, keywords):
+    """As `torch.use_deterministic_algorithms` lists them."""
+    if name in ("bincount", "median"):
+        return len(arguments) > 1 or bool({"weights", "dim"} & keywords.keys())
+    return name in ("histc", "put_") or (
+        name == "cumsum" and keywords.get("dtype", arguments[0].dtype).is_floating_point
+    )
+
+
 class PretendMPS(TorchFunctionMode):
-    """Refuses float64 on the device or in a transfer, and operations that mix devices. It counts the waits."""
+    """Refuses float64 on the device or in a transfer, and operations that mix devices. It counts the waits.
+
+    It also refuses what CUDA has no deterministic kernel for.
+    """
 
     waits = uploads = 0
 
@@ -40,6 +52,7 @@ class PretendMPS(TorchFunctionMode):
         destination, arguments, keywords = _destination(name, arguments, keywords or {})
         if there and name != "to":
             assert all(_is_there(each) or each.ndim == 0 for each in inputs), f"{name} mixes devices"
+        assert not (there and _is_not_deterministic(name, arguments, keywords)), f"{name} is not deterministic"
         result = function(*arguments, **keywords)
         ends_there = there if destination is None else destination == "mps"
         self.waits += there and (name in _WAITING or not ends_there)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seawall._core import InputError, check_unmasked
 from seawall.risks.sets import SubgroupRows, widest_float
-from seawall.subgroups import Membership, as_membership
+from seawall.subgroups import Membership, Subgroups, as_membership
 
 # Below this ratio of weights, squared likelihood ratios leave float32's range.
 _SMALLEST_SINGLE_WEIGHT = 1e-12
@@ -40,7 +40,7 @@ def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) ->
     if subgroups is not None:
         membership = as_membership(subgroups)
         codes = read_labels(subgroups if membership is None else _codes(membership), losses)
-        pairs = None if membership is None or membership.pairs is None else torch.tensor(membership.pairs)
+        pairs = None if membership is None or membership.pairs is None else _as_tensor(membership.pairs)
         total = None if weights is None else float(weights.sum(dtype=widest_float(weights.device)))
         labels = SubgroupRows(codes if kept is None else codes[kept], pairs, total).to(flat.device)
     if kept is not None:
@@ -63,6 +63,8 @@ def read_losses(losses: Any) -> Tensor:
 
 def read_weights(sample_weight: Any, losses: Tensor) -> Tensor:
     """One weight for each loss, flat. Their values are not checked."""
+    if isinstance(sample_weight, Subgroups):  # as an array it could pass for a mask
+        raise InputError("sample_weight must hold numbers, got Subgroups. Those serve as subgroups= of WorstSubgroup.")
     return _one_per_loss("sample_weight", read_numbers("sample_weight", sample_weight), losses)
 
 
@@ -110,7 +112,7 @@ def _number_labels(subgroups: Any) -> Tensor:
 
 def _codes(membership: Membership) -> Tensor:
     """NaN for a missing label."""
-    codes = torch.tensor(membership.codes)
+    codes = _as_tensor(membership.codes)
     return codes if membership.missing < 0 else codes.float().masked_fill(codes == membership.missing, math.nan)
 
 

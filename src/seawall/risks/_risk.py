@@ -142,6 +142,6 @@ def worst_case_among(risk: Risk, losses: Any, weights: Any, membership: Membersh
         is_numeric = isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf"
         with suppress(_UnusedSubgroups):  # it handed them on to a risk that has none
             return risk.worst_case(
-                losses, sample_weight=weights, subgroups=torch.tensor(labels) if is_numeric else labels
+                losses, sample_weight=weights, subgroups=torch.tensor(labels, device="cpu") if is_numeric else labels
             )
     return risk.worst_case(losses, sample_weight=weights, subgroups=membership if risk._uses_subgroups else None)

@@ -101,14 +101,15 @@ class SubgroupMeans(NamedTuple):
             return means
         subgroups, cells, parts, pooled, masses = self.mixing
         flat = means.reshape(self.cells, -1)
-        mixed = torch.outer(pooled, masses @ flat).index_add_(0, subgroups, parts[:, None] * flat[cells])
+        overall = (masses[:, None] * flat).sum(0)  # autocast would round a matrix product on a device without float64
+        mixed = torch.outer(pooled, overall).index_add_(0, subgroups, parts[:, None] * flat[cells])
         return mixed.view(-1, *means.shape[1:])
 
     def spread(self, masses: Tensor) -> Tensor:
         """Share each subgroup's mass among its rows."""
         if self.mixing is not None:
             subgroups, cells, parts, pooled, cell_masses = self.mixing
-            masses = (cell_masses * (pooled @ masses)).index_add_(0, cells, parts * masses[subgroups])
+            masses = (cell_masses * (pooled * masses).sum()).index_add_(0, cells, parts * masses[subgroups])
         return masses[self.codes] * self.shares
 
 

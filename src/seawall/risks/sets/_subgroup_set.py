@@ -41,7 +41,7 @@ class SubgroupSet(AmbiguitySet):
         tilt = self.atoms.tilt(means, None)
         shares = tilt.ratios / groups.size
         if groups.offsets is not None:
-            tilt = tilt._replace(cost=tilt.cost - float(shares @ groups.offsets))
+            tilt = tilt._replace(cost=tilt.cost - float((shares * groups.offsets).sum()))
         return tilt, groups.spread(shares)
 
     def errors(self, losses: Tensor, base: Tensor, labels: SubgroupRows | None, tilt: Tilt, masses: Tensor) -> Tensor:

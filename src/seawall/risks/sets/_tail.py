@@ -78,7 +78,7 @@ def _shared_quantile(losses: Tensor, base: Shard, share: float) -> float:
     weights, ranks = base
     while True:
         medians = ranks.gather((float(losses.median()) if len(losses) else 0.0, len(losses)))
-        pivots, counts = torch.tensor(medians, dtype=torch.float64).T
+        pivots, counts = torch.tensor(medians, dtype=torch.float64, device="cpu").T
         if counts.sum() <= _FEW_ENOUGH_TO_GATHER:
             parts = torch.cat(ranks.gather(torch.stack([losses, weights.expand(len(losses))])), 1)
             return upper_quantile(parts[0], parts[1], share)
