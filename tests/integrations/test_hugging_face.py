@@ -147,6 +147,30 @@ def test_state_that_is_missing_or_means_something_else_starts_anew_with_a_warnin
         train(tmp_path / "checkpoint-1")
 
 
+def test_a_checkpoint_of_another_risk_loads_with_a_warning(tmp_path):
+    settings = {"save_strategy": "steps", "save_steps": 1, "max_steps": 2}
+    make_trainer(tmp_path, TEXTS, sgd, settings=settings, risk=sw.CVaR(tail=0.3)).train()
+    with pytest.warns(UserWarning, match=r"saved under CVaR\(tail=0.3\).* under KL"):
+        make_trainer(tmp_path, TEXTS, sgd, settings=settings, risk=sw.KL(penalty=1)).train(f"{tmp_path}/checkpoint-1")
+
+
+OVERLAPPING = sw.Subgroups([[True, False], [True, True]])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"risk": sw.WorstSubgroup(adjustment=1)}, "Leave out adjustment and shrinkage"),
+        ({"risk": sw.WorstSubgroup(shrinkage=1)}, "Leave out adjustment and shrinkage"),
+        ({"subgroup_column": OVERLAPPING}, "subgroup_column must be the name of a column"),
+        ({"subgroup_names": OVERLAPPING}, "subgroup_names must be a list"),
+    ],
+)
+def test_sized_and_overlapping_subgroups_are_refused(options, message, tmp_path):
+    with pytest.raises(sw.InputError, match=message):
+        make_trainer(tmp_path, TEXTS, sgd, **BY_DOMAIN | {"risk": sw.WorstSubgroup()} | options)
+
+
 def test_each_run_of_model_init_starts_anew(tmp_path):
     options = {"optimizer_cls_and_kwargs": (optim.DROSD, {}), "risk": sw.CVaR(tail=0.3), "train_dataset": TEXTS}
     trainer = RiskTrainer(args=make_arguments(tmp_path), model_init=lambda: make_model(), **options)

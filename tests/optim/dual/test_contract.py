@@ -136,6 +136,7 @@ def test_a_state_of_another_risk_loads_with_a_warning(kind):
 def test_a_scheduler_cycles_the_parameters_momentum(cycle):
     model, twin = network(), network()
     cycled, by_hand = (DoubleMomentum(each, RISK, lr=0.1, dual_lr=0.1, betas=(0.1, 0.2)) for each in (model, twin))
+    assert cycled.defaults["betas"] == (0.1, 0.2)
     guide = torch.optim.SGD(twin.parameters(), momentum=0.9)
     schedulers = cycle(cycled), cycle(guide)
     for batch in DATA:
@@ -158,6 +159,16 @@ def test_spider_warns_of_a_function_that_draws_its_own_batch(offset):
     with pytest.warns(UserWarning, match="another batch") as caught:
         optimizer.step(lambda: losses(model, next(batches)) + offset)
     assert caught[0].filename == __file__
+
+
+@each_kind
+def test_subgroups_are_refused_as_a_risk_and_as_weights(kind):
+    model = network()
+    for risk in (sw.WorstSubgroup(adjustment=1), sw.WorstSubgroup(shrinkage=1)):
+        with pytest.raises(sw.InputError, match=r"needs a risk with a threshold, and WorstSubgroup\(\w+=1"):
+            kind(model, risk)
+    with pytest.raises(sw.InputError, match="sample_weight must hold numbers, got Subgroups"):
+        kind(model, RISK).step(lambda: (model(DATA[0, :, :3]), sw.Subgroups(DATA[0, :, :1] > 0)))
 
 
 def test_a_closure_of_torchs_kind_is_explained():

@@ -86,7 +86,6 @@ def test_under_a_schedule_the_length_is_near_the_best_tuned_one(schedule):
         return (curvatures @ x.square()).item() / 2, statistics.mean(lengths[steps // 3 :])
 
     (least_loss, best_length), (loss, length) = min(run(FixedLength(each)) for each in (0.03, 0.1, 0.3, 1)), run()
-    print(loss, least_loss, length, best_length)
     assert loss < 3 * least_loss
     assert 1 / 3 < length / best_length < 3
 

@@ -58,6 +58,17 @@ def test_a_state_of_another_risk_loads_with_a_warning():
     nn.Sequential(other).load_state_dict(dict(state))  # which records no risk
 
 
+@pytest.mark.parametrize("option", ["adjustment", "shrinkage"])
+def test_what_needs_the_subgroups_sizes_is_refused(option):
+    with pytest.raises(sw.InputError, match=rf"cannot follow WorstSubgroup\({option}=2.0\).*Leave out"):
+        sw.OnlineRisk(sw.WorstSubgroup(**{option: 2}), n_subgroups=3)
+
+
+def test_overlapping_subgroups_are_refused_even_where_their_matrix_could_pass_for_labels():
+    with pytest.raises(sw.InputError, match="Cross the families into one label"):
+        build(sw.WorstSubgroup())(torch.ones(12, 3), subgroups=sw.Subgroups(LABELS[:, None] >= torch.arange(3)))
+
+
 def test_an_unknown_format_is_refused():
     state = warmed(sw.CVaR()).state_dict() | {"format_version": torch.tensor(2)}
     with pytest.raises(sw.InputError, match=r"format .* must be 1, got 2"):
