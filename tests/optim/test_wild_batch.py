@@ -75,13 +75,13 @@ def test_a_loss_whose_square_overflows_leaves_the_criterion_sound(risk, size, at
 
 
 def test_a_wild_loss_counts_in_the_value_and_a_hard_row_in_the_gradient_too():
-    for usual, rare, slope in [(1.0, 1e12, 0.0), (1e-9, 10.0, 0.25)]:
+    for usual, rare, slope in [(1.0, 1e12, 1e-12 / 16), (1e-9, 10.0, 0.25)]:
         criterion = sw.OnlineRisk(sw.CVaR(tail=0.25))
         criterion(torch.full((16,), usual))
         losses = torch.full((16,), usual).masked_fill(FIRST_ROW, rare).requires_grad_()
         value = criterion(losses)
         assert value.item() == pytest.approx(rare / 4)
-        assert torch.autograd.grad(value, losses)[0][0].item() == pytest.approx(slope, abs=1e-9)
+        assert torch.autograd.grad(value, losses)[0][0].item() == pytest.approx(slope, rel=1e-6, abs=0)
 
 
 def test_spider_takes_its_estimates_afresh_after_a_wild_batch():

@@ -112,7 +112,7 @@ class OnlineRisk(nn.Module):
 
         A NaN or infinite loss gives a NaN value and gradient, on which a loss scaler skips its step. The buffers
         then stay as they were. A loss over 10,000 times the recent ones, and over 10,000, counts in full in the value,
-        but its gradient is scaled down by its ratio to them.
+        but in the gradient as no more than one sample of their size.
 
         On several ranks, each gets the value of the joined batch. The gradient is that of its own samples times the
         number of ranks, which DistributedDataParallel and FSDP divide by. A rank's batch may be empty.
@@ -156,8 +156,11 @@ class OnlineRisk(nn.Module):
         if ranks.size == 1 and trust is None:
             value = (live * sent(coefficients, live)).sum()
         else:
-            slopes = ranks.size * (coefficients if trust is None else coefficients * trust)[own]
-            part = (live * sent(slopes, live)).sum()
+            # A wild loss would also take the weight of the whole window.
+            slopes = (
+                coefficients if trust is None else coefficients.where(trust == 1, shares.minimum(coefficients) * trust)
+            )
+            part = (live * sent(ranks.size * slopes[own], live)).sum()
             value = part - part.detach() + float(rows[0] @ coefficients)
         return value if offsets is None else value + float((shares * offsets).sum())
 
