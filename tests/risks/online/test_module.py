@@ -58,6 +58,16 @@ def test_a_state_of_another_risk_loads_with_a_warning():
     nn.Sequential(other).load_state_dict(dict(state))  # which records no risk
 
 
+def test_a_risk_that_holds_a_function_is_not_taken_for_another():
+    class Holding(sw.KL):
+        def __init__(self, *, function):
+            super().__init__(penalty=1)
+            self.function = function
+
+    saved, resumed = (sw.OnlineRisk(Holding(function=lambda: None)) for _ in range(2))
+    resumed.load_state_dict(saved.state_dict())  # a warning would fail the test
+
+
 @pytest.mark.parametrize("option", ["adjustment", "shrinkage"])
 def test_what_needs_the_subgroups_sizes_is_refused(option):
     with pytest.raises(sw.InputError, match=rf"cannot follow WorstSubgroup\({option}=2.0\).*Leave out"):

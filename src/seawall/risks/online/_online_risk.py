@@ -1,6 +1,7 @@
 """A risk as a training criterion."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
 
 _FORMAT = 1
+_ADDRESS = re.compile(r" at 0x\w+")  # in the repr of a function that a custom risk holds; it differs in each run
 
 
 class OnlineRisk(nn.Module):
@@ -224,7 +226,7 @@ class OnlineRisk(nn.Module):
 
 def note_other_risk(owner: str, saved: str | None, risk: Risk) -> None:
     """Warn if a state that is being loaded records another risk. The first release's states record none."""
-    if saved not in (None, repr(risk)):
+    if saved is not None and _ADDRESS.sub("", saved) != _ADDRESS.sub("", repr(risk)):
         warnings.warn(
             f"This state was saved under {saved}, and {owner} goes on from it under {risk!r}. "
             f"To resume the run, build {owner} with the saved risk. To change the risk, load only the model.",
