@@ -1,6 +1,7 @@
 """The example runs from files to its table, on small images whose class is a bright row."""
 
 import gzip
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -22,7 +23,9 @@ def test_each_risk_learns_even_the_rare_classes(tmp_path, capsys, monkeypatch):
     write_images(tmp_path, "train", 2000)
     write_images(tmp_path, "t10k", 20)
     monkeypatch.setattr(rare_classes, "BATCH", 32)
+    monkeypatch.setattr(rare_classes, "train", train := Mock(wraps=rare_classes.train))
     rare_classes.main(["--data", str(tmp_path), "--steps", "80"])
+    assert tuple(call.args[0] for call in train.call_args_list) == rare_classes.RISKS
     output = capsys.readouterr()
     rows = [line.split()[:3] for line in output.out.splitlines()[1:]]
     assert rows == [[repr(risk), "100.0%", "100.0%"] for risk in rare_classes.RISKS]

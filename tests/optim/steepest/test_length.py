@@ -94,9 +94,9 @@ def test_under_a_schedule_the_length_follows_the_distance_to_go_and_not_the_loss
     def settled_length(curvature, start):
         bowl = Bowl(curvature, start)
         torch.optim.lr_scheduler.LambdaLR(bowl.optimizer, lambda _: 1.0)
-        return statistics.mean([bowl.step()["length"] for _ in range(300)][200:])
+        return statistics.mean([bowl.step()["length"] for _ in range(600)][400:])
 
-    assert settled_length(500.0, 8.0) / settled_length(5.0, 2.0) == pytest.approx(4, rel=0.2)
+    assert settled_length(500.0, 8.0) / settled_length(5.0, 2.0) == pytest.approx(4, rel=0.02)
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
