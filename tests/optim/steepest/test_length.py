@@ -86,7 +86,6 @@ def test_under_a_schedule_the_length_is_near_the_best_tuned_one(schedule):
         return (curvatures @ x.square()).item() / 2, statistics.mean(lengths[steps // 3 :])
 
     (least_loss, best_length), (loss, length) = min(run(FixedLength(each)) for each in (0.03, 0.1, 0.3, 1)), run()
-    print(loss, least_loss, length, best_length)
     assert loss < 3 * least_loss
     assert 1 / 3 < length / best_length < 3
 
@@ -95,9 +94,9 @@ def test_under_a_schedule_the_length_follows_the_distance_to_go_and_not_the_loss
     def settled_length(curvature, start):
         bowl = Bowl(curvature, start)
         torch.optim.lr_scheduler.LambdaLR(bowl.optimizer, lambda _: 1.0)
-        return statistics.mean([bowl.step()["length"] for _ in range(300)][200:])
+        return statistics.mean([bowl.step()["length"] for _ in range(600)][400:])
 
-    assert settled_length(500.0, 8.0) / settled_length(5.0, 2.0) == pytest.approx(4, rel=0.2)
+    assert settled_length(500.0, 8.0) / settled_length(5.0, 2.0) == pytest.approx(4, rel=0.02)
 
 
 @pytest.mark.parametrize("scheduled", [False, True])

@@ -1,6 +1,7 @@
 """A risk as a training criterion."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
 
 _FORMAT = 1
+_ADDRESS = re.compile(r" at 0x\w+")  # in the repr of a function that a custom risk holds; it differs in each run
 
 
 class OnlineRisk(nn.Module):
@@ -112,7 +114,7 @@ class OnlineRisk(nn.Module):
 
         A NaN or infinite loss gives a NaN value and gradient, on which a loss scaler skips its step. The buffers
         then stay as they were. A loss over 10,000 times the recent ones, and over 10,000, counts in full in the value,
-        but its gradient is scaled down by its ratio to them.
+        but in the gradient as no more than one sample of their size.
 
         On several ranks, each gets the value of the joined batch. The gradient is that of its own samples times the
         number of ranks, which DistributedDataParallel and FSDP divide by. A rank's batch may be empty.
@@ -156,8 +158,11 @@ class OnlineRisk(nn.Module):
         if ranks.size == 1 and trust is None:
             value = (live * sent(coefficients, live)).sum()
         else:
-            slopes = ranks.size * (coefficients if trust is None else coefficients * trust)[own]
-            part = (live * sent(slopes, live)).sum()
+            # A wild loss would also take the weight of the whole window.
+            slopes = (
+                coefficients if trust is None else coefficients.where(trust == 1, shares.minimum(coefficients) * trust)
+            )
+            part = (live * sent(ranks.size * slopes[own], live)).sum()
             value = part - part.detach() + float(rows[0] @ coefficients)
         return value if offsets is None else value + float((shares * offsets).sum())
 
@@ -221,7 +226,7 @@ class OnlineRisk(nn.Module):
 
 def note_other_risk(owner: str, saved: str | None, risk: Risk) -> None:
     """Warn if a state that is being loaded records another risk. The first release's states record none."""
-    if saved not in (None, repr(risk)):
+    if saved is not None and _ADDRESS.sub("", saved) != _ADDRESS.sub("", repr(risk)):
         warnings.warn(
             f"This state was saved under {saved}, and {owner} goes on from it under {risk!r}. "
             f"To resume the run, build {owner} with the saved risk. To change the risk, load only the model.",
