@@ -64,7 +64,8 @@ def interface():
     rows = customers(3000)
     fitted = sw.fit_table(rows, target="churn", model="linear", risk="mean")
     chances = np.where(rows["plan"] == "rare", 0.5, 1 / (1 + np.exp(2 - 1.5 * rows["usage"].to_numpy())))
-    audit = sw.audit(targets=rows["churn"], predictions=chances, subgroups=rows["plan"], features=rows["plan", "usage"])
+    described = {"subgroups": rows["plan"], "features": rows["plan", "usage"]}
+    audit = sw.audit(targets=rows["churn"], predictions=chances, versus=chances / 2, **described)
     yield from keys_of("fit --json ", json.loads(json.dumps(fitted.summary)))
     yield from keys_of("audit --json ", audit.to_dict())
     results = {
@@ -72,12 +73,13 @@ def interface():
         "fit_table().report": fitted.report,
         "audit().worst_case()": audit.worst_case(sw.Mean()),
     }
-    results |= {f"audit().{name}[0]": getattr(audit, name)[0] for name in ("curve", "subgroups", "tail")}
+    results |= {f"audit().{name}[0]": getattr(audit, name)[0] for name in ("curve", "subgroups", "tail", "versus")}
     for name, result in results.items():
         yield from members_of(name, type(result), constructed=False)
     X, y = rows["usage",].to_numpy(), rows["churn"].to_numpy()
     linear = sw.DROLinearClassifier()
-    for model in (linear, sw.DROBoostingClassifier(n_estimators=2), sw.RobustnessSearchCV(linear, risks=[])):
+    others = sw.DROBoostingClassifier(n_estimators=2), sw.RobustThresholdClassifier(linear)
+    for model in (linear, *others, sw.RobustnessSearchCV(linear, risks=[])):
         names = vars(model.fit(X, y))
         yield from (f"{type(model).__name__}().fit().{name}" for name in names if name[-1] == "_" != name[0])
     yield from keys_of("cv_results_ ", dict.fromkeys(model.cv_results_))

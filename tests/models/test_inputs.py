@@ -67,7 +67,9 @@ def test_a_transformer_is_called_as_cross_validation_calls_it():
     levels, y = RNG.integers(0, 300, (900, 1)), RNG.integers(0, 2, 900)
     pipeline = make_pipeline(TargetEncoder(cv=KFold(5)), sw.DROLinearClassifier(sw.Mean()))
     search = sw.RobustnessSearchCV(pipeline, risks=[], cv=KFold(3)).fit(levels, y)
-    for l2, found in zip([each["drolinearclassifier__l2"] for each in search.cv_results_["params"]], search.cv_results_["mean_loss"], strict=True):
+    for l2, found in zip(
+        [each["l2"] for each in search.cv_results_["params"]], search.cv_results_["mean_loss"], strict=True
+    ):
         pipeline[-1].set_params(l2=l2)
         expected = -cross_val_score(pipeline, levels, y, cv=KFold(3), scoring="neg_log_loss").mean()
         assert found == pytest.approx(expected, abs=1e-4)

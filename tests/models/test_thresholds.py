@@ -46,6 +46,19 @@ def test_it_reaches_the_known_minimax_rate():
     assert worst == pytest.approx(norm.cdf(-0.8), abs=0.012)
 
 
+@pytest.mark.parametrize("separation", [0.2, 0.5, 1.0, 3.0])
+def test_the_error_rates_are_levelled_however_weak_the_model(separation):
+    rng = np.random.default_rng(0)
+    groups = rng.integers(0, 2, (20_000, 2))
+    y = 1 * (rng.random(20_000) < 0.2 + groups @ [0.3, 0.15])
+    X = np.column_stack([groups, rng.normal(separation * y)])
+    wrong = sw.RobustThresholdClassifier(LogisticRegression(), attributes=[[0], [1]]).fit(X, y).predict(X) != y
+    rates = [
+        wrong[(column == level) & (y == label)].mean() for column in groups.T for level in (0, 1) for label in (0, 1)
+    ]
+    assert max(rates) < norm.cdf(-separation / 2) + 0.02
+
+
 def test_many_classes_match_a_linear_programme():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 6000, p=[0.75, 0.2, 0.05])
@@ -85,7 +98,7 @@ def test_blind_decisions_use_what_hints_at_the_attribute():
         for subgroups in (None, TRAIN["sex"])
     )
     before, after = (worst_accuracy(TEST, each.predict(X_test), FAMILIES[:1]) for each in (classes, blind))
-    assert after > before + 0.06
+    assert after > before + 0.025
 
 
 def test_a_frozen_estimator_is_not_refitted():

@@ -62,7 +62,8 @@ def test_streaming_gives_the_fit_in_memory(saved, final_fits, options):
     streamed, whole = (sw.fit_table(path, test=test, model="linear", stream=each, **options) for each in (True, False))
     for key in ("rows", "task", "risk", "training_rows", "test_rows"):
         assert streamed.summary[key] == whole.summary[key]
-    chosen = [fit for fit in final_fits if repr(fit.risk) == whole.summary["risk"]]
+    risk = "Mean()" if whole.summary["method"] == "layer" else whole.summary["risk"]
+    chosen = [fit for fit in final_fits if repr(fit.risk) == risk]
     first, second = chosen[len(chosen) // 2 - 1], chosen[-1]
     assert first.objective_ == pytest.approx(second.objective_, rel=2e-8)
     assert first.gap_ == streamed.summary["robust"]["gap"] <= 1e-8 * first.objective_
@@ -181,6 +182,5 @@ def test_doubtful_splits_are_named_with_or_without_streaming(saved, stream):
     assert "no later than the training rows" in notes
     assert "have no held-out row" in " ".join(sw.fit_table(path, time="day", subgroups="week", **options).report.notes)
     assert "Put 'day' into 4 bands" in " ".join(sw.fit_table(path, subgroups="day", **options).report.notes)
-    assert "Pooled 'day: " in " ".join(
-        sw.fit_table(path, subgroups="day", types={"day": "text"}, **options).report.notes
-    )
+    with pytest.raises(sw.InputError, match="a subgroup of their own"):
+        sw.fit_table(path, subgroups="day", types={"day": "text"}, **options)

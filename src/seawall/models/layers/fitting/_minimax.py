@@ -16,11 +16,11 @@ from scipy.special import log_softmax, ndtri_exp, softmax
 
 from seawall.subgroups import Membership
 
-# Chosen on the tuning tables of benchmarks/subgroups.
+# Chosen on the tuning tables of benchmarks/subgroups and on synthetic ones. Halving or doubling one changes little.
 _ROUNDS, _STEP = 120, 3.0
-_SOFTNESS = 0.1  # of the decisions while the weights are sought, in logits
-_TRUSTED_ROWS = 100  # at this size, a subgroup's errors count half from its labels and half from the probabilities
-_DOUBT = 0.5  # in standard errors
+_SOFTNESS = 0.2  # of the decisions while the weights are sought, in logits
+_TRUSTED_ROWS = 300  # at this size, a subgroup's errors count half from its labels and half from the probabilities
+_DOUBT = 0.7  # in standard errors
 
 
 def minimax_costs(
@@ -51,12 +51,17 @@ def minimax_costs(
         )
 
     log_w, total = np.full(len(live), -np.log(len(live))), np.zeros(len(live))
+    step, last = _STEP, np.zeros(len(live))
     for done in range(_ROUNDS):
         rates = error_rates(np.exp(log_w) / sizes)
         worst = np.clip(np.exp(log_w) @ rates, 0.01, 0.5)
         doubt = _DOUBT * np.sqrt(worst * (1 - worst) / counts)
         gains = rates - doubt * ndtri_exp(np.minimum(log_w, -1e-3))
-        log_w = log_softmax(log_w + _STEP / (1 + _STEP * doubt) * (gains - np.exp(log_w) @ gains))
+        gains -= np.exp(log_w) @ gains
+        # A weak model's decisions flip all at once, and a long step would swing between two extremes for ever.
+        overshot = np.exp(log_w) @ (gains * last) < -0.5 * np.exp(log_w) @ last**2
+        step, last = step / 2 if overshot else min(1.1 * step, _STEP), gains
+        log_w = log_softmax(log_w + step / (1 + step * doubt) * gains)
         total += log_w * (done >= _ROUNDS // 2)
     costs = np.full(len(members.names), np.nan)
     costs[live] = np.maximum(softmax(total / (_ROUNDS - _ROUNDS // 2)), 1e-200) * sizes.sum() / sizes
