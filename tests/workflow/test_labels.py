@@ -116,3 +116,9 @@ def test_messages_in_python_name_arguments():
     with pytest.raises(sw.InputError, match="date_order=") as error:
         sw.fit_table(table, target="y")
     assert "--" not in str(error.value)
+
+
+@pytest.mark.parametrize("content", ["y,p\n", "y,p\nyes,\nno,\n", "y,p\n,yes\n,no\n"])
+def test_a_file_without_labels_is_refused(capsys, tmp_path, content):
+    (tmp_path / "t.csv").write_text(content)
+    assert run(capsys, "audit", tmp_path / "t.csv", "--target", "y", "--prediction", "p")[0] == 2

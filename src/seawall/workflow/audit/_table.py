@@ -96,7 +96,7 @@ def _identities(target: str, predictions: Sequence[str], cells: Table) -> list[s
     if truth.dtype != pl.String:
         return []
     said = [cells.frame[name] for name in names if cells.frame[name].dtype == pl.String]
-    said = [column for column in said if column.is_in(truth.implode()).mean() > 0.5]  # type: ignore[operator]
+    said = [column for column in said if 2 * column.is_in(truth.implode()).sum() > len(column)]
     headings = [label for name in cells.frame.columns if (label := class_in_name(name)) is not None]
     named = pl.Series([*headings, *names] if len(names) > 1 else headings, dtype=pl.String)
     named = named.filter(named.is_in(truth.implode()))
