@@ -12,8 +12,9 @@ from seawall.workflow.fit._demo import SUBGROUPS, TARGET, write_demo_table
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         report = sw.fit_table(write_demo_table(Path(folder)), target=TARGET, subgroups=SUBGROUPS).report
-    figure = Figure(figsize=(7, 2.6), layout="constrained")
-    axes, groups = figure.subplots(), report.ordinary.subgroups
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes, groups = figure.subplots(), [each for each in report.ordinary.subgroups if each.rows >= 30]
+    groups = groups[:5] + sorted(groups[5:], key=lambda each: -each.rows)[:2]  # the worst, and the largest
     for label, audit, shift, colour in (
         ("ordinary", report.ordinary, -0.2, "#9aa3ad"),
         ("robust", report.robust, 0.2, "#0b62a4"),

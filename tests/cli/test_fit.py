@@ -35,7 +35,7 @@ def test_the_models_stand_side_by_side(capsys):
     out = run(capsys, "fit", "t.csv", "--target", "churn", "--subgroups", "plan,churn", "--model", "linear")[1]
     for words in ("ordinary", "robust", "mean loss", "worst 10%", "worst subgroup's accuracy", "certified gap"):
         assert words in out
-    assert "plan: rare, churn: no" in out
+    assert "plan: plus, churn: yes" in out
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,14 @@ def test_the_demo_protects_the_worst_subgroup_and_prints_its_own_command(capsys,
     summary = calls[0][2].summary
     assert (code, summary["rows"]) == (0, 48_842)
     assert "Becker and Kohavi" in err
-    assert summary["ordinary"]["worst_subgroup_accuracy"] < 0.62
-    assert summary["robust"]["worst_subgroup_accuracy"] >= 0.78
+    assert summary["subgroups"] == [["sex", "income"], ["race", "income"], ["age", "income"]]
+    report = calls[0][2].report
+    before, after = (
+        {each.name: 1 - each.error_rate.value for each in audit.subgroups if each.rows >= 30}
+        for audit in (report.ordinary, report.robust)
+    )
+    assert min(before.values()) < 0.4 < 0.75 < min(after.values())
+    assert min(value for name, value in after.items() if name.startswith("sex")) >= 0.78
     assert run(capsys, *shlex.split(out.splitlines()[-1])[1:])[0] == 0
     assert calls[0] == calls[1]
 

@@ -134,3 +134,9 @@ def test_a_full_standard_output(command):
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].startswith("Error: Cannot write the output")
     assert "Traceback" not in done.stderr
+
+
+def test_bytes_and_durations_in_json(capsys):
+    TABLE.with_columns(key=pl.lit(bytes(range(240, 256))), wait=pl.duration(hours=1)).write_parquet("t.parquet")
+    assert run(capsys, "predict", MODEL, "t.parquet", "--keep=key,wait", "--out=p.jsonl")[0] == 0
+    assert pl.read_ndjson("p.jsonl").row(0)[:2] == ("f0f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff", 3600)

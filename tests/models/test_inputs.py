@@ -38,6 +38,9 @@ FRAMES = {
     "large": lambda x, level: pa.table({"x": decimals(x), "level": pa.array(level, pa.large_string())}).to_pandas(
         types_mapper=pd.ArrowDtype
     ),
+    "view": lambda x, level: pa.table({"x": x, "level": pa.array(list(map(str, level)), pa.string_view())}).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
     "dictionary": lambda x, level: pa.table({"x": x, "level": pa.array(level).dictionary_encode()}).to_pandas(
         types_mapper=pd.ArrowDtype
     ),

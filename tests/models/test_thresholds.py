@@ -3,13 +3,16 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.optimize
 import scipy.sparse
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -115,6 +118,26 @@ def test_an_overfitted_estimator_is_judged_out_of_fold():
     assert abs(recalls[0] - recalls[1]) < 0.06
 
 
+@pytest.mark.parametrize(
+    ("estimator", "least"),
+    # AdaBoost gives some 25 distinct scores here, so its thresholds are coarse.
+    [(AdaBoostClassifier(random_state=0), 0.62), (LogisticRegression(C=1e-4), 0.72), (GaussianNB(), 0.72)],
+    ids=repr,
+)
+def test_a_timid_or_bold_estimator(estimator, least):
+    X, X_test = (
+        each.select("skill", pl.col("sex") == "F", pl.col("skill").alias("again")).to_numpy() for each in (TRAIN, TEST)
+    )
+    model = sw.RobustThresholdClassifier(estimator, attributes=[[1]]).fit(X, TRAIN["paid"])
+    assert worst_accuracy(TEST, model.predict(X_test), FAMILIES[:1]) > least
+
+
+def test_an_attribute_may_come_as_another_type():
+    X = TRAIN.select("skill", woman=pl.col("sex") == "F").to_pandas()
+    model = sw.RobustThresholdClassifier(LogisticRegression(), attributes=[["woman"]]).fit(X, TRAIN["paid"])
+    np.testing.assert_array_equal(model.predict(X.astype(float)), model.predict(X))
+
+
 def test_an_unseen_level_gets_the_usual_costs():
     X, y = gaussians(4000, 0)
     model = sw.RobustThresholdClassifier(LogisticRegression(), attributes=[[2]]).fit(X, y)
@@ -125,7 +148,7 @@ def test_an_unseen_level_gets_the_usual_costs():
 def test_without_classes_in_the_subgroups_the_likeliest_class_is_best():
     X, y = gaussians(4000, 0)
     model = sw.RobustThresholdClassifier(LogisticRegression(), attributes=[[2]], by_class=False).fit(X, y)
-    np.testing.assert_array_equal(model.predict(X), model.estimator_.predict(X))
+    assert (model.predict(X) == model.estimator_.predict(X)).mean() > 0.995  # its scores are recalibrated a little
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_frame_of_booleans_names_them():
         (lambda: sw.Subgroups.of(TABLE, [["sexx"]]), "'sex'"),
         (lambda: sw.Subgroups.of(TABLE, [[]]), "lists of names"),
         (lambda: sw.Subgroups.of(np.ones((3, 2)), [["0"]]), "pandas or polars frame"),
-        (lambda: sw.Subgroups.of({"a": [1, 2], "b": [1]}, [["a"]]), "one label for each row"),
+        (lambda: sw.Subgroups.of({"a": [1, 2], "b": [1]}, [["a"]]), "one value for each row"),
         (lambda: sw.WorstSubgroup()([1.0, 2.0], subgroups=sw.Subgroups([[True]])), "subgroups"),
         (lambda: sw.WorstSubgroup(shrinkage=-1), "shrinkage"),
     ],
@@ -92,3 +92,9 @@ def test_bad_input(make, message):
 
 def test_the_docstring():
     assert doctest.testmod(import_module("seawall.subgroups._subgroups")) == (0, 3)
+
+
+def test_times_of_any_type_are_banded():
+    days = pd.Series(pd.date_range("2020-01-01", periods=400, tz="Asia/Tokyo"))
+    for column in (days, days.dt.date, days - days[0]):
+        assert sw.Subgroups.of({"t": column}, [["t"]]).sizes.tolist() == [100] * 4

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import seawall as sw
@@ -122,3 +123,54 @@ def test_messages_in_python_name_arguments():
 def test_a_file_without_labels_is_refused(capsys, tmp_path, content):
     (tmp_path / "t.csv").write_text(content)
     assert run(capsys, "audit", tmp_path / "t.csv", "--target", "y", "--prediction", "p")[0] == 2
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [["5%", "10%"], ["$5", "-$10"], ["1.1", "1.10", "1.2"], ["01", "1"], ["2020-01-01", "2021-01-01"]],
+    ids=str,
+)
+def test_classes_that_look_like_quantities(capsys, tmp_path, classes):
+    codes, file, out = np.arange(90) % len(classes), tmp_path / "t.csv", tmp_path / "p.csv"
+    pl.DataFrame({"x": codes + np.linspace(0, 0.5, 90), "y": np.take(classes, codes)}).write_csv(file)
+    sw.fit_table(file, target="y", types={"y": "text"}, model="linear", risk="mean", out=tmp_path)
+    run(capsys, "predict", tmp_path / "model.seawall", file, "--keep", "y", "--out", out)
+    chances = [f"probability_{name}" for name in classes]
+    for columns in ("prediction", ",".join(chances), *chances[: len(classes) == 2]):
+        for flags in ([], ["--types=y=text"]):
+            assert audit_of(capsys, out, "--target", "y", "--prediction", columns, *flags)["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("spell", "options"),
+    [
+        (lambda x: f"-${-x}" if x < 0 else f"${x}", {}),
+        (lambda x: f"{x} kg", {}),
+        (lambda x: f"{x + 5}.250", {"decimal": "comma"}),
+        (lambda x: f"{x + 5},250", {"decimal": "comma"}),
+    ],
+)
+def test_a_kept_quantity_is_audited_as_it_was_fitted(capsys, tmp_path, spell, options):
+    x, file, out = np.arange(120) - 4, tmp_path / "t.csv", tmp_path / "p.csv"
+    pl.DataFrame({"x": x, "y": list(map(spell, x))}).write_csv(file, separator=";")
+    fitted = sw.fit_table(file, target="y", test=file, model="linear", risk="mean", out=tmp_path, **options)
+    run(capsys, "predict", tmp_path / "model.seawall", file, "--keep", "y", "--out", out)
+    audit = audit_of(capsys, out, "--target", "y", "--prediction", "prediction")
+    assert (audit["rows"], audit["mean_loss"]) == (120, pytest.approx(fitted.summary["robust"]["mean_loss"]))
+
+
+@pytest.mark.parametrize("container", [dict, pa.table])
+def test_named_columns_in_other_containers(container):
+    predictions = container(dict(zip(TIERS, 0.1 + 0.7 * np.eye(3), strict=True)))
+    assert sw.audit(targets=TIERS, predictions=predictions).figures()["accuracy"] == 1
+
+
+def test_a_named_probability_is_of_that_class_whichever_is_positive():
+    chances = pl.Series("probability_churn", [0.9, 0.1, 0.8, 0.6])
+    figures = sw.audit(targets=["churn", "stay"] * 2, predictions=chances, positive="stay").figures()
+    assert (figures["accuracy"], figures["true_positive_rate"], figures["precision"]) == (0.75, 0.5, 1)
+
+
+def test_a_note_in_python_names_an_argument_that_works():
+    table = pl.DataFrame({"x": [*range(90), *[-999] * 30], "y": range(120)})
+    assert 'missing=["-999"]' in " ".join(sw.fit_table(table, target="y", model="linear", risk="mean").report.notes)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -84,9 +85,17 @@ def test_the_report_says_what_happened_to_decisions(folders):
     for words in ("precision", "decisions that turn on sex alone", "may be unlawful", "Importances"):
         assert words in aware
     assert "turn on sex" not in blind
+    women, model = TEST.filter(sex="F"), load(folders["blind"])
+    precision = (women["paid"] == "yes").filter(model.predict(women) == "yes").mean()
+    assert f"{precision:.1%}" in blind.partition("Errors in detail")[2].partition("sex: F<")[2].partition("</tr>")[0]
     importances = load(folders["aware"]).summary["importances"]
     assert importances[0]["name"] == "skill"
     assert importances[0]["protected"] > 0.1
+
+
+def test_the_layer_is_certified(folders):
+    page = (folders["quantity"] / "report.html").read_text()
+    assert float(re.search(r"s certified gap.*?(\d\.\de[-+]\d+)", page, re.DOTALL)[1]) < 1e-6
 
 
 def test_a_blind_model_never_reads_the_attribute(folders):

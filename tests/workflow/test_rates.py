@@ -115,3 +115,18 @@ def test_the_curve_of_errors_is_dropped_where_it_is_flat(errors, plots):
 def test_bad_input(options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.audit(targets=[0, 1], **options)
+
+
+def test_the_verdict_hides_nothing():
+    table = scored(rows=4000)
+    given = {"targets": table["y"], "subgroups": table["g"]}
+    verdict = sw.audit(predictions=np.random.default_rng(0).random(4000), **given).verdict
+    assert "constant prediction would have a lower loss" in verdict
+    assert "base rate" not in verdict
+    own, other = (
+        table.select(pl.when(g=name).then(pl.col("p") * 0.5).otherwise("p")).to_series() for name in ("rare", "even")
+    )
+    audit = sw.audit(predictions=own, versus=other, threshold=0.3, **given)
+    assert "but the loss in rare is higher" in audit.verdict
+    assert audit.to_dict()["threshold"] == 0.3
+    assert "threshold of 0.3" in " ".join(str(audit).split())

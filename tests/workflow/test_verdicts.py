@@ -123,3 +123,42 @@ def test_a_test_table_that_repeats_training_rows(seed):
 def test_a_leak_is_warned_of():
     table = people(600).with_columns(refund=(pl.col("paid") == "yes") * pl.col("age"))
     assert "derivable from 'refund' alone" in fit(table, target="paid", model="linear", risk="mean")[1]
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_the_scale_of_the_weights_does_not_matter(scale):
+    table = people(2000).drop("wage").with_columns(w=np.random.default_rng(0).uniform(0.5, 3, 2000))
+    options = {"target": "paid", "subgroups": ["sex", "paid"], "weight": "w", "model": "linear"}
+    first, second = (fit(table.with_columns(pl.col("w") * each), **options)[0] for each in (1, scale))
+    assert first["method"] == second["method"] != "ordinary"
+    assert first["robust"]["accuracy"] == pytest.approx(second["robust"]["accuracy"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_coin_flip_is_no_protection(seed):
+    table = noise(seed, 2000).drop("z")
+    table = table.with_columns(y=1 * (np.random.default_rng(seed).random(2000) < np.where(table["g"] == "p", 0.2, 0.8)))
+    summary, _ = fit(table, target="y", subgroups=["g", "y"], model="linear", seed=seed)
+    assert "training helped" not in summary["verdict"]
+    assert summary["robust"]["accuracy"] > 0.6 or "no better than chance" in summary["verdict"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_perfect_fit_leaves_nothing_to_gain(seed):
+    table = noise(seed).with_columns(y=pl.col("a") - pl.col("b"))
+    assert fit(table, target="y", model="linear", seed=seed)[0]["risk"] == "Mean()"
+
+
+def test_one_wild_row_is_named_as_the_cause():
+    table, test = people(600), people(200, 1)
+    test[0, "skill"] = 1e4
+    assert "One held-out row has" in fit(table, test=test, target="wage", model="linear", risk="mean")[0]["verdict"]
+
+
+def test_copies_under_other_times_and_entities(tmp_path):
+    table = noise(0).drop("z").with_columns(y=np.random.default_rng(0).integers(0, 2, 600))
+    twice, options = pl.concat([table, table]).with_row_index("n"), {"target": "y", "risk": "mean"}
+    assert fit(twice, id="n", model="trees", **options)[0]["ordinary"]["accuracy"] < 0.6
+    assert "Warning: 300 of the 300 test rows repeat" in fit(twice, time="n", model="linear", **options)[1]
+    twice.drop("n").write_parquet(tmp_path / "t.parquet")
+    assert "test rows repeat" in fit(tmp_path / "t.parquet", stream=True, **options)[1]

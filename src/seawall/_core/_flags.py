@@ -13,7 +13,8 @@ _SWITCHES = ("header", "stream", "blind", "refit", "calibrated")
 _FLAG = re.compile(
     r"(?<![\w'\"-])--(?:types '?(?P<column>[^=;]+?)=(?P<type>number|date|text|verbatim)'?"
     r"|(?P<no>no-)?(?P<name>[a-z][a-z-]+)"
-    r"(?: (?P<value>\d+|classification|regression|linear|trees|mean|point|comma|space|dmy|mdy|ymd)\b)?)"
+    r"(?:=(?P<text>-?[\d.,]*\d)"
+    r"| (?P<value>\d+|classification|regression|linear|trees|mean|point|comma|space|dmy|mdy|ymd)\b)?)"
 )
 
 
@@ -34,6 +35,8 @@ def _as_argument(flag: re.Match[str]) -> str:
     if flag["column"]:
         return f'types={{"{flag["column"]}": "{flag["type"]}"}}'
     name, value = flag["name"].replace("-", "_"), flag["value"] or ""
+    if flag["text"]:
+        return f'{name}=["{flag["text"]}"]'
     if name in _SWITCHES:
         return f"{name}={not flag['no']}"
     return f"{name}={value}" if value.isdecimal() or not value else f'{name}="{value}"'

@@ -17,6 +17,7 @@ class Outcomes(NamedTuple):
     probabilities: np.ndarray | None = None
     positive: int | None = None  # the class that the rates are about
     positive_name: str = ""
+    threshold: float | None = None  # from which that class was predicted, if not just when likeliest
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         return self._replace(

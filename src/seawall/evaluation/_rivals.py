@@ -13,9 +13,19 @@ from seawall.risks import Mean, Risk
 _SOFTEST = 0.01
 
 
-def skill(sample: Sample, y: np.ndarray, *, has_classes: bool) -> float:
-    """By how many standard errors the losses lie below those of the best constant."""
-    constant = -np.log(np.bincount(y, sample.base)[y]) if has_classes else (y - sample.base @ y) ** 2
+def constant_losses(sample: Sample, y: np.ndarray, *, has_classes: bool) -> np.ndarray:
+    """Those of the best constant prediction."""
+    return np.asarray(-np.log(np.bincount(y, sample.base)[y]) if has_classes else (y - sample.base @ y) ** 2)
+
+
+def is_guessing(errors: Sample, classes: int) -> bool:
+    """Whether decisions err about as often as a class drawn at random would."""
+    gain = paired_gain(errors.with_losses(np.full(len(errors.losses), 1 - 1 / classes)), errors, Mean())
+    return gain.value < 0.03 or (gain.value < 0.08 and not gain.is_real)
+
+
+def skill(sample: Sample, constant: np.ndarray) -> float:
+    """By how many standard errors the losses lie below a constant's."""
     gain = paired_gain(sample.with_losses(constant), sample, Mean())
     return gain.value / gain.error if gain.error > 0 else math.copysign(math.inf, gain.value or -1)
 

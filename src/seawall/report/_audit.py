@@ -20,6 +20,7 @@ from seawall.report._sections import (
 from seawall.report.blocks import Block, Report, as_json
 
 _EASIER = 0.9
+_HARMLESS_SHORTFALL = 0.05  # of skill, below that of the subgroup's own base rate
 
 
 class Audit(Findings, Report):
@@ -53,7 +54,14 @@ class Audit(Findings, Report):
         if self.versus:
             change = self.versus[0].difference
             way = "lower" if change.high < 0 else "higher" if change.low > 0 else "no different, beyond noise,"
-            sentence += f" It is {way} than the other model's {show(self.versus[0].other)}."
+            sentence += f" Overall it is {way} than the other model's {show(self.versus[0].other)}"
+            worse = [each for each in self.versus if each.name.startswith("loss in ") and each.difference.low > 0]
+            if worse and way != "higher":
+                most = max(worse, key=lambda each: each.difference.low)
+                sentence += f", but the {most.name} is higher: {show(most.model)} against {show(most.other)}"
+            sentence += "."
+        if (gain := self.overall.r2 or (self.overall.skill if self.calibration else None)) and gain.high < 0:
+            sentence += " A constant prediction would have a lower loss."
         return sentence
 
     def _of_subgroups(self, show: Callable[[float], str]) -> str:
@@ -71,7 +79,10 @@ class Audit(Findings, Report):
         easier = [
             skills[name] for name in hardness if top.name in hardness and hardness[name] < _EASIER * hardness[top.name]
         ]
-        if not easier or all(_is_below(skills[top.name], other) for other in easier):
+        rest = [each for each in enough[1:] if each.name in hardness]
+        usual = sum(each.rows * hardness[each.name] for each in rest) / max(sum(each.rows for each in rest), 1)
+        is_excused = bool(easier) and usual < hardness[top.name] and skills[top.name].value > -_HARMLESS_SHORTFALL
+        if not is_excused or all(_is_below(skills[top.name], other) for other in easier):
             return f"the worst subgroup{size} ({top.name}) has {show(top.loss.value)}{few}"
         least = min(skills, key=lambda name: skills[name].value)
         finding = (
@@ -97,6 +108,7 @@ class Audit(Findings, Report):
         models = {"model": self}
         grid, figures = headline_grid(models), self.figures()
         data = {"rows": self.rows, "loss": self.loss_name, "protect": self.protect, "verdict": self.verdict, **figures}
+        data["threshold"] = self._outcomes.threshold
         first = Block(
             grid.title,
             grid=grid,

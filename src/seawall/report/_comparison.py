@@ -22,17 +22,21 @@ from seawall.report._sections import (
 from seawall.report.blocks import Block, Report
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 
+_LEAST_GAIN = 0.005  # of the protected loss; a smaller one may be certain, and is still of no use
+
 
 class Evidence(NamedTuple):
     """What a verdict needs beside the two audits."""
 
     label: str  # of the chosen candidate
     kinds: tuple[str, str]
+    layer_gap: float | None
     by_errors: bool  # whether error rates are protected, and not losses
     has_skill: bool  # whether either model beats a constant
     degenerate: str  # what the saved model does, if it is of no use as it is
     rival: str  # a simple change that gains as much as robustness
     importances: Sequence[Importance]
+    by_attribute: Audit | None  # of the saved model, if the subgroups are split by class
     turning: Mapping[str, tuple[float, float]]  # by attribute, each model's share of decisions that turn on it
 
 
@@ -75,10 +79,13 @@ class Comparison(Report):
                 if self.risk == Mean() and not self.searched
                 else "Robust training did not help here:"
             )
-            return (
-                f"{lead} the model does no better than a constant prediction, beyond noise. "
-                "It needs other features, or more rows."
-            )
+            parts = self.robust._sample.base * self.robust._sample.losses
+            advice = "It needs other features, or more rows."
+            if self.robust.rows >= ENOUGH_ROWS and parts.max() > parts.sum() / 2:
+                advice = (
+                    f"One held-out row has {percent(parts.max() / parts.sum())} of its loss: look for extreme values."
+                )
+            return f"{lead} the model does no better than a constant prediction, beyond noise. {advice}"
         if self.risk == Mean() and not self.searched:
             return "No robust model was trained: the risk that was asked for is the mean."
         if self.risk == Mean():
@@ -103,8 +110,8 @@ class Comparison(Report):
         if not gain.is_real:
             margin = "" if gain.beyond_noise else " by more than noise"
             return f"Robust training did not help here{margin}: {change}. {kept}{few}"
-        if self._evidence.rival or self._evidence.degenerate.startswith("has collapsed"):
-            rival = self._evidence.rival or "a constant"
+        if self._evidence.rival or self._evidence.degenerate.startswith(("has collapsed", "decides")):
+            rival = self._evidence.rival or "a constant or a coin"
             return f"Robust training did not help here by more than {rival} would: {change}. {kept}{few}"
         return f"Robust training helped: {change}.{few}"
 
@@ -129,13 +136,17 @@ class Comparison(Report):
         words += (
             f", the worst subgroup's accuracy {move(errors, protected)}" if errors and self.robust.subgroups else ""
         )
-        return paired_gain(losses[0], losses[1], protected), f"{words}, and the mean loss {move(losses, Mean())}"
+        gain = paired_gain(losses[0], losses[1], protected)
+        least_error = _LEAST_GAIN / 2 * float(losses[0].worst_case(protected).value)
+        return gain._replace(error=max(gain.error, least_error)), f"{words}, and the mean loss {move(losses, Mean())}"
 
     def _contents(self) -> tuple[str, str, list[Block]]:
         models, evidence = self._models, self._evidence
         extra = {"model": list(evidence.kinds), "risk": [repr(Mean()), evidence.label]}
         if self.gaps is not None:
             extra["certified gap"] = ["" if gap is None else f"{gap:.1e}" for gap in self.gaps]
+        if evidence.layer_gap is not None:
+            extra["the layer's certified gap"] = ["", f"{evidence.layer_gap:.1e}"]
         grid = headline_grid(models, extra)
         blocks = [
             Block(grid.title, grid=grid, summary=grid),
@@ -143,7 +154,7 @@ class Comparison(Report):
             *decision_blocks(models, evidence.turning),
         ]
         blocks += [
-            *detail_blocks(models),
+            *detail_blocks({**models, "robust": evidence.by_attribute or self.robust}),
             *curve_blocks(models),
             *candidate_blocks(self.candidates, self._protected_name),
         ]

@@ -84,6 +84,8 @@ def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) 
         rows.append(["calibration error", *(percent(each.error) for each in calibrations)])
     rows += [[label, *cells] for label, cells in (extra or {}).items()]
     loss = "" if last.loss_name == "loss" else f"The loss is the {last.loss_name}. "
+    if (threshold := last._outcomes.threshold) is not None:
+        loss += f"{last._outcomes.positive_name!r} is predicted from a threshold of {threshold:g}. "
     return _grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
 
 

@@ -81,8 +81,9 @@ def decision_blocks(models: Models, turning: Mapping[str, Sequence[float]]) -> I
     if turning:
         note += (
             "A decision turns on an attribute if another value of it, and no other change, would reverse it. "
-            "Deciding by a protected attribute may be unlawful, as in credit, hiring or housing, where a --blind fit, "
-            "which never reads it, is not. Take advice before you deploy either."
+            "Deciding by a protected attribute may be unlawful, as in credit, hiring or housing, even where a --blind "
+            "fit, which never reads it, would be allowed. A blind model can still discriminate through other columns. "
+            "Take advice before you deploy either."
         )
     if rows:
         grid = Grid("What robustness did to decisions", ["", *models], rows, note.strip())

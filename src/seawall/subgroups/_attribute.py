@@ -1,5 +1,6 @@
 """One column that subgroups are made from."""
 
+import datetime
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from seawall._core import expect, expect_list, is_missing
-from seawall.subgroups._membership import MISSING, Membership, names_of
+from seawall.subgroups._membership import MISSING, Membership, as_labels, names_of
 
 _MOST_UNBANDED = 20  # distinct numbers; more are a quantity, and fewer may be codes
 _BAND_SHARES = (0.25, 0.5, 0.75)
@@ -27,6 +28,7 @@ class Attribute:
 
     @classmethod
     def fit(cls, name: str, column: Any, *, banded: bool) -> Self:
+        column = _with_plain_times(column)
         labels = Membership.of(column).labels
         assert labels is not None
         is_date = labels.dtype.kind == "M"
@@ -47,19 +49,40 @@ class Attribute:
         return [f"under {ends[0]}", *inner, f"{ends[-1]} and over", MISSING]
 
     def levels(self, column: Any) -> np.ndarray:
-        """Each row's level, or -1 for one that was not seen."""
+        """Each row's level, or -1 for one that was not seen. True is 1, and a code may be text or a number."""
+        column = _with_plain_times(column)
         if self.cuts is not None:
             numbers = _numbers(column)
             return np.where(np.isnan(numbers), len(self.cuts) + 1, np.searchsorted(self.cuts, numbers, side="right"))
         own, position = Membership.of(column), {value: level for level, value in enumerate(self.values)}
         assert own.labels is not None
-        return np.take(np.array([position.get(_plain(label), -1) for label in own.labels], dtype=np.int64), own.codes)
+        alike = {_loosely(value): level for value, level in position.items()}
+        levels = [position.get(label, alike.get(_loosely(label), -1)) for label in map(_plain, own.labels)]
+        return np.take(np.array(levels, dtype=np.int64), own.codes)
 
     @classmethod
     def from_json(cls, entry: Any) -> Self:
         cuts = None if expect(entry, dict)["cuts"] is None else sorted(expect_list(entry["cuts"], float))
         values = expect_list(entry["values"], str, int, float, type(None))
         return cls(expect(entry["name"], str), values, cuts, expect(entry["is_date"], bool))
+
+
+def _loosely(value: Any) -> str | None:
+    return None if value is None else {"true": "1", "false": "0"}.get(str(value), str(value))
+
+
+def _with_plain_times(column: Any) -> Any:
+    """Dates of any type as NumPy's, in UTC, and durations as seconds."""
+    array = as_labels(column)
+    if array.dtype == object and isinstance(
+        next((each for each in array if not is_missing(each)), None), datetime.date
+    ):
+        return np.array([None if is_missing(each) else _without_zone(each) for each in array], "M8[us]")
+    return array / np.timedelta64(1, "s") if array.dtype.kind == "m" else array
+
+
+def _without_zone(day: Any) -> Any:
+    return day.replace(tzinfo=None) - day.utcoffset() if getattr(day, "tzinfo", None) else day
 
 
 def _is_quantity(label: Any) -> bool:

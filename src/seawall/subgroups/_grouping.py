@@ -38,10 +38,14 @@ class Grouping:
         min_rows: int = MIN_ROWS,
         banded: bool = True,
         classes: str | None = None,
+        known: Mapping[str, Attribute] | None = None,
     ) -> Self:
         """``classes`` names a column that is never banded, and whose levels are never pooled with each other."""
         used = dict.fromkeys(name for family in families for name in family)
-        attributes = {name: Attribute.fit(name, table[name], banded=banded and name != classes) for name in used}
+        attributes = {
+            name: known[name] if known else Attribute.fit(name, table[name], banded=banded and name != classes)
+            for name in used
+        }
         levels = {name: attribute.levels(table[name]) for name, attribute in attributes.items()}
         notes = [
             f"Put {name!r} into {len(each.cuts) + 1} bands. To keep its values apart, give them as text."
@@ -60,9 +64,8 @@ class Grouping:
             subgroups, sizes = dict[tuple[int, ...], int](), np.bincount(codes)
             for members in _pooled(sizes, np.array(sides), min_rows):
                 subgroups |= {cells[cell]: len(names) for cell in members}
-                names.append(
-                    labels[members[0]] + f" (and {counted(len(members) - 1, 'small cell')})" * (len(members) > 1)
-                )
+                rest = labels[members[-1]] if len(members) == 2 else counted(len(members) - 1, "small cell")
+                names.append(labels[members[0]] + f" (and {rest})" * (len(members) > 1))
                 if len(members) > 1:
                     others = listed([labels[cell] for cell in members[1:]], 10)
                     notes.append(f"Pooled {others} with {labels[members[0]]!r}, for having under {min_rows:,} rows.")

@@ -110,12 +110,14 @@ def columns_of(table: Any) -> dict[str, Any] | None:
     """A frame's or a dict's columns, by name."""
     if is_frame(table):
         table = dict(table.items() if hasattr(table, "iloc") else table.to_dict())
+    elif hasattr(table, "to_pydict"):  # Arrow's
+        table = table.to_pydict()
     if not isinstance(table, Mapping):
         return None
     for name, column in table.items():
         check_unmasked(f"The column {name!r}", column)
     if len(shapes := {np.shape(column) for column in table.values()}) != 1 or len(min(shapes)) != 1:
-        raise InputError(f"The columns of the subgroups must each hold one label for each row, got shapes {shapes}.")
+        raise InputError(f"The columns must each hold one value for each row, got shapes {shapes}.")
     return {str(name): column for name, column in table.items()}
 
 

@@ -4,7 +4,15 @@ from seawall.tables._later import read_later_table, read_parts_for_model
 from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
 from seawall.tables._table import Table
-from seawall.tables.cells import are_one_label, label_keys, match_labels, tells_apart, truths
+from seawall.tables.cells import (
+    are_one_label,
+    label_keys,
+    looks_like_date,
+    looks_like_number,
+    match_labels,
+    tells_apart,
+    truths,
+)
 from seawall.tables.features import Encoder, UnfamiliarLabels, leak_warnings, screen_columns
-from seawall.tables.formats import as_written, safe_csv, safe_rows, source_name
+from seawall.tables.formats import as_written, for_json, safe_csv, safe_rows, source_name
 from seawall.tables.reading import Reading, ReadingDefaults, is_marker, match_names

@@ -9,7 +9,15 @@ import polars as pl
 from seawall._core import InputError, counted, listed, quoted
 from seawall.tables._read import textual_columns
 from seawall.tables._table import Table, find_column, missing_column
-from seawall.tables.cells import ColumnReader, WholeColumns, as_displayed, match_labels, narrowed, tells_apart
+from seawall.tables.cells import (
+    ColumnReader,
+    WholeColumns,
+    as_displayed,
+    match_labels,
+    narrowed,
+    tells_apart,
+    with_plain_comma,
+)
 from seawall.tables.formats import cells_in_parts, read_cells, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, Parts, Reading, ReadingDefaults, match_names
 
@@ -57,6 +65,7 @@ def read_parts_for_model(
     defaults: ReadingDefaults,
     target: str,
     keep: Sequence[str] = (),
+    is_quantity: bool = False,
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
     """A model's features, and the columns to ``keep`` as they were written, a part of the rows at a time.
 
@@ -75,6 +84,12 @@ def read_parts_for_model(
     for part in filter(len, cells.stored(list(dict.fromkeys([*found.values(), *kept])))):
         features = reader.read(pl.DataFrame({name: cells.as_cells(part[found[name]]) for name in types}))
         copied = [_copied(part[name], name in whole_columns.fractional, job) for name in kept]
+        usual = defaults.decimal if job.delimiter == defaults.delimiter != "," else None
+        if is_quantity and (reader.conventions.mark or usual) == ",":  # it will stand beside predictions with points
+            own = match_names([target], kept).get(target)
+            copied = [
+                with_plain_comma(each) if each.name == own and each.dtype == pl.String else each for each in copied
+            ]
         yield Table(features, job.name), pl.DataFrame(copied)
     reader.finish()
     yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()

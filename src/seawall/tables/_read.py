@@ -28,14 +28,21 @@ def read_table(
     types: Mapping[str, str] | None = None,
     drop: str | Sequence[str] | None = None,
     identities: Identities | None = None,
+    labels: Sequence[str] = (),
 ) -> Table:
     """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
 
     ``types`` are an earlier table's. Those of its columns that this table has must have them, and the rest are
     inferred. A column in ``drop`` that cannot be read is left empty, and `Table.find` refuses it any other role.
+    ``identities`` sees the columns in ``labels`` as they were written, even if they hold numbers.
     """
     reading, types = reading or Reading(), types or {}
-    job = Job(source_name(source), reading, textual=textual_columns(types, reading.types), dropped=column_names(drop))
+    job = Job(
+        source_name(source),
+        reading,
+        textual=(*textual_columns(types, reading.types), *labels),
+        dropped=column_names(drop),
+    )
     cells = read_cells(source, job)
     refuse_unused_overrides(job)
     return first_table(cells, job, types, identities)

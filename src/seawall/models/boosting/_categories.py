@@ -6,6 +6,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+import polars as pl
 import scipy.sparse
 
 from seawall._core import InputError, is_frame, is_missing, refuse, suggestion
@@ -103,7 +104,10 @@ def check_codes(X: Any, categorical: list[int]) -> None:
 
 
 def _column(table: Any, position: int) -> Any:
-    return table.iloc[:, position] if hasattr(table, "iloc") else table[:, position]
+    column = table.iloc[:, position] if hasattr(table, "iloc") else table[:, position]
+    if str(column.dtype).startswith("string_view"):  # which pandas cannot convert
+        return pl.Series(str(column.name), column.array.__arrow_array__().to_pylist())
+    return column
 
 
 def read_trends(X: Any, constraints: Any, categorical: list[int]) -> list[int]:

@@ -20,6 +20,7 @@ class LossLayer(Layer):
     grouping: Grouping | None  # of the attributes alone
     units: np.ndarray  # the centre and the scale of the scores
     coef: np.ndarray  # for each output: on the terms, and on 1
+    gap: float | None = None  # certified when it was fitted, and not stored
 
     def apply(self, scores: np.ndarray, inputs: Inputs) -> np.ndarray:
         terms = layer_terms(self.grouping, (scores - self.units[0]) / self.units[1], inputs)

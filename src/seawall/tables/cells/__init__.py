@@ -5,5 +5,12 @@ from seawall.tables.cells._dates import are_iso_days, dates_from_numbers, has_fu
 from seawall.tables.cells._flags import type_flag
 from seawall.tables.cells._labels import MOST_LABELS, are_one_label, label_keys, match_labels, tells_apart, truths
 from seawall.tables.cells._markers import sentinel_notes
-from seawall.tables.cells._numbers import as_displayed, looks_like_number, narrowed, plain_type, spelled_without_mark
+from seawall.tables.cells._numbers import (
+    as_displayed,
+    looks_like_number,
+    narrowed,
+    plain_type,
+    spelled_without_mark,
+    with_plain_comma,
+)
 from seawall.tables.cells._whole_columns import WholeColumns

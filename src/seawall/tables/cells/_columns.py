@@ -294,7 +294,7 @@ class ColumnReader:
         return narrowed(accepted)
 
     def _contradicts_training(self, written: WrittenNumbers) -> bool:
-        trained = self.job.defaults.decimal if self.job.has_trained_dialect else None
+        trained = self.conventions.expected_mark
         return trained is not None and written.proven_mark not in (None, trained)
 
     def _dates(self, cells: pl.Series) -> pl.Series | None:

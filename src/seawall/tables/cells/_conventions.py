@@ -34,6 +34,14 @@ class Conventions:
     def order(self) -> str | None:
         return self.job.reading.date_order or (min(self.orders) if len(self.orders) == 1 else None)
 
+    @property
+    def expected_mark(self) -> str | None:
+        """The one under which a later table's row would be read by itself."""
+        job = self.job
+        if job.defaults.decimal is None:
+            return "." if job.defaults.cells is not None and job.delimiter != ";" else None
+        return job.defaults.decimal if job.has_trained_dialect else None
+
     def decimal_mark(self, column: str, written: WrittenNumbers) -> str:
         job = self.job
         if job.reading.decimal:
@@ -45,11 +53,12 @@ class Conventions:
             mark = self.mark or self._usual_mark(written)
             if mark is None:
                 raise self._open_mark(column, example, "")
-        trained = job.defaults.decimal if job.has_trained_dialect else None
+        trained = self.expected_mark
         # By itself, such a cell would be read as in training.
         is_contradicted = mark and trained and mark != trained and not (job.delimiter == "," and mark == ".")
         if is_contradicted and (doubtful := written.first_with(AMBIGUOUS_NUMBER)):
-            raise self._open_mark(column, doubtful, f", since the decimal mark was {trained!r} in training")
+            reason = f", since the decimal mark was {trained!r} in training" if job.defaults.decimal else ""
+            raise self._open_mark(column, doubtful, reason)
         return mark or "."
 
     def _usual_mark(self, written: WrittenNumbers) -> str | None:
@@ -62,6 +71,8 @@ class Conventions:
             return "." if job.delimiter == "," else None
         if job.defaults.decimal and job.defaults.delimiter == job.delimiter:
             return job.defaults.decimal
+        if job.defaults.cells is not None and job.defaults.decimal == ",":
+            return None if job.delimiter == "," else ","
         # Where decimal commas are usual, cells are separated by semicolons.
         is_usual = job.delimiter == "," or (job.delimiter != ";" and not has_comma)
         is_usual |= has_comma and unit_key(written.unit) in POINT_CURRENCIES

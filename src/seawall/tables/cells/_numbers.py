@@ -11,8 +11,9 @@ from seawall.tables.cells._units import unit_key
 _SIGNS = "$¢£¥₹€₩₽₺₪₫₴₦₱฿"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
 _UNIT = r" ?°[CF]| [A-Za-zµ][A-Za-z/²³]{0,5}"
+# An apostrophe before the sign keeps a spreadsheet from taking the cell for a formula.
 _WRITTEN = (
-    rf"^(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner>[-(])?"
+    rf"^(?P<open>\()?(?:'?(?P<sign>[-+]))? ?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner>[-(])?"
     r"(?P<digits>[0-9](?:[0-9., ']*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
     rf"(?P<after> ?%| ?{_CURRENCY}|{_UNIT})?(?P<close>[-)])?$"
 )
@@ -55,6 +56,12 @@ def narrowed(numbers: pl.Series) -> pl.Series:
         return numbers
     is_whole = all(((part == part.floor()) & (part.abs() <= 2**53)).all() for part in (numbers.head(100), numbers))
     return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+def with_plain_comma(text: pl.Series) -> pl.Series:
+    """Cells that have a decimal comma, so that none could be taken for a number with a decimal point."""
+    certain = text.str.replace(".", "", literal=True).str.replace("(,...)$", "${1}0")
+    return certain.zip_with(text.str.contains(AMBIGUOUS_NUMBER).fill_null(False), text)
 
 
 def spelled_without_mark(text: pl.Series, is_stored: pl.Series) -> pl.Series:

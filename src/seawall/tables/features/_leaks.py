@@ -74,7 +74,7 @@ def _decides(column: pl.Series, target: pl.Series) -> bool:
 def _gathers(key: pl.Series, labels: pl.Series) -> bool:
     """Whether sorting by the key puts nearly all the rows of each label in one run."""
     codes, count = _ranks(labels), labels.n_unique()
-    changes = np.count_nonzero(np.diff(codes[np.argsort(_ranks(key), kind="stable")]))
+    changes = int(np.count_nonzero(np.diff(codes[np.argsort(_ranks(key), kind="stable")])))
     return count <= len(labels) / 5 and _is_orderly(changes - (count - 1), codes)
 
 

@@ -26,6 +26,10 @@ def safe_rows(frame: pl.DataFrame, separator: str = ",") -> bytes:
     return body.write_csv(include_header=False, separator=separator).encode()
 
 
+def for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([_writable(column) for column in frame])
+
+
 def _writable(column: pl.Series) -> pl.Series:
     """As text without loss, where polars would write no CSV or could write a formula."""
     dtype = column.dtype

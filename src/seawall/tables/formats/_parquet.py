@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ class ParquetFile:
 
     def __init__(self, content: Content, job: Job, *, is_read_whole: bool = False) -> None:
         self._content, self._job = content, job
+        self._ranges: list[tuple[str, int, int]] | None = None
         with self._scanned() as scan:
             self.height: int = scan.select(pl.len()).collect().item()
             stored = scan.collect_schema()
@@ -77,12 +79,27 @@ class ParquetFile:
     def _scanned(self) -> Iterator[pl.LazyFrame]:
         try:
             with _any_zone(), opened(self._content) as file:
+                if self._ranges is None:
+                    self._ranges = _named_ranges(pl.read_parquet_metadata(file))
+                    file.seek(0)
                 scan = pl.scan_parquet(file)
+                for name, start, step in (each for each in self._ranges if each[0] not in scan.collect_schema()):
+                    scan = scan.with_row_index(name).with_columns(pl.first().cast(pl.Int64) * step + start)
                 offset = [at for at, dtype in enumerate(scan.collect_schema().dtypes()) if has_bare_offset(dtype)]
                 yield scan.with_columns(pl.nth(offset).dt.convert_time_zone("UTC")) if offset else scan
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             advice = "it is cut short or damaged. Copy it again."
             raise InputError(f"Cannot read {self._job.name} as Parquet: {advice}") from error
+
+
+def _named_ranges(metadata: dict[str, str]) -> list[tuple[str, int, int]]:
+    """pandas stores an index of evenly spaced integers, such as years, as a name, a start and a step."""
+    try:
+        indexes = json.loads(metadata["pandas"])["index_columns"]
+        ranges = [each for each in indexes if isinstance(each, dict) and each["name"] is not None]
+        return [(str(each["name"]), int(each["start"]), int(each["step"])) for each in ranges]
+    except (KeyError, TypeError, ValueError):
+        return []
 
 
 @contextmanager

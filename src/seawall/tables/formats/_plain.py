@@ -35,6 +35,9 @@ def plain(column: pl.Series) -> pl.Series:
 
 def from_pandas_column(column: Any) -> pl.Series:
     """Without polars' own conversion, which needs pyarrow."""
+    if (arrow := getattr(column.dtype, "pyarrow_dtype", None)) is not None:  # pandas fails on some of Arrow's types
+        stored = column.array.__arrow_array__()
+        return from_values(list(stored.to_numpy()) if getattr(arrow, "tz", None) else stored.to_pylist())
     if getattr(column.dtype, "tz", None) is not None:
         column = column.dt.tz_convert(None)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":

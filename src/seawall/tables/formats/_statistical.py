@@ -1,14 +1,15 @@
 """Stata, SPSS and SAS files, through pyreadstat."""
 
 import re
+from typing import Any
 
 import polars as pl
 
-from seawall._core import InputError
+from seawall._core import InputError, is_missing, quoted
 from seawall.tables.files import Content, opened
 from seawall.tables.formats._frames import assemble
 from seawall.tables.formats._plain import from_values
-from seawall.tables.reading import Job, check_size
+from seawall.tables.reading import Job, check_size, name_key
 
 # How each kind of file begins: its program, and pyreadstat's function for it.
 _FORMATS = {
@@ -24,7 +25,7 @@ def statistical_format(content: Content) -> tuple[str, str] | None:
 
 
 def read_statistical(content: Content, program: str, function: str, job: Job) -> pl.DataFrame:
-    """A value that has a label is read as that label, since it is a code."""
+    """Where most values have labels they are codes, and are read as those labels."""
     try:
         import pyreadstat
     except ImportError as error:
@@ -43,5 +44,20 @@ def read_statistical(content: Content, program: str, function: str, job: Job) ->
     cells = []
     for name, values in columns.items():
         labels = about.variable_value_labels.get(name, {})
-        cells.append(from_values([labels.get(value, value) for value in values]))
+        is_coded = bool(labels) and _is_coded(name, values, labels, job)
+        cells.append(from_values([labels.get(value, value) for value in values] if is_coded else values))
     return assemble(cells, list(columns), job)
+
+
+def _is_coded(name: str, values: list[Any], labels: dict[Any, str], job: Job) -> bool:
+    """A given or trained type decides first."""
+    if name_key(name) in map(name_key, [*job.expected, *job.reading.types]):
+        return name_key(name) in job.textual_keys
+    distinct = {value for value in values if not is_missing(value)}
+    labelled = sorted(distinct & labels.keys())
+    if 0 < len(labelled) <= len(distinct) / 2:
+        job.notes.append(
+            f"Read the stored values of {quoted(name)}, though {labelled[-1]} has the label "
+            f"{quoted(labels[labelled[-1]])}; --missing lists those that mean missing."
+        )
+    return len(labelled) > len(distinct) / 2

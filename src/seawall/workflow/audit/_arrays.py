@@ -12,7 +12,7 @@ from seawall._core import InputError, check_integer, check_share, check_unmasked
 from seawall.evaluation import Outcomes, Sample
 from seawall.models.base import check_finite, check_targets
 from seawall.report import Audit
-from seawall.subgroups import MAX_SUBGROUPS, Membership, read_membership, too_many_subgroups
+from seawall.subgroups import MAX_SUBGROUPS, Membership, columns_of, read_membership, too_many_subgroups
 from seawall.tables import as_written
 from seawall.workflow.audit._classes import UNNAMED
 from seawall.workflow.audit._predictions import Question, outcomes_of
@@ -104,7 +104,8 @@ def make_audit(
         check_finite(name, each.losses if weights is None else np.where(weights > 0, each.losses, 0.0))
     if versus is not None and versus.loss_name != outcomes.loss_name:
         raise InputError(
-            f"The model has a {outcomes.loss_name}, and --versus a {versus.loss_name}. Give both in one form."
+            f"The model's loss is the {outcomes.loss_name}, and that of --versus the {versus.loss_name}. "
+            "Give both in one form."
         )
     if weights is not None and weights.min() == 0:
         kept = np.flatnonzero(weights)
@@ -156,6 +157,8 @@ def _series(name: str, values: np.ndarray) -> pl.Series:
 
 
 def _prediction_frame(argument: str, predictions: Any, rows: int) -> pl.DataFrame:
+    if not is_frame(predictions) and (named_columns := columns_of(predictions)) is not None:
+        predictions = pl.DataFrame([_series(name, _array(argument, each)) for name, each in named_columns.items()])
     array = _array(argument, predictions)
     if array.ndim != 2 or array.shape[1] < 2:
         name = predictions.columns[0] if is_frame(predictions) else getattr(predictions, "name", None)

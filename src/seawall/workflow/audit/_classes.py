@@ -2,13 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
-from seawall.tables import label_keys, truths
+from seawall.tables import (
+    Table,
+    are_one_label,
+    is_marker,
+    label_keys,
+    looks_like_date,
+    looks_like_number,
+    tells_apart,
+    truths,
+)
+from seawall.workflow.rows import find_listed
 
 UNNAMED = "\0"  # starts the name of a column that had none
 _PROBABILITY = re.compile(
@@ -59,6 +69,35 @@ def labels_named_by(columns: Sequence[str], classes: Sequence[Any]) -> list[str]
         return options[counts.index(max(counts))]
     is_numbered = list(columns) == list(map(str, range(len(columns))))  # as pandas does when given no names
     return inner if inner in options and counts[0] and not is_numbered else None
+
+
+def identity_columns(target: str, predictions: Sequence[str], types: Mapping[str, str], cells: Table) -> list[str]:
+    """A file's columns of labels, if the model has classes that the reader would merge, convert or take as missing."""
+    truth, names = cells.frame[cells.find(target, "--target")], find_listed(cells, predictions, "--prediction")
+    if truth.dtype != pl.String:
+        return []
+    classes = truth.drop_nulls().unique().implode()
+    said = [cells.frame[name] for name in names if cells.frame[name].dtype == pl.String]
+    said = [column for column in said if 2 * column.is_in(classes).sum() > len(column)]
+    headings = [*filter(None, map(class_in_name, cells.frame.columns)), *(names if len(names) > 1 else ())]
+    named = pl.Series(headings, dtype=pl.String)
+    named = named.filter(named.is_in(classes) | ("'" + named).is_in(classes))
+    is_shown = any(
+        cells.find(name, "--types") == truth.name and kind in ("text", "verbatim") for name, kind in types.items()
+    )
+    is_shown |= are_one_label(truth) or any(map(_is_rewritten, named))
+    is_shown |= any(map(_has_twins, [named, *(column.filter(column.is_in(classes)) for column in said)]))
+    return [truth.name, *(column.name for column in said)] if is_shown else []
+
+
+def _is_rewritten(label: str) -> bool:
+    is_plain = re.fullmatch(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?", label) is not None
+    return is_marker(label) or (looks_like_number(label) and not is_plain) or looks_like_date(label)
+
+
+def _has_twins(labels: pl.Series) -> bool:
+    numbers = labels.unique().cast(pl.Float64, strict=False).drop_nulls()
+    return numbers.n_unique() < len(numbers) or tells_apart(labels)
 
 
 def _shared_length(names: Sequence[str]) -> int:

@@ -93,7 +93,8 @@ def _one_probability(classes: _Classes, probability: pl.Series, question: Questi
     labels, named = classes.labels, next(iter(labels_named_by([probability.name], classes.labels) or ()), None)
     if len(labels) > 2:
         raise InputError(f"The target has {len(labels)} classes. Give one column of probabilities for each.")
-    wanted = named if question.positive is None else question.positive
+    is_named = named is not None and len(labels) == 2 and named in match_classes([named], labels)
+    wanted = named if question.positive is None or is_named else question.positive
     if wanted is None:
         if probability.name.lower().startswith("probability_") and len(labels) == 2:
             log(f"Warning: {probability.name!r} names neither of the target's classes, {labels}. See --positive.")
@@ -105,7 +106,11 @@ def _one_probability(classes: _Classes, probability: pl.Series, question: Questi
         log(f"Warning: {probability.name!r} holds only 0 and 1. If those are labels, spell them as the target does.")
     if len(labels) == 2 and values[codes == 1].mean() < values[codes == 0].mean():
         log(f"Warning: {probability.name!r} is lower where that class occurs. It may be the other's: see --positive.")
-    return _decided(codes, np.column_stack([1 - values, values]), [None, wanted], 1, question.threshold)
+    probabilities = np.column_stack([1 - values, values])
+    if is_named and question.positive is not None and _positive(labels, question.positive) != position:
+        log(f"{probability.name!r} is the probability of the class that it names. The rates are for the other.")
+        return _decided(codes, probabilities, [question.positive, wanted], 0, question.threshold)
+    return _decided(codes, probabilities, [None, wanted], 1, question.threshold)
 
 
 def _all_probabilities(classes: _Classes, predictions: pl.DataFrame, question: Question, log: Log) -> Outcomes:
@@ -162,7 +167,7 @@ def _decided(
             raise InputError(f"There are {len(labels)} classes. Name the one that --threshold is for with --positive.")
         best_other = np.where(np.arange(len(labels)) == positive, -1.0, probabilities).argmax(1)
         decisions = np.where(probabilities[:, positive] >= threshold, positive, best_other)
-    return _about(of_probabilities(codes, probabilities, decisions), labels, positive)
+    return _about(of_probabilities(codes, probabilities, decisions)._replace(threshold=threshold), labels, positive)
 
 
 def _about(outcomes: Outcomes, labels: list[Any], positive: int | None) -> Outcomes:

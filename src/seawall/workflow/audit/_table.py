@@ -11,9 +11,9 @@ import polars as pl
 from seawall._core import InputError, check_integer, check_share, listed
 from seawall.evaluation import Outcomes, Sample
 from seawall.report import Audit
-from seawall.tables import Reading, Table, are_one_label, is_marker, read_table, screen_columns, tells_apart
+from seawall.tables import Reading, read_table, screen_columns
 from seawall.workflow.audit._arrays import make_audit
-from seawall.workflow.audit._classes import class_in_name
+from seawall.workflow.audit._classes import identity_columns
 from seawall.workflow.audit._predictions import Question, outcomes_of
 from seawall.workflow.rows import Log, Notes, Roles, find_listed, grouping_of, ranks_of, usable_rows
 
@@ -45,8 +45,10 @@ def audit_table(
         raise InputError(
             "Give --target with --prediction, or else --loss without --target, --task, --positive and --threshold."
         )
-    identities = None if loss else partial(_identities, measured, [*prediction, *versus])
-    table = read_table(source, Reading.of(**reading), drop=columns["drop"], identities=identities)
+    options = Reading.of(**reading)
+    identities = None if loss else partial(identity_columns, measured, [*prediction, *versus], options.types)
+    labels = [measured, *(each[0] for each in (prediction, versus) if len(each) == 1)] if identities else []
+    table = read_table(source, options, drop=columns["drop"], identities=identities, labels=labels)
     roles = Roles.named(table.find(measured, "--loss" if loss else "--target"), **columns).found_in(table)
     predicted, rival = find_listed(table, prediction, "--prediction"), find_listed(table, versus, "--versus")
     if roles.target in (*predicted, *rival):
@@ -88,18 +90,3 @@ def audit_table(
     report = make_audit(sample, own, features, protect=protect, seed=seed, versus=other)
     report.notes, report.title = notes.lines, f"Audit of {Path(table.name).name}"
     return report
-
-
-def _identities(target: str, predictions: Sequence[str], cells: Table) -> list[str]:
-    """The columns of labels, if the model itself has classes that the reader would merge or take as missing."""
-    truth, names = cells.frame[cells.find(target, "--target")], find_listed(cells, predictions, "--prediction")
-    if truth.dtype != pl.String:
-        return []
-    said = [cells.frame[name] for name in names if cells.frame[name].dtype == pl.String]
-    said = [column for column in said if 2 * column.is_in(truth.implode()).sum() > len(column)]
-    headings = [label for name in cells.frame.columns if (label := class_in_name(name)) is not None]
-    named = pl.Series([*headings, *names] if len(names) > 1 else headings, dtype=pl.String)
-    named = named.filter(named.is_in(truth.implode()))
-    is_shown = are_one_label(truth) or any(map(is_marker, named)) or tells_apart(named)
-    is_shown = is_shown or any(tells_apart(column.filter(column.is_in(truth.implode()))) for column in said)
-    return [truth.name, *(column.name for column in said)] if is_shown else []

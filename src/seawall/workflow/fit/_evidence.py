@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from seawall import __version__
 from seawall._core import InputError
-from seawall.evaluation import ENOUGH_ROWS, Sample, paired_gain, skill, softened
+from seawall.evaluation import ENOUGH_ROWS, Sample, constant_losses, is_guessing, paired_gain, skill, softened
 from seawall.report import Audit, Comparison, Evidence
 from seawall.report.blocks import JSON_FORMAT
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 from seawall.storage import StoredModel
+from seawall.subgroups import Grouping
 from seawall.workflow.audit import make_audit
 from seawall.workflow.fit._models import Fitted, fit_plan
 from seawall.workflow.fit._reasons import importances, outcomes_on, thinned, turning_share
@@ -33,11 +35,13 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
     evidence = Evidence(
         label=choice.label,
         kinds=(choice.ordinary.kind.name, choice.robust.kind.name),
+        layer_gap=getattr(choice.layer, "gap", None),
         by_errors=by_errors,
         has_skill=_has_skill(audits, choice, held),
         degenerate=_degenerate(audits[1], held),
         rival="" if by_errors or choice.risk == Mean() else _rival(audits, protected, choice, training, spec),
         importances=importances(robust.stored, few, protected, by_errors=by_errors, seed=spec.seed),
+        by_attribute=_by_attribute(audits[1], training),
         turning={
             name: (turning_share(ordinary.stored, few, attribute), turning_share(robust.stored, few, attribute))
             for name, attribute in attributes.items()
@@ -69,9 +73,26 @@ def _audit(model: StoredModel, held: Rows, spec: FitSpec) -> Audit:
     return make_audit(sample, outcomes, held.features, protect=spec.protect, seed=spec.seed)
 
 
+def _by_attribute(audit: Audit, training: Training) -> Audit | None:
+    """Rates such as precision need subgroups that hold every class."""
+    (_, roles, *_, grouping), columns = training.prepared, training.held.attributes
+    if grouping is None or not goes_by_errors(training):
+        return None
+    families = [own for family in roles.families if (own := [name for name in family if name != roles.target])]
+    members = None
+    if families and columns is not None:
+        members = Grouping.fit(columns.to_dict(), families, min_rows=0, known=grouping.attributes).membership(
+            columns.to_dict()
+        )
+    return Audit(
+        replace(audit._sample, subgroups=members), audit._outcomes, features=None, protect=audit.protect, seed=0
+    )
+
+
 def _has_skill(audits: Sequence[Audit], choice: Choice, held: Rows) -> bool:
     """The folds hold three times as many rows, and count for that much."""
-    own = max(skill(audit._sample, held.y, has_classes=held.classes is not None) for audit in audits)
+    constant = constant_losses(audits[0]._sample, held.y, has_classes=held.classes is not None)
+    own = max(skill(audit._sample, constant) for audit in audits)
     pooled = own if choice.folds_skill is None else (math.sqrt(3) * choice.folds_skill + own) / 2
     return own > _SKILL_SHOWN or (pooled > _SKILL_SHOWN and own > 0)
 
@@ -85,6 +106,8 @@ def _degenerate(audit: Audit, held: Rows) -> str:
         return "has collapsed: it predicts the same for every held-out row"
     if held.classes is not None and not np.ptp(predictions):
         return f"predicts a single class, {held.classes[predictions[0]]!r}, for every held-out row"
+    if held.classes is not None and audit._errors is not None and is_guessing(audit._errors, len(held.classes)):
+        return "decides no better than chance"
     return ""
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from seawall._core import InputError
-from seawall.tables import safe_csv, safe_rows
+from seawall.tables import for_json, safe_csv, safe_rows
 
 Writer = Callable[[Iterator[pl.DataFrame]], Iterator[bytes]]
 
@@ -42,12 +42,12 @@ def _delimited(separator: str, frames: Iterator[pl.DataFrame]) -> Iterator[bytes
 
 
 def _lines(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-    return (frame.write_ndjson().encode() for frame in frames)
+    return (for_json(frame).write_ndjson().encode() for frame in frames)
 
 
 def _json(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
     for piece, frame in enumerate(frames):
-        yield (b"," if piece else b"[") + frame.write_json().encode()[1:-1]
+        yield (b"," if piece else b"[") + for_json(frame).write_json().encode()[1:-1]
     yield b"]\n"
 
 

@@ -45,7 +45,13 @@ def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
 def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
     unfamiliar, has_rows = UnfamiliarLabels(stored.encoder), False
     for table, kept in read_parts_for_model(
-        source, reading, types=stored.encoder.types, defaults=stored.defaults, target=stored.target, keep=keep
+        source,
+        reading,
+        types=stored.encoder.types,
+        defaults=stored.defaults,
+        target=stored.target,
+        keep=keep,
+        is_quantity=stored.classes is None,
     ):
         if table.frame.height:
             has_rows = True

@@ -30,6 +30,7 @@ class Rows:
     times: np.ndarray | None = None  # ranks
     ids: np.ndarray | None = None  # codes
     copies: np.ndarray | None = None  # codes, which a row shares with its copies
+    attributes: pl.DataFrame | None = None  # the columns of the subgroups, without the target
 
     @property
     def task(self) -> str:
@@ -45,9 +46,11 @@ class Rows:
 
     def take(self, positions: np.ndarray) -> Self:
         arrays: dict[str, Any] = {
-            name: value[positions] for name, value in vars(self).items() if isinstance(value, np.ndarray | Membership)
+            name: value[positions]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray | Membership | pl.DataFrame)
         }
-        return replace(self, features=self.features[positions], **arrays)
+        return replace(self, **arrays)
 
 
 def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
@@ -104,6 +107,7 @@ def rows_of(
         weights,
         times,
         ids,
+        attributes=frame.select(pl.selectors.by_name(roles.attributes)) if roles.attributes else None,
     )
 
 

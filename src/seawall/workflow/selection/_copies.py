@@ -1,15 +1,41 @@
 """Rows that repeat beyond chance. On both sides of a split they would reward a model for learning by heart."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
 
 from seawall.subgroups import numbered
+from seawall.workflow.rows import Log, Rows
 
 _IMPROBABLE = 0.05  # the number of equal rows that chance would give to a row
 _MOST_COLUMNS = 24
 _FEW_LEVELS, _MANY_REPEATS = 12, 10
+
+
+def with_copies(rows: Rows, time: str | None, *, joins_ids: bool) -> Rows:
+    """A copy may have another time or entity. Entities that share one become one, unless few would be left."""
+    others = [name for name in rows.features.columns if name != time]
+    copies = copy_groups(rows.features.select(pl.selectors.by_name(others))) if others else None
+    if copies is None or rows.ids is None or rows.times is not None or not joins_ids:
+        return replace(rows, copies=copies)
+    entities, count = numbered(rows.ids)[0], len(rows)
+    links = scipy.sparse.coo_array((np.ones(count), (entities, count + copies)), (2 * count, 2 * count))
+    joined = connected_components(links, directed=False)[1][entities]
+    return replace(rows, copies=copies, ids=joined if np.bincount(joined).max() <= count / 10 else rows.ids)
+
+
+def note_copies(copies: np.ndarray | None, split: tuple[np.ndarray, np.ndarray], log: Log) -> None:
+    if copies is None:
+        return
+    train, test = (copies[side] for side in split)
+    if repeats := np.isin(test, train).sum():
+        log(f"Warning: {repeats:,} of the {len(test):,} test rows repeat training rows, so the figures may flatter.")
+    else:
+        log(f"{len(copies) - copies.max() - 1:,} rows repeat earlier ones beyond chance. None was split from its copy.")
 
 
 def copy_groups(features: pl.DataFrame) -> np.ndarray | None:

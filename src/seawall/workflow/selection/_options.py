@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seawall.evaluation import Sample, of_numbers, of_probabilities, softened
+from seawall.evaluation import Sample, is_guessing, of_numbers, of_probabilities, softened
 from seawall.models.base import stratified_folds
 from seawall.models.kinds import ModelKind
 from seawall.models.layers import LEAST_LOG_PROBABILITY, Inputs, Layer
@@ -43,6 +43,7 @@ class Option(NamedTuple):
     errors: Sample | None
     is_flat: bool = False
     is_one_class: bool = False
+    is_guessing: bool = False
 
     @property
     def mean_loss(self) -> float:
@@ -148,7 +149,8 @@ def _with_decisions(option: Option, scores: np.ndarray, rows: Rows) -> Option:
         return option._replace(is_flat=is_flat(scores, rows))
     decisions = scores.argmax(1)
     errors = option.losses.with_losses(1.0 * (decisions != rows.y))
-    return option._replace(errors=errors, is_flat=is_flat(np.exp(scores), rows), is_one_class=not np.ptp(decisions))
+    option = option._replace(errors=errors, is_guessing=is_guessing(errors, len(rows.classes)))
+    return option._replace(is_flat=is_flat(np.exp(scores), rows), is_one_class=not np.ptp(decisions))
 
 
 def is_flat(outputs: np.ndarray, rows: Rows) -> bool:

@@ -89,8 +89,11 @@ def test_frame(
     )
     if unknown:
         raise InputError(
-            f"{table.name} has the class {unknown[0]!r}, which {first.name} lacks; its classes are {classes}. "
+            f"{table.name} has the class {unknown[0]!r}, which the training table lacks; its classes are {classes}. "
             "Spell them alike, or remove those rows."
         )
-    log(f"Testing on the {len(frame):,} rows of {table.name}. Nothing is fitted or chosen on them.")
+    log(
+        f"Testing on the {len(frame):,} rows of {table.name.replace('The table', 'the test table')}. "
+        "Nothing is fitted or chosen on them."
+    )
     return frame

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from seawall.evaluation import Sample, paired_gain, skill
+from seawall.evaluation import Sample, constant_losses, paired_gain, skill
 from seawall.models.kinds import ModelKind
 from seawall.models.layers import Layer
 from seawall.models.search import SearchResult
@@ -16,8 +16,8 @@ from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._training import Training
 
 DEFAULT_PROTECT = 0.1
-# A few unlucky rows in a small subgroup must not decide between candidates.
-_STEADY_WORST = WorstSubgroup(penalty=0.01, shrinkage=30)
+_STEADYING_ROWS = 30  # added to each subgroup, so that a few unlucky rows do not decide between candidates
+_NEGLIGIBLE = 1e-4  # of a constant's loss
 
 
 class Plan(NamedTuple):
@@ -62,13 +62,14 @@ def choose(training: Training, spec: FitSpec) -> Choice:
     if risk is None and not by_errors:
         options += filter(None, [softer_option(ordinary, rows, result.protected, result.budget)])
     jury = _Jury(ordinary, result, by_errors)
-    own_skill = skill(ordinary.losses, rows.y, has_classes=rows.classes is not None)
+    constant = constant_losses(ordinary.losses, rows.y, has_classes=rows.classes is not None)
+    own_skill = skill(ordinary.losses, constant)
     if risk is not None:
         chosen = min(
             (each for each in options if each.risk == risk), key=lambda each: float(each.losses.worst_case(risk).value)
         )
-    elif own_skill < 2:  # there is nothing to protect
-        chosen = ordinary
+    elif own_skill < 2 or ordinary.mean_loss < _NEGLIGIBLE * float(ordinary.losses.base @ constant):
+        chosen = ordinary  # there is nothing to protect, or nothing left to gain
     else:
         chosen = jury.choose(options, is_asked=rows.subgroups is not None or spec.protect != DEFAULT_PROTECT)
     layer = layers.fit(chosen.method) if layers and chosen.method in ("thresholds", "layer") else None
@@ -94,7 +95,9 @@ class _Jury(NamedTuple):
 
     def choose(self, options: Sequence[Option], *, is_asked: bool) -> Option:
         """Unless protection was asked for, a robust candidate must also beat the best of the simple ones."""
-        risk = _STEADY_WORST if self.by_errors else self.result.protected
+        weights = self.ordinary.losses.weights
+        shrinkage = _STEADYING_ROWS * (1.0 if weights is None else float(weights @ self.ordinary.losses.base))
+        risk = WorstSubgroup(penalty=0.01, shrinkage=shrinkage) if self.by_errors else self.result.protected
         allowed = [option for option in options if not self._fault(option)]
 
         def best(among: Iterable[Option]) -> Option:
@@ -122,6 +125,8 @@ class _Jury(NamedTuple):
     def _fault(self, option: Option) -> str:
         if option.mean_loss > self.ordinary.mean_loss * (1 + self.result.budget) * (1 + 1e-12):
             return "over budget"
+        if self.by_errors and option.is_guessing and option is not self.ordinary:
+            return "no better than chance"
         return (
             "collapsed"
             if option.is_flat

@@ -13,7 +13,7 @@ from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.kinds import ModelKind
 from seawall.tables import Encoder, read_table
 from seawall.workflow.rows import Log, Roles, Rows
-from seawall.workflow.selection._copies import copy_groups
+from seawall.workflow.selection._copies import note_copies, with_copies
 from seawall.workflow.selection._prepare import Prepared, prepare
 from seawall.workflow.selection._search import as_data, new_estimator
 from seawall.workflow.selection._spec import FitSpec
@@ -52,7 +52,7 @@ class Training:
         """With the held-out rows among those to train on."""
         prepared = self.prepared
         rows = prepared.rows(prepared.frame) if prepared.test is None else prepared.with_test()[0]
-        rows = replace(rows, copies=copy_groups(rows.features))
+        rows = with_copies(rows, prepared.roles.time, joins_ids=True)
         yield Training(prepared, rows, rows, lambda _: None)
 
     def _trained_classes(self) -> np.ndarray:
@@ -63,20 +63,9 @@ def in_memory_training(spec: FitSpec) -> Training:
     table = read_table(spec.table, spec.reading, drop=spec.roles.drop, identities=spec.roles.identities)
     prepared, log = prepare(spec.notes.read(table), spec), spec.notes
     rows, sides = (prepared.rows(prepared.frame), None) if prepared.test is None else prepared.with_test()
-    rows = replace(rows, copies=copy_groups(rows.features))
-    if (
-        rows.copies is not None
-        and sides is not None
-        and (repeats := np.isin(rows.copies[sides[1]], rows.copies[sides[0]]).sum())
-    ):
-        log(
-            f"Warning: {repeats:,} of the {len(sides[1]):,} test rows repeat training rows, "
-            "so the figures may flatter the model."
-        )
-    if rows.copies is not None and sides is None and rows.ids is None and rows.times is None:
-        repeats = len(rows) - rows.copies.max() - 1
-        log(f"{repeats:,} rows repeat earlier ones beyond chance. Copies stay on one side of every split.")
+    rows = with_copies(rows, prepared.roles.time, joins_ids=sides is None)
     split = hold_out(rows, spec.seed, log) if sides is None else without_leaks(rows, sides, log)
+    note_copies(rows.copies, split, log)
     return Training(prepared, varied(rows.take(split[0]), prepared.roles), rows.take(split[1]), log)
 
 

@@ -19,7 +19,17 @@ from seawall.solvers import SpilledDesign
 from seawall.subgroups import Membership, numbered, strata_of
 from seawall.tables import Encoder, LongTable, source_name
 from seawall.workflow.rows import Log, Notes, Rows, unusable_rows
-from seawall.workflow.selection import FitSpec, Prepared, Training, fresh_rows, prepare, varied, warn_of_early_test
+from seawall.workflow.selection import (
+    FitSpec,
+    Prepared,
+    Training,
+    fresh_rows,
+    note_copies,
+    prepare,
+    varied,
+    warn_of_early_test,
+    with_copies,
+)
 from seawall.workflow.streamed._sample import draw_sample, rows_in_memory
 from seawall.workflow.streamed._spill import Spilled, Spiller
 from seawall.workflow.streamed._split import MEASURED_ROWS, LongSplit, entity_keys
@@ -70,6 +80,13 @@ def streamed_training(table: LongTable, spec: FitSpec, *, holds_out: bool = True
         warn_of_early_test(both.times, sides, notes)
     split = LongSplit.of(frame, roles, spec.seed, has_test=prepared.test is not None or not holds_out)
     is_held = split.is_held(frame, positions[~np.logical_or(*unusable_rows(source.frame, roles))])
+    if is_held.any():
+        copies = with_copies(rows, roles.time, joins_ids=False).copies
+        note_copies(
+            copies,
+            (np.flatnonzero(~is_held), np.flatnonzero(is_held)),
+            lambda line: notes(f"{line} That is in the sample."),
+        )
     attributes = prepared.grouping.attributes if prepared.grouping else {}
     strata = [name for name, each in attributes.items() if not each.cuts] or [roles.target] * bool(prepared.classes)
     split = split.measuring(

@@ -21,6 +21,7 @@ from seawall._core import InputError, check_integer, is_frame, refuse
 from seawall.models.base import check_targets, class_codes, stratified_folds
 from seawall.models.layers import LEAST_LOG_PROBABILITY, Inputs
 from seawall.models.layers.fitting._fitters import Scored, aware_thresholds, blind_thresholds
+from seawall.models.layers.fitting._scaling import Scaling
 from seawall.models.scores import log_probabilities_of, raw_scores_of
 from seawall.subgroups import Grouping, Membership, as_labels, families_among, read_membership, strata_of
 from seawall.tables import Encoder, as_written
@@ -33,7 +34,7 @@ class RobustThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimat
 
     Each class's probability is multiplied by what an error on it would cost in the row's subgroups. So, as with
     scikit-learn's threshold classifiers, `predict` may give a class that is not the likeliest. The costs are learnt
-    from out-of-fold probabilities.
+    from out-of-fold probabilities, which are first scaled in case the estimator is too timid or too bold.
 
     Args:
         estimator: Any classifier with ``predict_proba``. A ``FrozenEstimator`` is not refitted: give `fit` rows that
@@ -80,7 +81,8 @@ class RobustThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimat
         grouping, members = self._subgroups(X, codes, subgroups)
         scores, weights = self._out_of_fold(X, y, given, weights)
         self._encode = None if grouping is not None or subgroups is None else _encoding(X)
-        rows = Scored(scores, codes, weights, members, self._inputs(X, len(y)))
+        self._scaling = Scaling.fit(scores, codes, weights)
+        rows = Scored(self._scaling.apply(scores), codes, weights, members, self._inputs(X, len(y)))
         fitter = (
             blind_thresholds(rows)
             if grouping is None
@@ -92,6 +94,7 @@ class RobustThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimat
     def predict(self, X: Any) -> np.ndarray:
         """The class whose probability times its cost is largest."""
         scores = _scores(self.predict_proba(X))
+        scores = self._scaling.apply(scores)
         return np.asarray(
             self.classes_[log_probabilities_of(self._layer.apply(scores, self._inputs(X, len(scores)))).argmax(1)]
         )

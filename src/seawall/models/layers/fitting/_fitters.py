@@ -113,7 +113,7 @@ def loss_layer(rows: Scored, grouping: Grouping | None, risk: Risk, *, has_class
         # Every class keeps a trace of weight, so that a fold has all the outputs.
         firsts = np.isin(np.arange(len(y)), np.unique(y, return_index=True)[1]) if has_classes else False
         coef = _coefficients(model, terms, y, np.maximum(weights, 1e-6 * firsts), rows.members)
-        return LossLayer(grouping, units, coef)
+        return LossLayer(grouping, units, coef, model.gap_ * scale**2)
 
     return fit
 
