@@ -13,7 +13,7 @@ import numpy as np
 from seawall._core import expect, expect_list, is_missing
 from seawall.subgroups._membership import MISSING, Membership, as_labels, names_of
 
-_MOST_UNBANDED = 20  # distinct numbers; more are a quantity, and fewer may be codes
+_MOST_UNBANDED = 24  # distinct numbers; more are a quantity, and fewer may be codes or hours
 _BAND_SHARES = (0.25, 0.5, 0.75)
 
 

@@ -50,7 +50,7 @@ class Subgroups:
     def of(cls, frame: Any, families: Sequence[Sequence[str]], *, min_rows: int = MIN_ROWS) -> Self:
         """From columns. Within a family they are crossed, and the families overlap.
 
-        A number or a date with more than 20 values is cut at its quartiles, and a missing value is a level.
+        A number or a date with more than 24 values is cut at its quartiles, and a missing value is a level.
 
         Args:
             frame: A pandas or polars frame, or a dict of arrays.
