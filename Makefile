@@ -13,12 +13,14 @@ demo: $(VENV)/.package
 test: lint docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --device $(DEVICE)
 
-# Each >= of pyproject.toml as ==. PyPI's torch for Linux brings several GB of CUDA libraries.
+# Each >= of pyproject.toml as ==. Old libraries warn of what their newer dependencies deprecate.
+# PyPI's torch for Linux brings several GB of CUDA libraries.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-lowest/constraints.txt
 	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[dev]'
-	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal \
+		-W ignore::DeprecationWarning -W ignore::pytest.PytestRemovedIn10Warning
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
