@@ -26,8 +26,8 @@ plugins:
 nav:
   - index.md
   - risks.md
-  - Tables: [commands.md, subgroups.md, tables.md, model-files.md, estimators.md, audit.md]
+  - Tables: [commands.md, subgroups.md, shift.md, tables.md, model-files.md, estimators.md, audit.md]
   - PyTorch: [training.md, drosd.md, lightning.md, hugging-face.md, compile.md]
   - Scaling out: [distributed.md, large-tables.md]
-  - Benchmarks: [benchmarks.md, benchmarks-online.md, benchmarks-drosd.md, benchmarks-polar.md]
+  - Benchmarks: [benchmarks.md, benchmarks-shift.md, benchmarks-online.md, benchmarks-drosd.md, benchmarks-polar.md]
   - Reference: [mathematics.md, api.md, contributing.md]

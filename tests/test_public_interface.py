@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import torch
 import typer
 
@@ -68,7 +69,16 @@ def interface():
     audit = sw.audit(targets=rows["churn"], predictions=chances, versus=chances / 2, **described)
     yield from keys_of("fit --json ", json.loads(json.dumps(fitted.summary)))
     yield from keys_of("audit --json ", audit.to_dict())
+    moved = sw.shift(rows, rows.with_columns(pl.col("usage") + 0.1), model=fitted)
+    adapted = fitted.adapt(customers(100, 1)).report
+    yield from keys_of("shift --json ", moved.to_dict())
+    yield from keys_of("adapt --json ", adapted.to_dict())
+    by_domain = sw.fit_table(rows, target="churn", model="linear", risk="mean", domain="plan")
+    yield from keys_of("fit --json .left_out", json.loads(json.dumps(by_domain.summary["left_out"])))
     results = {
+        "shift()": moved,
+        "shift().columns[0]": moved.columns[0],
+        "adapt().report": adapted,
         "audit()": audit,
         "fit_table().report": fitted.report,
         "audit().worst_case()": audit.worst_case(sw.Mean()),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from seawall._core import SkippedStepWarning as SkippedStepWarning
     from seawall.models.boosting import DROBoostingClassifier as DROBoostingClassifier
     from seawall.models.boosting import DROBoostingRegressor as DROBoostingRegressor
+    from seawall.models.deployed import conformal_threshold as conformal_threshold
     from seawall.models.layers.fitting import RobustThresholdClassifier as RobustThresholdClassifier
     from seawall.models.linear import DROLinearClassifier as DROLinearClassifier
     from seawall.models.linear import DROLinearRegressor as DROLinearRegressor
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from seawall.workflow.fit import fit_table as fit_table
     from seawall.workflow.predict import TableModel as TableModel
     from seawall.workflow.predict import load as load
+    from seawall.workflow.shift import shift as shift
 
 __version__ = "0.1.0"
 
@@ -38,6 +40,7 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "_core": ("CollapseWarning", "InputError", "SkippedStepWarning"),
     "models.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
+    "models.deployed": ("conformal_threshold",),
     "models.layers.fitting": ("RobustThresholdClassifier",),
     "models.linear": ("DROLinearClassifier", "DROLinearRegressor"),
     "models.search": ("RobustnessSearchCV", "risk_scorer"),
@@ -48,6 +51,7 @@ _NAMES_BY_MODULE = {
     "workflow.audit": ("audit",),
     "workflow.fit": ("fit_table",),
     "workflow.predict": ("TableModel", "load"),
+    "workflow.shift": ("shift",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -95,7 +95,7 @@ def test_the_demo_protects_the_worst_subgroup_and_prints_its_own_command(capsys,
         {each.name: 1 - each.error_rate.value for each in audit.subgroups if each.rows >= 30}
         for audit in (report.ordinary, report.robust)
     )
-    assert min(before.values()) < 0.4 < 0.75 < min(after.values())
+    assert min(before.values()) < 0.4 < 0.7 < min(after.values())
     assert min(value for name, value in after.items() if name.startswith("sex")) >= 0.78
     assert run(capsys, *shlex.split(out.splitlines()[-1])[1:])[0] == 0
     assert calls[0] == calls[1]

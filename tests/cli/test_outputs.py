@@ -114,7 +114,9 @@ def test_a_read_only_model_stays(capsys):
 
 
 @pytest.mark.filterwarnings("default:The report.html beside")
-def test_a_signal_does_not_part_the_model_from_its_report(capsys, monkeypatch):
+def test_a_signal_does_not_part_the_model_from_its_report(capsys, monkeypatch, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     old_report, rename = Path("fit/report.html").read_bytes(), Path.replace
     monkeypatch.setattr(Path, "replace", lambda *paths: (rename(*paths), signal.raise_signal(signal.SIGINT)))
     assert run(capsys, *FIT, "--seed=1")[0] == 130

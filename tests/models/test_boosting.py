@@ -18,6 +18,7 @@ def make_model(task, risk, **options):
 
 
 @pytest.mark.parametrize("task", ["logistic", "multinomial", "squared"])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")  # LightGBM 4.6's own
 def test_the_mean_grows_lightgbms_own_trees(task):
     X, y, weights, _ = make_data(task, rows=500, noise=2)
     weights /= weights.mean()

@@ -20,12 +20,16 @@ def test_files_of_format_1_predict_what_they_did(saved, folder):
         assert_allclose(model.predict_proba(rows), expected["predict_proba"], rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["thresholds", "blind_thresholds", "loss_layer", "frequencies"])
+@pytest.mark.parametrize("name", ["thresholds", "blind_thresholds", "loss_layer", "frequencies", "adapted"])
 def test_files_of_format_2_predict_what_they_did(folder, name):
     folder = folder.with_name("format_2")
     model, rows = sw.load(folder / f"{name}.seawall"), folder / "new_rows.csv"
     found = (
-        [model.predict_proba(rows, calibrated=each) for each in (False, True)] if model.classes else model.predict(rows)
+        [model.predict_proba(rows, calibrated=each) for each in (False, True)]
+        if model.classes
+        else model.predict_interval(rows)
+        if name == "adapted"
+        else model.predict(rows)
     )
     assert_allclose(found, json.loads((folder / "expected.json").read_text())[name], rtol=1e-9)
 

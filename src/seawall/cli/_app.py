@@ -11,13 +11,15 @@ import typer
 
 from seawall import __version__
 from seawall._core import ON_COMMAND_LINE, InputError
+from seawall.cli._adapt import adapt
 from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
 from seawall.cli._output import note
 from seawall.cli._predict import predict
+from seawall.cli._shift import shift
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, fit, predict, audit):
+for command in (demo, fit, predict, audit, shift, adapt):
     app.command()(command)
 
 

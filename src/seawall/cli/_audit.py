@@ -38,9 +38,9 @@ def audit(
     """Show where any model fails, from its predictions on held-out rows."""
     from seawall.report import write_report
     from seawall.workflow.audit import Question, audit_table
-    from seawall.workflow.folder import audit_output
+    from seawall.workflow.folder import page_output
 
-    pages = [] if out is None else [audit_output(out)]
+    pages = [] if out is None else [page_output(out, "Audit")]
     check_outputs(pages, [file])
     columns = {"subgroups": families(subgroups), "drop": drop, "weight": weight, "id": entity}
     report = audit_table(

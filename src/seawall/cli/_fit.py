@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from seawall.cli._launch import joined
-from seawall.cli._options import AsJson, Drop, Entity, Families, Protect, Seed, Task, Weight, families
+from seawall.cli._options import AsJson, Drop, Entity, Families, Folder, Protect, Seed, Task, Weight, families
 from seawall.cli._output import json_result, note, progress, result
 from seawall.cli._reading import with_reading_options
 
-Folder = Annotated[Path, Option(metavar="DIR", help="The folder for model.seawall and report.html.")]
 _RISK_HELP = "Fit this risk and search for no other: mean, cvar, chi2, kl, cressie-read or worst-subgroup."
+_OBJECTIVE_HELP = "A quantity's loss: squared, absolute, pinball:quantile=0.9, poisson, gamma or tweedie."
 _STREAM_HELP = "Fit a linear model to a Parquet file in parts. By default from 100 million cells."
 _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."
 
@@ -30,8 +30,10 @@ def fit(
     weight: Weight = None,
     time: Annotated[str | None, Option(metavar="COL", help="Test on the rows that are latest in this.")] = None,
     entity: Entity = None,
+    domain: Annotated[str | None, Option(metavar="COL", help="Report the loss on a left-out value of this.")] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Test on this table, and train on all rows.")] = None,
     task: Task = "auto",
+    objective: Annotated[str | None, Option(metavar="NAME", help=_OBJECTIVE_HELP)] = None,
     max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
     refit: Annotated[bool, Option("--refit", help="After measuring the model, train it again on all rows.")] = False,
     seed: Seed = 0,
@@ -60,6 +62,8 @@ def fit(
             id=entity,
             test=test,
             task=task,
+            domain=domain,
+            objective=objective,
             max_mean_increase=max_mean_increase,
             refit=refit,
             seed=seed,

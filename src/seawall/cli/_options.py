@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -12,6 +13,7 @@ Weight = Annotated[str | None, Option(metavar="COL", help="A column of sample we
 Entity = Annotated[str | None, Option("--id", metavar="COL", help="A column that names a repeated entity.")]
 Task = Annotated[str, Option(metavar="auto|classification|regression", help="Whether the target holds classes.")]
 Seed = Annotated[int, Option(metavar="N", help="Chooses the random splits.")]
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder for model.seawall and report.html.")]
 AsJson = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
 
 

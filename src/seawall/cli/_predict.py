@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from seawall._core import check_outputs, write_atomically
+from seawall._core import InputError, check_outputs, write_atomically
 from seawall.cli._output import note
 from seawall.cli._reading import with_reading_options
 
+_INTERVAL_HELP = "Add low and high, or the possible classes, which hold the truth this often: 0.9, say."
+_RISK_HELP = "Keep that coverage under a shift, as with chi2:radius=0.1, or in each subgroup: worst-subgroup."
 _OUT_HELP = "Write here, and not to standard output. It may end in .csv, .tsv, .parquet, .json, .jsonl or .gz."
 
 
@@ -21,6 +23,8 @@ def predict(
     keep: Annotated[list[str] | None, Option(metavar="COL,COL", help="Columns to copy into the output.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help=_OUT_HELP)] = None,
     calibrated: Annotated[bool, Option("--calibrated", help="Give probabilities that are true frequencies.")] = False,
+    interval: Annotated[float | None, Option(metavar="LEVEL", help=_INTERVAL_HELP)] = None,
+    risk: Annotated[str | None, Option(metavar="NAME:KEY=VALUE", help=_RISK_HELP)] = None,
     explain: Annotated[bool, Option("--explain", help="Add each row's three largest contributions.")] = False,
     reading: dict[str, Any] | None = None,
 ) -> None:
@@ -28,11 +32,20 @@ def predict(
     out = None if out == Path("-") else out
     check_outputs([out] if out else [], [model, file])
 
+    if risk is not None and interval is None:
+        raise InputError("--risk widens intervals, and changes no prediction. Add --interval 0.9, or leave it out.")
+
+    from seawall.storage import Coverage
     from seawall.workflow.predict import load, prediction_frames, writer_for
 
     names = [name.strip() for text in keep or () for name in text.split(",") if name.strip()]
     write, stored = writer_for(out), load(model)._stored
-    pieces = write(prediction_frames(stored, file, names, reading or {}, note, calibrated=calibrated, explain=explain))
+    coverage = None if interval is None else Coverage(stored, interval, risk)
+    pieces = write(
+        prediction_frames(
+            stored, file, names, reading or {}, note, calibrated=calibrated, explain=explain, coverage=coverage
+        )
+    )
     if out is None:
         for piece in pieces:
             sys.stdout.buffer.write(piece)

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from seawall.losses import EPS, Squared
+from seawall.losses import EPS, regression_loss
+from seawall.objectives import Objective
+
+_SQUARED = Objective()
 
 
 class Outcomes(NamedTuple):
@@ -25,9 +28,10 @@ class Outcomes(NamedTuple):
         )
 
 
-def of_numbers(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:
-    losses = Squared(torch.tensor(targets)).values(torch.tensor(predictions, dtype=torch.float64)[None])
-    return Outcomes(losses.numpy(), "squared error", None, targets, predictions)
+def of_numbers(targets: np.ndarray, predictions: np.ndarray, objective: Objective = _SQUARED) -> Outcomes:
+    scores = torch.tensor(objective.scores(predictions), dtype=torch.float64)
+    losses = regression_loss(objective, torch.tensor(targets)).values(scores[None])
+    return Outcomes(losses.numpy(), objective.loss_name, None, targets, predictions)
 
 
 def of_labels(targets: np.ndarray, predictions: np.ndarray) -> Outcomes:

@@ -7,15 +7,20 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import softmax
 
 from seawall.evaluation._estimate import Sample, paired_gain
-from seawall.evaluation._outcomes import of_probabilities
+from seawall.evaluation._outcomes import of_numbers, of_probabilities
+from seawall.objectives import Objective
 from seawall.risks import Mean, Risk
 
 _SOFTEST = 0.01
 
 
-def constant_losses(sample: Sample, y: np.ndarray, *, has_classes: bool) -> np.ndarray:
-    """Those of the best constant prediction."""
-    return np.asarray(-np.log(np.bincount(y, sample.base)[y]) if has_classes else (y - sample.base @ y) ** 2)
+def constant_losses(sample: Sample, y: np.ndarray, objective: Objective | None) -> np.ndarray:
+    """Those of the best constant prediction. Classes have no objective."""
+    if objective is None:
+        return np.asarray(-np.log(np.bincount(y, sample.base)[y]))
+    q = objective.quantile
+    best = sample.base @ y if q is None else np.quantile(y, q, weights=sample.base, method="inverted_cdf")
+    return of_numbers(y, np.full(len(y), best if objective.power is None else max(best, 1e-100)), objective).losses
 
 
 def is_guessing(errors: Sample, classes: int) -> bool:

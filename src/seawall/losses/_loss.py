@@ -42,11 +42,8 @@ class Curvature(NamedTuple):
         return total
 
 
-class Loss(ABC):
-    """A convex loss, bound to its targets.
-
-    A *slope* is a derivative in the predictions. The slopes that the loss can have form its conjugate's domain.
-    """
+class BareLoss(ABC):
+    """A convex loss, bound to its targets, with as much as trees need. A *slope* is a derivative in the predictions."""
 
     outputs = 1
     lower_bound = 0.0  # of every row's loss
@@ -65,6 +62,10 @@ class Loss(ABC):
     @abstractmethod
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
         """Slopes and curvature. ``damping``, up to 1, lends curvature to rows on which the loss has none."""
+
+
+class Loss(BareLoss):
+    """One that the solver can certify. The slopes that it can have form its conjugate's domain."""
 
     @abstractmethod
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:

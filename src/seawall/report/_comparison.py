@@ -19,6 +19,7 @@ from seawall.report._sections import (
     subgroup_blocks,
     tail_blocks,
 )
+from seawall.report._travel import Travel, travel_blocks
 from seawall.report.blocks import Block, Report
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 
@@ -31,6 +32,8 @@ class Evidence(NamedTuple):
     label: str  # of the chosen candidate
     kinds: tuple[str, str]
     layer_gap: float | None
+    travel: Travel | None
+    cross_validated_loss: float | None  # of the ordinary model
     by_errors: bool  # whether error rates are protected, and not losses
     has_skill: bool  # whether either model beats a constant
     degenerate: str  # what the saved model does, if it is of no use as it is
@@ -142,7 +145,10 @@ class Comparison(Report):
 
     def _contents(self) -> tuple[str, str, list[Block]]:
         models, evidence = self._models, self._evidence
-        extra = {"model": list(evidence.kinds), "risk": [repr(Mean()), evidence.label]}
+        extra = {
+            "model": list(evidence.kinds),
+            "risk": [evidence.label if self.risk == Mean() else repr(Mean()), evidence.label],
+        }
         if self.gaps is not None:
             extra["certified gap"] = ["" if gap is None else f"{gap:.1e}" for gap in self.gaps]
         if evidence.layer_gap is not None:
@@ -158,7 +164,11 @@ class Comparison(Report):
             *curve_blocks(models),
             *candidate_blocks(self.candidates, self._protected_name),
         ]
-        blocks += [*importance_blocks(evidence.importances, self._protected_name), *tail_blocks(models)]
+        blocks += [
+            *travel_blocks(evidence.travel),
+            *importance_blocks(evidence.importances, self._protected_name),
+            *tail_blocks(models),
+        ]
         return self.title, self.verdict, [*blocks, *calibration_blocks(models), *note_blocks(self.notes)]
 
 

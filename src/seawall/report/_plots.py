@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PLOTTED = 20
-_GREY, _BLUE, _ORANGE = "#6b7280", "#0b62a4", "#c2570c"
+GREY, BLUE, _ORANGE = "#6b7280", "#0b62a4", "#c2570c"
 
 
 def curve_plot(models: Models, *, errors: bool) -> Plot:
@@ -33,7 +33,7 @@ def curve_plot(models: Models, *, errors: bool) -> Plot:
             axes.plot(shares, values, color=colour, label=name)
             faces = [colour if each.supported else "white" for each in figures]
             axes.scatter(shares, values, s=18, facecolors=faces, edgecolors=colour, zorder=3)
-        axes.axvline(findings.protect, color=_GREY, linestyle=":", linewidth=1)
+        axes.axvline(findings.protect, color=GREY, linestyle=":", linewidth=1)
         axes.set_xscale("log")
         axes.set_xticks([1, 0.3, 0.1, 0.03, 0.01], ["100%", "30%", "10%", "3%", "1%"])
         axes.minorticks_off()
@@ -54,7 +54,7 @@ def trade_off_plot(candidates: Sequence[Candidate], protected_name: str) -> Plot
     def draw(axes: "Axes") -> None:
         kinds = dict.fromkeys(each.model for each in candidates)
         for model, (colour, marker) in zip(
-            reversed(kinds), itertools.cycle([(_BLUE, "o"), (_ORANGE, "s"), (_GREY, "^")])
+            reversed(kinds), itertools.cycle([(BLUE, "o"), (_ORANGE, "s"), (GREY, "^")])
         ):
             points = [(each.mean_loss, each.protected_loss) for each in candidates if each.model == model]
             x, y = np.transpose(points)
@@ -73,7 +73,7 @@ def trade_off_plot(candidates: Sequence[Candidate], protected_name: str) -> Plot
 
 def calibration_plot(models: Models) -> Plot:
     def draw(axes: "Axes") -> None:
-        axes.plot([0, 1], [0, 1], color=_GREY, linestyle=":", linewidth=1)
+        axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
         for name, findings, colour in _coloured(models):
             assert findings.calibration is not None
             axes.plot(
@@ -87,7 +87,7 @@ def calibration_plot(models: Models) -> Plot:
 
 
 def _coloured(models: Models) -> Iterator[tuple[str, Findings, str]]:
-    for (name, findings), colour in zip(models.items(), (_GREY, _BLUE)[-len(models) :], strict=True):
+    for (name, findings), colour in zip(models.items(), (GREY, BLUE)[-len(models) :], strict=True):
         yield name, findings, colour
 
 

@@ -12,7 +12,9 @@ def page_of(report: Report) -> bytes:
 
 
 def write_report(report: Report, path: str | os.PathLike[str]) -> None:
-    """Write the result of `audit`, or the ``.report`` of `fit_table`, as one HTML page that needs no network."""
+    """Write the result of `audit` or `shift`, or a model's ``.report``, as one HTML page that needs no network."""
     if not isinstance(report, Report):
-        raise InputError(f"report must come from audit(...) or fit_table(...).report, got {type(report).__name__}.")
+        raise InputError(
+            f"report must come from audit(...), shift(...) or fit_table(...).report, got {type(report).__name__}."
+        )
     write_atomically({Path(path): page_of(report)})

@@ -10,10 +10,12 @@ import safetensors
 import safetensors.numpy
 
 from seawall._core import InputError, expect, expect_list
+from seawall.models.deployed import Correction, Errors
 from seawall.models.kinds import KINDS
 from seawall.models.scores import Arrays
-from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of
-from seawall.tables import Encoder, ReadingDefaults
+from seawall.objectives import Objective
+from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of, outputs_for
+from seawall.tables import Encoder, Profile, ReadingDefaults
 
 FORMAT = 2
 _STAGES_OF_FORMAT_1 = ["habits", "encoder", "estimator"]
@@ -70,8 +72,19 @@ def _stage(key: str, entry: Any, arrays: Arrays, encoder: Encoder, classes: list
     if name == "frequencies" and entry is None:
         return Frequencies(None)
     if name in ("estimator", "frequencies"):
-        predictor = Predictor.of(KINDS[expect(entry, dict)["kind"]], own, encoder, classes)
+        share, bounds = expect(expect(entry, dict).get("share", 1.0), float), expect(entry.get("bounds", {}), dict)
+        if not 0 < share <= 1 or any(
+            len(expect_list(each, float, distinct=False)) != 2 or each[0] > each[1] for each in bounds.values()
+        ):
+            raise ValueError("a predictor's share or bounds are out of range")
+        predictor = Predictor.of(KINDS[entry["kind"]], own, encoder, classes, share=share, bounds=bounds)
         return predictor if name == "estimator" else Frequencies(predictor)
+    if name in ("objective", "profile"):
+        return (Objective if name == "objective" else Profile).from_json(entry)
+    if name == "errors":
+        return Errors.from_stored(entry, own, width=len(encoder.categorical_for_trees))
+    if name == "correction":
+        return Correction.from_stored(own, encoder, outputs_for(classes))
     return LAYERS[name].from_stored(expect(entry, dict), own, width=encoder.linear_width, classes=len(classes or ()))
 
 

@@ -1,6 +1,6 @@
 """From files to typed columns, and from columns to the numbers that a model takes."""
 
-from seawall.tables._later import read_later_table, read_parts_for_model
+from seawall.tables._later import cells_as_written, read_beside, read_later_table, read_parts_for_model, respelled
 from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
 from seawall.tables._table import Table
@@ -12,7 +12,8 @@ from seawall.tables.cells import (
     match_labels,
     tells_apart,
     truths,
+    type_name,
 )
-from seawall.tables.features import Encoder, UnfamiliarLabels, leak_warnings, screen_columns
+from seawall.tables.features import Encoder, Profile, Strays, UnfamiliarLabels, clipped, leak_warnings, screen_columns
 from seawall.tables.formats import as_written, for_json, safe_csv, safe_rows, source_name
 from seawall.tables.reading import Reading, ReadingDefaults, is_marker, match_names

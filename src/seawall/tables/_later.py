@@ -1,6 +1,6 @@
 """Reading a later table the way an earlier one was read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -93,6 +93,29 @@ def read_parts_for_model(
         yield Table(features, job.name), pl.DataFrame(copied)
     reader.finish()
     yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
+
+
+def read_beside(
+    source: Any,
+    reading: Reading,
+    *,
+    types: Mapping[str, str],
+    defaults: ReadingDefaults,
+    optional: Collection[str],
+    target: str | None,
+) -> tuple[Table, pl.DataFrame]:
+    """A whole table as an earlier one was read, though it may lack the ``optional`` columns; and all its cells."""
+    job = later_job(source, reading, types, defaults)
+    job.optional, job.shares_flags = target, True
+    cells = read_cells(source, job)
+    found = match_names(types, cells.columns)
+    wanted = {name: kind for name, kind in types.items() if name in found or name not in optional}
+    table = _columns(cells, job, wanted or types, "the earlier table has it")
+    return table, cells
+
+
+def cells_as_written(cells: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([as_displayed(each) if each.dtype == pl.String else narrowed(each) for each in cells])
 
 
 def _copied(column: pl.Series, is_fractional: bool, job: Job) -> pl.Series:

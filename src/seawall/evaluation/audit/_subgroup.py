@@ -78,6 +78,9 @@ def _residuals(sample: Sample, outcomes: Outcomes, loss: Estimate) -> dict[str, 
     assert outcomes.targets is not None
     assert outcomes.predictions is not None
     targets, residuals = outcomes.targets, outcomes.predictions - outcomes.targets
+    if outcomes.loss_name != "squared error":
+        sample = sample.with_losses(residuals**2)
+        loss = estimate(sample, Mean(), binary=False)
     return {
         "rmse": Estimate(math.sqrt(loss.value), math.sqrt(loss.low), math.sqrt(loss.high), loss.rows),
         "mae": estimate(sample.with_losses(np.abs(residuals)), Mean(), binary=False),

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight
 
 from seawall._core import check_unmasked
-from seawall.losses import Loss
+from seawall.losses import BareLoss
 from seawall.risks import Batch, Risk, WorstCase, check_risk, known_ambiguity, read_batch
 from seawall.subgroups import read_membership
 
@@ -57,7 +57,7 @@ class RiskEstimator(BaseEstimator):
         return self
 
     def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's loss: a classifier's cross-entropy, or a regressor's squared or Huber loss."""
+        """Each row's loss: a classifier's cross-entropy, or the one that a regressor minimises."""
         return self._losses_of(self._scores(X), y)
 
     def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
@@ -80,7 +80,7 @@ class RiskEstimator(BaseEstimator):
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         raise NotImplementedError
 
-    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> BareLoss:
         raise NotImplementedError
 
     def _chosen_risk(self) -> Risk:

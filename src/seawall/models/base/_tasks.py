@@ -1,6 +1,6 @@
 """Classification and regression on top of any model that gives raw scores."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -8,11 +8,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from seawall._core import InputError, check_choice, check_number
-from seawall.losses import Huber, Loss, Squared, cross_entropy
+from seawall.losses import BareLoss, Huber, Loss, cross_entropy, regression_loss
 from seawall.models.base._arrays import as_tensor
 from seawall.models.base._risk_estimator import RiskEstimator, Targets
 from seawall.models.base._row_losses import class_codes, numeric_targets
 from seawall.models.scores import log_probabilities_of, probabilities_of
+from seawall.objectives import OBJECTIVES, Objective
 from seawall.risks import Batch, Chi2
 
 # A fit holds about ten numbers for each row and class.
@@ -65,24 +66,36 @@ class Classifier(ClassifierMixin, RiskEstimator):
 
 class Regressor(RegressorMixin, RiskEstimator):
     _default_risk = Chi2(radius=0.1)
+    _losses: ClassVar[tuple[str, ...]] = ("squared", "huber")
     loss: str
     delta: float | None
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets."""
-        return self._scores(X)[:, 0]
+        return self._objective().predictions(self._scores(X)[:, 0])
 
     def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
         return self._loss(numeric_targets(y, len(scores))).values(as_tensor(scores.T)).numpy()
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
+        if self._objective().power is not None:
+            if not (values := numeric_targets(y, len(y))).any():
+                raise InputError(f'y is 0 in every row, so loss="{self.loss}" has no optimum. Give more rows.')
+            return Targets(values, 0.0, 1.0)
         return Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=getattr(self, "fit_intercept", True))
 
-    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
-        if check_choice("loss", self.loss, ("squared", "huber")) == "huber":
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> BareLoss:
+        if self.loss in OBJECTIVES and self.loss not in self._losses:
+            raise InputError(f'A linear model cannot be certified under loss="{self.loss}". Use DROBoostingRegressor.')
+        if check_choice("loss", self.loss, self._losses) == "huber":
             advice = "It is the residual at which the loss turns from a parabola into a line."
             delta = 1.0 if self.delta is None else check_number("delta", self.delta, above=0, advice=advice)
             return Huber(as_tensor(targets, device), delta)
         if self.delta is not None:
             raise InputError(f'delta={self.delta!r} applies only to loss="huber". Set that, or leave delta out.')
-        return Squared(as_tensor(targets, device))
+        self._objective().check_targets(targets)
+        return regression_loss(self._objective(), as_tensor(targets, device))
+
+    def _objective(self) -> Objective:
+        name = self.loss if self.loss in OBJECTIVES and self.loss in self._losses else "squared"
+        return Objective.of(name, getattr(self, "quantile", None), getattr(self, "power", None), argument="loss")

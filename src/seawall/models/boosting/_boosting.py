@@ -25,6 +25,10 @@ _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "
 
 
 class BoostingEstimator(RiskEstimator):
+    # For pickles from before these existed.
+    extra_trees = False
+    monotone_constraints: Any = None
+
     def __init__(
         self,
         risk: Risk | None = None,
@@ -34,6 +38,7 @@ class BoostingEstimator(RiskEstimator):
         num_leaves: int = 31,
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
+        extra_trees: bool = False,
         categorical_features: Any = None,
         monotone_constraints: Any = None,
         early_stopping: bool | str = "auto",
@@ -48,6 +53,7 @@ class BoostingEstimator(RiskEstimator):
         self.num_leaves = num_leaves
         self.min_child_samples = min_child_samples
         self.reg_lambda = reg_lambda
+        self.extra_trees = extra_trees
         self.categorical_features = categorical_features
         self.monotone_constraints = monotone_constraints
         self.early_stopping = early_stopping
@@ -192,6 +198,7 @@ class BoostingEstimator(RiskEstimator):
             "num_leaves": check_integer("num_leaves", self.num_leaves, at_least=2),
             "min_data_in_leaf": check_integer("min_child_samples", self.min_child_samples, at_least=1),
             "lambda_l2": check_number("reg_lambda", self.reg_lambda, at_least=0),
+            "extra_trees": bool(self.extra_trees),
             "num_threads": self._threads(),
             "deterministic": True,
             "force_row_wise": True,

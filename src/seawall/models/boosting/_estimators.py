@@ -4,6 +4,7 @@ from typing import Any
 
 from seawall.models.base import Classifier, Regressor
 from seawall.models.boosting._boosting import BoostingEstimator
+from seawall.objectives import OBJECTIVES
 from seawall.risks import Risk
 
 
@@ -15,6 +16,7 @@ class DROBoostingClassifier(Classifier, BoostingEstimator):
         n_estimators: The most rounds of boosting.
         learning_rate, num_leaves, min_child_samples, reg_lambda: As in LightGBM, which estimates a leaf's rows from
             their weight in the risk.
+        extra_trees: Whether each split is drawn at random, which gives smoother models that need more rounds.
         categorical_features: Names, positions or a mask. None takes a data frame's text and categorical columns.
             In an array such columns hold codes from 0.
         monotone_constraints: For each feature 1 if the prediction may only rise with it, -1 if only fall, and 0 if
@@ -35,10 +37,20 @@ class DROBoostingClassifier(Classifier, BoostingEstimator):
 
 
 class DROBoostingRegressor(Regressor, BoostingEstimator):
-    """LightGBM trees that descend the risk of squared or Huber losses.
+    """LightGBM trees that descend the risk of a quantity's losses.
 
-    ``risk``, ``loss`` and ``delta`` are those of `DROLinearRegressor`, and the rest of `DROBoostingClassifier`.
+    ``risk`` and ``delta`` are those of `DROLinearRegressor`, and the other options those of `DROBoostingClassifier`.
+
+    Args:
+        loss: "squared", "huber", "absolute" or "pinball"; or the deviance "poisson", "gamma" or "tweedie", under which
+            the trees model the logarithm of the mean.
+        quantile: For "pinball". None is the median.
+        power: For "tweedie", from 1 to 2. None is 1.5.
     """
+
+    _losses = ("huber", *OBJECTIVES)
+    quantile: float | None = None  # for pickles from before these existed
+    power: float | None = None
 
     def __init__(
         self,
@@ -46,11 +58,14 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         *,
         loss: str = "squared",
         delta: float | None = None,
+        quantile: float | None = None,
+        power: float | None = None,
         n_estimators: int = 500,
         learning_rate: float = 0.1,
         num_leaves: int = 31,
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
+        extra_trees: bool = False,
         categorical_features: Any = None,
         monotone_constraints: Any = None,
         early_stopping: bool | str = "auto",
@@ -66,6 +81,7 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
             num_leaves=num_leaves,
             min_child_samples=min_child_samples,
             reg_lambda=reg_lambda,
+            extra_trees=extra_trees,
             categorical_features=categorical_features,
             monotone_constraints=monotone_constraints,
             early_stopping=early_stopping,
@@ -76,3 +92,5 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         )
         self.loss = loss
         self.delta = delta
+        self.quantile = quantile
+        self.power = power

@@ -1,14 +1,16 @@
 """Growing LightGBM trees against a risk."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from seawall.losses import Loss
+from seawall.losses import BareLoss, Deviance, Loss
 from seawall.models.scores import Forest
 from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity, read_batch, worst_case_among
@@ -24,7 +26,7 @@ class Part:
     """The training or the validation rows."""
 
     X: Any
-    loss: Loss
+    loss: BareLoss
     weights: Tensor | None
     subgroups: Membership | None
 
@@ -78,6 +80,8 @@ def grow(
         # Each class's tree moves at once, and together they would overshoot by this factor.
         overlap = outputs / (outputs - 1) if outputs > 1 else 1.0
         weights = masses * len(masses)
+        if not isinstance(train.loss, Loss):  # so that the ridge means what it does under the squared loss
+            weights = weights * (2 / float(bends[0] @ masses))
         return (slopes * weights / scale).squeeze(0).numpy().T, (bends * weights * overlap).squeeze(0).numpy().T
 
     history: list[float] = []
@@ -113,6 +117,8 @@ def _even_masses(risk: Risk, train: Part, like: Tensor) -> Tensor:
 
 
 def _best_constant(risk: Risk, train: Part) -> Tensor:
+    if not isinstance(train.loss, Loss):
+        return _searched_constant(risk, train)
     # The solver cannot fit a risk that is known only by its worst case.
     risk = Mean() if known_ambiguity(risk) is None else risk
     zeros = torch.zeros(train.X.shape[0], dtype=torch.float64)
@@ -120,3 +126,15 @@ def _best_constant(risk: Risk, train: Part) -> Tensor:
     nothing = np.zeros((train.X.shape[0], 1))
     options: dict[str, Any] = {"penalty": Ridge(1.0), "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}
     return fit_linear(nothing, train.loss, risk, base=base, labels=labels, intercept=True, **options).intercepts
+
+
+def _searched_constant(risk: Risk, train: Part) -> Tensor:
+    y = train.loss.targets
+    ends = (math.log(y.mean()) - 20, math.log(y.max())) if isinstance(train.loss, Deviance) and y.any() else y.aminmax()
+    low, high = map(float, ends)
+
+    def value(constant: float) -> float:
+        return float(train.worst_case(risk, torch.full_like(y, constant)[None]).value)
+
+    best = minimize_scalar(value, bounds=(low, high), options={"xatol": 1e-9 * (high - low)}).x if high > low else low
+    return y.new_tensor([best])

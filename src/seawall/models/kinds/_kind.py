@@ -24,6 +24,8 @@ class Scorer(Protocol):
 class ModelKind(ABC):
     name: ClassVar[str]  # in --model, the JSON and model files
     streams: ClassVar[bool] = False  # whether it can be fitted to rows on disk
+    objectives: ClassVar[tuple[str, ...]] = ("squared",)
+    is_averaged: ClassVar[bool] = False  # with its folds' models and its `variants`
 
     @abstractmethod
     def estimators(self) -> tuple[type, type]:
@@ -37,10 +39,6 @@ class ModelKind(ABC):
     def widths(self, encoder: Encoder) -> list[int]:
         """How many encoded columns each feature has."""
 
-    def encode_in_fold(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
-        """The same for an estimator that is not told the `layout`."""
-        return self.encode(encoder, frame)
-
     def layout(self, encoder: Encoder) -> dict[str, Any]:
         """What an estimator must be told of the encoded columns."""
         return {}
@@ -52,6 +50,10 @@ class ModelKind(ABC):
     def looser(self, settings: dict[str, Any]) -> dict[str, Any] | None:
         """Less regularised settings, if there are any. A robust fit must not win merely by feeling its ridge less."""
         return None
+
+    def variants(self, settings: dict[str, Any]) -> list[dict[str, Any]]:
+        """Other settings whose fits err differently, and so are worth averaging with."""
+        return []
 
     def in_folds(self, model: Any) -> dict[str, Any]:
         """Settings that make the fits of a search cheaper."""

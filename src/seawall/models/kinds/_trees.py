@@ -8,12 +8,17 @@ import numpy as np
 import polars as pl
 
 from seawall.models.kinds._kind import ModelKind, Scorer
-from seawall.models.scores import Arrays, Forest, arrays_of, checked_array, load_lightgbm, text_of
+from seawall.models.scores import Arrays, SideTrees, arrays_of_forest
+from seawall.objectives import OBJECTIVES
 from seawall.tables import Encoder
+
+_RANDOM_ROUNDS = 1.6  # as a multiple of the usual trees'
 
 
 class Trees(ModelKind):
     name = "trees"
+    objectives = OBJECTIVES
+    is_averaged = True
 
     def estimators(self) -> tuple[type, type]:
         from seawall.models.boosting import DROBoostingClassifier, DROBoostingRegressor
@@ -26,12 +31,9 @@ class Trees(ModelKind):
     def widths(self, encoder: Encoder) -> list[int]:
         return [len(feature.categorical) for feature in encoder.features.values()]
 
-    def encode_in_fold(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
-        """Typed columns tell the trees which are levels, however this fold's encoder lays them out."""
-        levels = pl.col([f"column_{at}" for at, is_level in enumerate(encoder.categorical_for_trees) if is_level])
-        return pl.DataFrame(self.encode(encoder, frame), orient="row").with_columns(
-            levels.fill_nan(None).cast(pl.Int64).cast(pl.String)
-        )
+    def variants(self, settings: dict[str, Any]) -> list[dict[str, Any]]:
+        """Random splits give smoother functions, which go less wrong where rows were few."""
+        return [settings | {"extra_trees": True, "n_estimators": round(_RANDOM_ROUNDS * settings["n_estimators"])}]
 
     def layout(self, encoder: Encoder) -> dict[str, Any]:
         return {"categorical_features": encoder.categorical_for_trees}
@@ -46,16 +48,7 @@ class Trees(ModelKind):
         return settings if self.stops_early(models[0]) else {}
 
     def arrays(self, estimator: Any) -> Arrays:
-        booster, offset, scale, _ = estimator._forest
-        trees = arrays_of("" if booster is None else booster.model_to_string())
-        return {"offset": offset, "scale": np.array([scale], dtype=np.float64), **trees}
+        return arrays_of_forest(estimator._forest)
 
     def scorer(self, arrays: Arrays, encoder: Encoder, outputs: int) -> Scorer:
-        text = text_of(arrays, len(encoder.categorical_for_trees), outputs)
-        offset, scale = checked_array(arrays, "offset", (outputs,)), checked_array(arrays, "scale", (1,))
-        return Forest(
-            None if text is None else load_lightgbm().Booster(model_str=text),
-            offset,
-            float(scale[0]),
-            "leaf_count" in arrays,
-        )
+        return SideTrees.from_stored(arrays, len(encoder.categorical_for_trees), outputs).forest

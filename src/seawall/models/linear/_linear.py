@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from seawall._core import CollapseWarning, check_integer, check_number, check_unmasked, refuse
+from seawall.losses import Loss
 from seawall.models.base import (
     FLAT,
     RiskEstimator,
@@ -67,6 +68,7 @@ class LinearEstimator(RiskEstimator):
         """Fit checked rows, starting from the ``earlier`` coefficients if they have the right shape."""
         risk, device = self._chosen_risk(), torch.device(self.device)
         loss, start = self._loss(targets.values, device), None
+        assert isinstance(loss, Loss)
         if earlier is not None and np.atleast_2d(earlier).shape == (loss.outputs, self.n_features_in_):
             start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
 

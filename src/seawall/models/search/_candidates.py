@@ -21,8 +21,9 @@ class Trial(NamedTuple):
     sample: Sample
     mean_loss: float
     protected_loss: float
-    scores: np.ndarray  # out of fold: each class's log-probability, or the one prediction
+    scores: np.ndarray  # out of fold: each class's log-probability, or the one raw score
     refit: dict[str, Any]  # the params for a fit to all rows
+    models: Sequence[Any] = ()  # of the folds
 
 
 Settings = dict[str, Any]

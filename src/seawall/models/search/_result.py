@@ -1,5 +1,6 @@
 """A search over risks, and what it found."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -63,10 +64,12 @@ def search_risks(
     max_rows: int | None = 50_000,
     loosen: bool = False,
     every: int = 1,
+    hopeless: float = math.inf,
 ) -> SearchResult:
     """The arguments are those of `RobustnessSearchCV`, already checked.
 
     ``loosen`` lets the ordinary model be less regularised than the estimator, and ``every`` thins the automatic risks.
+    None of those is tried if the ordinary model's loss is above ``hopeless``.
     """
     model, by_subgroup = final_step(estimator), data.subgroups is not None
     kind, classes = kind_of(model), np.unique(data.y) if is_classifier(model) else None
@@ -86,11 +89,13 @@ def search_risks(
             settings = "".join(f", {name}={value:g}" for name, value in params.items() if name != "risk")
             log(f"{params['risk']!r}{settings}: mean loss {mean:.4g}, protected loss {worst:.4g}")
         refit = kind.in_refit([fold.model for fold in folds], [len(data.y) / fold.training_rows for fold in folds])
-        return Trial(params, sample, mean, worst, scores, params | refit)
+        return Trial(params, sample, mean, worst, scores, params | refit, [copy.copy(fold.model) for fold in folds])
 
     def path(mean_loss: float) -> Sequence[Risk]:
         if risks is not None:
             return [risk for risk in risks if risk != Mean()]
+        if mean_loss > hopeless:
+            return []
         return default_risks(
             classifier=classes is not None, subgroups=by_subgroup, protect=protect, mean_loss=mean_loss
         )[::every]

@@ -2,4 +2,5 @@
 
 from seawall.tables.features._encoder import Encoder, UnfamiliarLabels
 from seawall.tables.features._leaks import leak_warnings
+from seawall.tables.features._profile import Profile, Strays, clipped
 from seawall.tables.features._screen import screen_columns

@@ -16,7 +16,7 @@ from seawall.subgroups import MAX_SUBGROUPS, Membership, columns_of, read_member
 from seawall.tables import as_written
 from seawall.workflow.audit._classes import UNNAMED
 from seawall.workflow.audit._predictions import Question, outcomes_of
-from seawall.workflow.rows import Notes
+from seawall.workflow.notes import Notes
 
 
 @errors_for_caller()

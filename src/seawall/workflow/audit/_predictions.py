@@ -8,7 +8,8 @@ import polars as pl
 from seawall._core import InputError, check_choice, check_number
 from seawall.evaluation import Outcomes, of_labels, of_numbers, of_probabilities
 from seawall.workflow.audit._classes import labels_named_by, match_classes
-from seawall.workflow.rows import FEW_VALUES, TASKS, Log
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import FEW_VALUES, TASKS
 
 _ROUNDED_SUM = 0.02
 _SUSPECT_SHORTFALL = 0.02  # a model that knows nothing falls short by about 0

@@ -15,9 +15,10 @@ from seawall.tables import Reading, read_table, screen_columns
 from seawall.workflow.audit._arrays import make_audit
 from seawall.workflow.audit._classes import identity_columns
 from seawall.workflow.audit._predictions import Question, outcomes_of
-from seawall.workflow.rows import Log, Notes, Roles, find_listed, grouping_of, ranks_of, usable_rows
+from seawall.workflow.notes import Log, Notes
+from seawall.workflow.rows import Roles, find_listed, grouping_of, ranks_of, usable_rows
 
-_OUTPUT = re.compile(r"prediction|probability_.*|(reason|contribution)_\d", re.DOTALL)
+_OUTPUT = re.compile(r"prediction|(probability|possible)_.*|(reason|contribution)_\d", re.DOTALL)
 
 
 def audit_table(

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from seawall import __version__
 from seawall._core import InputError
 from seawall.evaluation import ENOUGH_ROWS, Sample, constant_losses, is_guessing, paired_gain, skill, softened
-from seawall.report import Audit, Comparison, Evidence
+from seawall.report import Audit, Comparison, Evidence, Travel
 from seawall.report.blocks import JSON_FORMAT
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 from seawall.storage import StoredModel
@@ -20,14 +20,18 @@ from seawall.subgroups import Grouping
 from seawall.workflow.audit import make_audit
 from seawall.workflow.fit._models import Fitted, fit_plan
 from seawall.workflow.fit._reasons import importances, outcomes_on, thinned, turning_share
+from seawall.workflow.fit._travel import travel_of
 from seawall.workflow.rows import Rows
 from seawall.workflow.selection import Choice, FitSpec, Plan, Training, goes_by_errors, is_flat
 
+_FAR_ABOVE = 1.2
+_SLIGHT = 1e-3  # of a constant's loss
 _SKILL_SHOWN = 2.5  # in standard errors; the folds flatter a little, and two models are looked at
 
 
 def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training, spec: FitSpec) -> Comparison:
     (source, roles, *_), held = training.prepared, training.held
+    travel = travel_of(training, choice.ordinary, spec.seed)
     audits = _audit(ordinary.stored, held, spec), _audit(robust.stored, held, spec)
     by_errors, few = goes_by_errors(training) and spec.risk is None, thinned(held, spec.seed)
     protected = WorstSubgroup() if held.subgroups is not None else CVaR(tail=spec.protect)
@@ -35,6 +39,8 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
     evidence = Evidence(
         label=choice.label,
         kinds=(choice.ordinary.kind.name, choice.robust.kind.name),
+        travel=travel,
+        cross_validated_loss=_usual_loss(choice, travel),
         layer_gap=getattr(choice.layer, "gap", None),
         by_errors=by_errors,
         has_skill=_has_skill(audits, choice, held),
@@ -48,6 +54,18 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
             if name in held.features.columns
         },
     )
+    tested, usual = audits[0].worst_case(Mean()), evidence.cross_validated_loss
+    if (
+        usual
+        and tested.low > _FAR_ABOVE * usual
+        and tested.value
+        > _SLIGHT * float(audits[0]._sample.base @ constant_losses(audits[0]._sample, held.y, held.objective))
+    ):
+        spec.notes(
+            f"Warning: The test loss is {tested.value / usual:.2g} times the cross-validated one, so the test rows "
+            "differ from "
+            "the training rows. `seawall shift` shows how, and `seawall adapt` learns from a few of their labels."
+        )
     if evidence.degenerate:
         spec.notes(f"Warning: The saved model {evidence.degenerate}.")
     title, gaps = f"{roles.target} from {Path(source.name).name}", (ordinary.gap, robust.gap)
@@ -73,9 +91,21 @@ def _audit(model: StoredModel, held: Rows, spec: FitSpec) -> Audit:
     return make_audit(sample, outcomes, held.features, protect=spec.protect, seed=spec.seed)
 
 
+def _usual_loss(choice: Choice, travel: Travel | None) -> float | None:
+    """Under random folds. Those of a search by time are not."""
+    seen = choice.out_of_fold
+    if travel is not None and (seen is None or seen.rows.times is not None):
+        return float(
+            np.average([each.usual_loss for each in travel.domains], weights=[each.rows for each in travel.domains])
+        )
+    if seen is None:
+        return None
+    return float(np.average(seen.rows.outcomes(seen.rows.outputs(seen.ordinary)).losses, weights=seen.rows.weights))
+
+
 def _by_attribute(audit: Audit, training: Training) -> Audit | None:
     """Rates such as precision need subgroups that hold every class."""
-    (_, roles, *_, grouping), columns = training.prepared, training.held.attributes
+    roles, grouping, columns = training.prepared.roles, training.prepared.grouping, training.held.attributes
     if grouping is None or not goes_by_errors(training):
         return None
     families = [own for family in roles.families if (own := [name for name in family if name != roles.target])]
@@ -91,7 +121,7 @@ def _by_attribute(audit: Audit, training: Training) -> Audit | None:
 
 def _has_skill(audits: Sequence[Audit], choice: Choice, held: Rows) -> bool:
     """The folds hold three times as many rows, and count for that much."""
-    constant = constant_losses(audits[0]._sample, held.y, has_classes=held.classes is not None)
+    constant = constant_losses(audits[0]._sample, held.y, held.objective)
     own = max(skill(audit._sample, constant) for audit in audits)
     pooled = own if choice.folds_skill is None else (math.sqrt(3) * choice.folds_skill + own) / 2
     return own > _SKILL_SHOWN or (pooled > _SKILL_SHOWN and own > 0)
@@ -121,7 +151,7 @@ def _rival(audits: Sequence[Audit], protected: Risk, choice: Choice, training: T
         log_p, most_loss = np.log(np.maximum(probabilities, 1e-300)), 1.02 * float(robust.base @ robust.losses)
         if found := softened(ordinary, held.y, log_p, protected, most_loss):
             rivals[f"softer probabilities (the ordinary logits times {found[0]:.2f})"] = found[1]
-    kind, params = choice.ordinary
+    kind, params = choice.ordinary[:2]
     if not choice.candidates and (looser := kind.looser(params)):  # a search has tried these already
         with warnings.catch_warnings(action="ignore"):
             model = fit_plan(training, Plan(kind, looser), spec).stored
@@ -146,6 +176,9 @@ def summary_of(report: Comparison, choice: Choice, training: Training, spec: Fit
         "training_rows": training.rows,
         "test_rows": report.robust.rows,
         "importances": [each._asdict() for each in report._evidence.importances],
+        "objective": None if training.held.objective is None else training.held.objective.name,
+        "cross_validated_loss": report._evidence.cross_validated_loss,
+        "left_out": None if (travel := report._evidence.travel) is None else asdict(travel),
         "subgroups": list(map(list, training.prepared.roles.families)),
         "blind": spec.roles.blind,
         "refit": spec.refit,

@@ -7,28 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seawall._core import check_integer, check_outputs, check_share, errors_for_caller, for_caller, write_atomically
+from seawall._core import check_integer, check_outputs, check_share, errors_for_caller, for_caller
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.search import check_budget
-from seawall.report import Comparison, page_of
+from seawall.objectives import Objective
 from seawall.risks import Risk, check_risk, parse_risk
-from seawall.storage import StoredModel, to_bytes
 from seawall.tables import Reading
+from seawall.workflow.fit._errors import for_deployment
 from seawall.workflow.fit._evidence import compare, summary_of
 from seawall.workflow.fit._models import fit_pair
-from seawall.workflow.folder import fit_outputs, stamp_of
-from seawall.workflow.predict import TableModel
-from seawall.workflow.rows import Log, Notes, Roles
+from seawall.workflow.folder import fit_outputs
+from seawall.workflow.notes import Log, Notes
+from seawall.workflow.predict import FittedModel
+from seawall.workflow.rows import Roles
 from seawall.workflow.selection import FitSpec, choose, chosen_again, in_memory_training
 from seawall.workflow.streamed import streamed_training, table_to_stream
-
-
-class FittedModel(TableModel):
-    """A `TableModel` fresh from `fit_table`, which also has the evidence as ``report``."""
-
-    def __init__(self, stored: StoredModel, report: Comparison) -> None:
-        super().__init__(stored)
-        self.report = report
 
 
 @errors_for_caller()
@@ -45,8 +38,10 @@ def fit_table(
     weight: str | None = None,
     time: str | None = None,
     id: str | None = None,
+    domain: str | None = None,
     test: Any = None,
     task: str = "auto",
+    objective: str | None = None,
     max_mean_increase: float | None = None,
     refit: bool = False,
     seed: int = 0,
@@ -67,13 +62,16 @@ def fit_table(
         blind: Keep the subgroups' columns out of the model, so that it decides without them.
         protect: The share of the rows to protect when there are no subgroups, and the tail that is reported.
         risk: Fit this risk, such as ``CVaR(tail=0.2)`` or ``"chi2:penalty=1"``, and search for no other.
-        model: "linear", "trees", or "auto" for the better of the two.
+        model: "linear", "trees", or "auto" for the better of the two or their average.
         drop: Columns not to learn from.
         weight: A column of sample weights.
         time: A column of dates or numbers. The latest rows are tested on, in the search too.
         id: A column whose entities stay on one side of every split.
+        domain: A column of places, sources or the like. It is no feature, and the loss on a left-out one is reported.
         test: A second table to test on, in place of holding rows out.
         task: "classification" or "regression". "auto" takes text and two-valued targets as classes.
+        objective: A quantity's loss, in place of "squared": "absolute", "pinball:quantile=0.9", "poisson", "gamma" or
+            "tweedie:power=1.5". These need trees.
         max_mean_increase: As in `RobustnessSearchCV`.
         refit: After measuring the chosen model, train it again on all rows, and return that one.
         seed: Chooses the splits.
@@ -92,8 +90,9 @@ def fit_table(
         table=table,
         test=test,
         reading=Reading.of(**reading),
-        roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id, blind=bool(blind)),
+        roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id, domain=domain, blind=bool(blind)),
         task=task,
+        objective=None if objective is None else Objective.parse(objective),
         model=model,
         risk=None if risk is None else parse_risk(risk) if isinstance(risk, str) else check_risk(risk),
         protect=check_share("protect", protect),
@@ -111,7 +110,7 @@ def fit_table(
     fitted = _fit(spec)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
-        write_atomically(dict(zip(outputs, (to_bytes(fitted._stored), page_of(fitted.report)), strict=True)))
+        fitted._write(*outputs)
     return fitted
 
 
@@ -124,16 +123,20 @@ def _fit(spec: FitSpec) -> FittedModel:
         # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
         choice = training.ranks.gather(choose(training, spec))[0]
         ordinary, robust = fit_pair(training, choice, spec)
+        held = training.held if spec.test is None else None
+        stored = robust.stored if spec.refit else for_deployment(robust.stored, training, choice, held, spec.seed)
         report = compare(ordinary, robust, choice, training, spec)
         summary = summary_of(report, choice, training, spec)
         if spec.refit:
             with training.on_all_rows() as everything:
-                robust = fit_pair(everything, training.ranks.gather(chosen_again(choice, everything, spec))[0], spec)[1]
+                choice = training.ranks.gather(chosen_again(choice, everything, spec))[0]
+                stored = for_deployment(
+                    fit_pair(everything, choice, spec)[1].stored, everything, choice, None, spec.seed
+                )
                 spec.notes(
                     f"The saved model was trained again on all {everything.rows:,} rows. The figures are from before."
                 )
-    stored = replace(robust.stored, summary=summary)
-    return FittedModel(stored, replace(report, _stamp=stamp_of(to_bytes(stored))))
+    return FittedModel(replace(stored, summary=summary), report)
 
 
 def _is_same(table: Any, test: Any) -> bool:

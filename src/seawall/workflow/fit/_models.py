@@ -1,10 +1,12 @@
 """From a choice to stored models."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 from seawall.storage import Frequencies, Predictor, StoredModel
-from seawall.workflow.selection import Choice, FitSpec, Plan, Training
+from seawall.tables import clipped
+from seawall.workflow.selection import Choice, FitSpec, Plan, Training, bounds_of, fitted
 
 
 class Fitted(NamedTuple):
@@ -13,18 +15,48 @@ class Fitted(NamedTuple):
 
 
 def fit_pair(training: Training, choice: Choice, spec: FitSpec) -> tuple[Fitted, Fitted]:
-    """The ordinary model and the chosen one. A chosen classifier keeps the ordinary one's probabilities as well."""
+    """The ordinary model and the chosen one, which keeps the ordinary one's predictors as well."""
     ordinary = fit_plan(training, choice.ordinary, spec)
-    base = ordinary if choice.robust == choice.ordinary else fit_plan(training, choice.robust, spec)
-    stages = [*base.stored.stages, *filter(None, [choice.layer])]
-    if base.stored.classes is not None:
-        stages.append(Frequencies(None if base is ordinary else ordinary.stored.every(Predictor)[0]))
-    return ordinary, base._replace(stored=replace(base.stored, stages=stages))
+    base = ordinary if choice.robust is choice.ordinary else fit_plan(training, choice.robust, spec)
+    plain = [None] if base is ordinary else ordinary.stored.every(Predictor)
+    return ordinary, base._replace(
+        stored=base.stored.with_stages(*filter(None, [choice.layer]), *map(Frequencies, plain))
+    )
 
 
 def fit_plan(training: Training, plan: Plan, spec: FitSpec) -> Fitted:
-    kind, params = plan
-    spec.progress(f"Fitting {kind.name}, {params['risk']!r}, on {training.rows:,} rows")
-    estimator, (source, roles, *_), classes = training.fit(kind, params), training.prepared, training.sample.classes
-    stages = source.defaults, training.encoder, Predictor.of(kind, kind.arrays(estimator), training.encoder, classes)
-    return Fitted(StoredModel(stages, roles.target, classes, {}), getattr(estimator, "gap_", None))
+    spec.progress(f"Fitting {plan.kind.name}, {plan.params['risk']!r}, on {training.rows:,} rows")
+    (source, roles, *_), rows = training.prepared, training.sample
+    predictors, gap = _predictors(training, plan, 1 - plan.partner_share)
+    if plan.partner is not None:
+        predictors, gap = predictors + _predictors(training, plan.partner, plan.partner_share)[0], None
+    objective = [] if rows.objective is None else [rows.objective._replace(never_negative=training.never_negative)]
+    return Fitted(
+        StoredModel([source.defaults, training.encoder, *predictors, *objective], roles.target, rows.classes, {}), gap
+    )
+
+
+def _predictors(training: Training, plan: Plan, share: float) -> tuple[list[Predictor], float | None]:
+    """The fit to all rows, each variant of it, and the folds' models together weigh alike."""
+    kind, rows = plan.kind, training.sample
+    bounds = bounds_of(rows.features) if plan.clips else {}
+    if bounds:
+        first = fitted(kind, plan.params, replace(rows, features=clipped(rows.features, bounds)), training.encoder)
+    else:
+        first = training.fit(kind, plan.params)
+    with warnings.catch_warnings(action="ignore"):  # the first has given any warning
+        groups = [[first], *([training.fit(kind, params)] for params in kind.variants(plan.params))]
+    groups += [list(plan.folds)] * bool(plan.folds)
+    predictors = [
+        Predictor.of(
+            kind,
+            kind.arrays(model),
+            training.encoder,
+            rows.classes,
+            share=share / len(groups) / len(group),
+            bounds=bounds,
+        )
+        for group in groups
+        for model in group
+    ]
+    return predictors, getattr(first, "gap_", None)

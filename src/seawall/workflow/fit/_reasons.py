@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from seawall.evaluation import Outcomes, Sample, of_numbers, of_probabilities
+from seawall.evaluation import Outcomes, Sample
 from seawall.report import Importance
 from seawall.risks import Risk
 from seawall.storage import StoredModel
@@ -28,11 +28,7 @@ def thinned(rows: Rows, seed: int) -> Rows:
 
 
 def outcomes_on(model: StoredModel, rows: Rows, features: pl.DataFrame | None = None) -> Outcomes:
-    outputs = model.outputs(rows.features if features is None else features)
-    if rows.classes is None:
-        return of_numbers(rows.y, outputs[:, 0])
-    outcomes = of_probabilities(rows.y, outputs)
-    return outcomes._replace(positive=1, positive_name=str(rows.classes[1])) if len(rows.classes) == 2 else outcomes
+    return rows.outcomes(model.outputs(rows.features if features is None else features))
 
 
 def importances(model: StoredModel, rows: Rows, protected: Risk, *, by_errors: bool, seed: int) -> list[Importance]:

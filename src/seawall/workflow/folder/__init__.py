@@ -3,8 +3,9 @@
 from seawall.workflow.folder._folder import (
     MODEL_NAME,
     REPORT_NAME,
-    audit_output,
     fit_outputs,
     is_beside_another_report,
+    page_output,
     stamp_of,
+    unused_path,
 )

@@ -1,6 +1,7 @@
-"""The folder that `fit` and `audit` write into."""
+"""The folder that the commands write into."""
 
 import hashlib
+import itertools
 import re
 from pathlib import Path
 
@@ -21,19 +22,29 @@ def is_beside_another_report(model: Path) -> bool:
 
 
 def fit_outputs(folder: Path) -> list[Path]:
-    if _is_audit(_content(folder / REPORT_NAME)):
-        raise InputError(f"{folder / REPORT_NAME} is an audit, which would be lost. Move it, or choose another --out.")
+    for title, what in (("Audit", "an audit"), ("Shift", "a report of a shift")):
+        if _is_titled(_content(folder / REPORT_NAME), title):
+            raise InputError(
+                f"{folder / REPORT_NAME} is {what}, which would be lost. Move it, or choose another --out."
+            )
     return [folder / MODEL_NAME, folder / REPORT_NAME]
 
 
-def audit_output(folder: Path) -> Path:
-    """Beside a fit's report, and not in its place."""
+def page_output(folder: Path, title: str) -> Path:
+    """Beside another command's report, and not in its place."""
     page = _content(folder / REPORT_NAME)
-    return folder / ("audit.html" if (page and not _is_audit(page)) or (folder / MODEL_NAME).exists() else REPORT_NAME)
+    is_taken = (page and not _is_titled(page, title)) or (folder / MODEL_NAME).exists()
+    return folder / (f"{title.lower()}.html" if is_taken else REPORT_NAME)
 
 
-def _is_audit(page: bytes) -> bool:
-    return b"<title>Audit" in page[:1000] and not _STAMP.search(page)
+def unused_path(path: Path) -> Path:
+    """A file of rows to label may have been labelled since."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+
+
+def _is_titled(page: bytes, title: str) -> bool:
+    return f"<title>{title}".encode() in page[:1000] and not _STAMP.search(page)
 
 
 def _content(path: Path) -> bytes:

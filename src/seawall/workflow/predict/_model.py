@@ -2,14 +2,17 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
 from seawall._core import InputError, errors_for_caller, write_atomically
-from seawall.storage import StoredModel, from_file, to_bytes
-from seawall.workflow.folder import REPORT_NAME, is_beside_another_report
+from seawall.storage import Coverage, StoredModel, from_file, to_bytes
+from seawall.tables import Reading
+from seawall.workflow.folder import REPORT_NAME, is_beside_another_report, stamp_of
+from seawall.workflow.notes import Log, Notes
 from seawall.workflow.predict._outputs import labels_of, predicted, prediction_column
 
 
@@ -33,19 +36,59 @@ class TableModel:
         return labels_of(self._stored)
 
     @errors_for_caller()
-    def predict(self, table: Any, **reading: Any) -> np.ndarray:
+    def predict(self, table: Any, *, log: Log | None = None, **reading: Any) -> np.ndarray:
         """One prediction for each row of a file or frame. Columns are matched by name.
 
-        ``reading`` overrides the reader's guesses, as in `fit_table`.
+        ``log`` is called with each note on the table, such as of numbers far outside their training range. ``reading``
+        overrides the reader's guesses, as in `fit_table`.
         """
-        return prediction_column(self._stored, self._outputs(self._stored, table, reading)).to_numpy(writable=True)
+        return prediction_column(self._stored, self._outputs(self._stored, table, reading, log)).to_numpy(writable=True)
 
     @errors_for_caller()
-    def predict_proba(self, table: Any, *, calibrated: bool = False, **reading: Any) -> np.ndarray:
+    def predict_proba(
+        self, table: Any, *, calibrated: bool = False, log: Log | None = None, **reading: Any
+    ) -> np.ndarray:
         """Each row's class probabilities. A robust model's are tilted, and ``calibrated`` gives the frequencies."""
         if self.classes is None:
             raise InputError("This is a regression model, which has no class probabilities. Use predict.")
-        return self._outputs(self._stored.calibrated() if calibrated else self._stored, table, reading)
+        return self._outputs(self._stored.calibrated() if calibrated else self._stored, table, reading, log)
+
+    @errors_for_caller()
+    def predict_interval(
+        self, table: Any, *, level: float = 0.9, risk: Any = None, log: Log | None = None, **reading: Any
+    ) -> np.ndarray:
+        """Each row's low and high end, which hold its value with a probability of ``level``.
+
+        That assumes no shift, unless ``risk`` allows for one, as ``Chi2(radius=0.1)`` does. Under ``WorstSubgroup()``
+        it holds in each of the subgroups that the model was fitted with.
+        """
+        if self.classes is not None:
+            raise InputError("This is a classifier, which has sets of classes and no intervals. Use predict_set.")
+        return self._covered(table, level, risk, reading, log)
+
+    @errors_for_caller()
+    def predict_set(
+        self, table: Any, *, level: float = 0.9, risk: Any = None, log: Log | None = None, **reading: Any
+    ) -> np.ndarray:
+        """Whether each class is possible for each row, as in `predict_interval`. The likeliest always is."""
+        if self.classes is None:
+            raise InputError("This is a regression model, which has no classes. Use predict_interval.")
+        return self._covered(table, level, risk, reading, log)
+
+    @errors_for_caller()
+    def adapt(self, labelled: Any, *, reference: Any = None, log: Log | None = None, **reading: Any) -> "TableModel":
+        """A new model, corrected by a few labelled rows and with intervals from them. This one is unchanged.
+
+        Args:
+            labelled: A file or frame with the target. Draw its rows at random from the new data: 200 is a good number.
+            reference: The training table, if it is at hand.
+
+        Returns:
+            The model, whose ``report`` says by leave-one-out whether it helped.
+        """
+        from seawall.workflow.adapt import adapt_model  # it needs torch
+
+        return FittedModel(*adapt_model(self._stored, labelled, reference, Reading.of(**reading), Notes(log)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or for a quantity R^2."""
@@ -88,11 +131,32 @@ class TableModel:
         """Write the model file. A failure leaves an earlier file whole."""
         write_atomically({Path(path): to_bytes(self._stored)})
 
-    def _outputs(self, stored: StoredModel, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        return np.concatenate([each for *_, each in predicted(stored, source, (), reading, lambda _: None)])
+    def _outputs(self, stored: StoredModel, source: Any, reading: dict[str, Any], log: Log | None) -> np.ndarray:
+        return np.concatenate([each for *_, each in predicted(stored, source, (), reading, Notes(log))])
+
+    def _covered(self, source: Any, level: float, risk: Any, reading: dict[str, Any], log: Log | None) -> np.ndarray:
+        coverage, batches = (
+            Coverage(self._stored, level, risk),
+            predicted(self._stored, source, (), reading, Notes(log)),
+        )
+        return np.concatenate([coverage.of(features, outputs) for features, _, outputs in batches])
 
     def __repr__(self) -> str:
         return f"<TableModel: {self.summary['model']} for {self._stored.target!r}, under {self.summary['risk']}>"
+
+
+class FittedModel(TableModel):
+    """A `TableModel` fresh from `fit_table` or `adapt`, which also has the evidence as ``report``."""
+
+    def __init__(self, stored: StoredModel, report: Any) -> None:
+        super().__init__(stored)
+        self._content = to_bytes(stored)
+        self.report = replace(report, _stamp=stamp_of(self._content))
+
+    def _write(self, model: Path, report: Path) -> None:
+        from seawall.report import page_of
+
+        write_atomically({model: self._content, report: page_of(self.report)})
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:

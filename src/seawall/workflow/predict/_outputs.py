@@ -8,8 +8,8 @@ import polars as pl
 
 from seawall._core import InputError
 from seawall.storage import StoredModel
-from seawall.tables import Reading, UnfamiliarLabels, read_parts_for_model, source_name
-from seawall.workflow.rows import Log
+from seawall.tables import Profile, Reading, Strays, UnfamiliarLabels, read_parts_for_model, source_name
+from seawall.workflow.notes import Log
 
 _BATCH_ROWS = 100_000
 _BATCH_CELLS = 10_000_000
@@ -43,7 +43,8 @@ def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
 
 
 def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
-    unfamiliar, has_rows = UnfamiliarLabels(stored.encoder), False
+    watchers: list[UnfamiliarLabels | Strays] = [UnfamiliarLabels(stored.encoder), *map(Strays, stored.every(Profile))]
+    has_rows = False
     for table, kept in read_parts_for_model(
         source,
         reading,
@@ -55,11 +56,12 @@ def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Readi
     ):
         if table.frame.height:
             has_rows = True
-            unfamiliar.add(table.frame)
+            for watcher in watchers:
+                watcher.add(table.frame)
             yield table.frame, kept
     if not has_rows:
         raise InputError(f"{table.name} has no rows to predict. Give a table with at least one.")
-    for note in (*table.notes, *unfamiliar.notes()):
+    for note in (*table.notes, *(note for watcher in watchers for note in watcher.notes())):
         log(note)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seawall.storage import StoredModel
+from seawall.models.deployed import Correction
+from seawall.storage import Coverage, StoredModel
+from seawall.workflow.notes import Log
 from seawall.workflow.predict._outputs import predicted, prediction_column
-from seawall.workflow.rows import Log
 
 _REASONS = 3
 _EXPLAINED_CELLS = 5_000_000  # at a time
@@ -23,6 +24,7 @@ def prediction_frames(
     *,
     calibrated: bool,
     explain: bool,
+    coverage: Coverage | None,
 ) -> Iterator[pl.DataFrame]:
     """The kept columns, the prediction, any class probabilities and any reasons: one row for each input row, in order.
 
@@ -33,6 +35,9 @@ def prediction_frames(
         shown = outputs if frequencies is None else frequencies.outputs(features)
         chances = (pl.Series(f"probability_{label}", shown[:, at]) for at, label in enumerate(stored.classes or ()))
         columns = [prediction_column(stored, outputs), *chances]
+        if coverage is not None:
+            names = ["low", "high"] if stored.classes is None else [f"possible_{label}" for label in stored.classes]
+            columns += map(pl.Series, names, coverage.of(features, outputs).T)
         if explain:
             step = max(_EXPLAINED_CELLS // (stored.encoder.linear_width * outputs.shape[1]), 1)
             starts = range(0, len(outputs), step)
@@ -49,11 +54,16 @@ def _reasons(stored: StoredModel, features: pl.DataFrame, outputs: np.ndarray) -
     rows = np.arange(len(outputs))
     chosen = outputs.argmax(1) if outputs.shape[1] > 2 else np.zeros(len(outputs), int)
     values, names = stored.contributions(features, chosen), list(stored.encoder.features)
-    if stored.layers:
-        scores = stored.scores(features)
-        shifts = stored.adjusted(scores, features) - scores
+    steps = (
+        ("(adaptation)", stored.every(Correction), stored.corrected),
+        ("(protection of subgroups)", stored.layers, stored.adjusted),
+    )
+    scores = stored.scores(features)
+    for name, _, step in (each for each in steps if each[1]):
+        before, scores = scores, step(scores, features)
+        shifts = scores - before
         shifts -= shifts.mean(1, keepdims=True) if shifts.shape[1] > 1 else 0.0
-        values, names = np.column_stack([values, shifts[rows, chosen]]), [*names, "(protection of subgroups)"]
+        values, names = np.column_stack([values, shifts[rows, chosen]]), [*names, name]
     order, columns = np.argsort(-np.abs(values), axis=1, kind="stable"), {}
     for rank in range(_REASONS):
         exists = rank < len(names)

@@ -1,6 +1,7 @@
 """A table's rows with each column in its role, and the notes on them."""
 
-from seawall.workflow.rows._notes import Log, Notes
+from seawall.workflow.rows._errors import with_errors
+from seawall.workflow.rows._later import labelled_rows, read_for_model, row_keys, warn_if_flattered, without_repeats
 from seawall.workflow.rows._roles import Roles, find_listed
 from seawall.workflow.rows._rows import (
     FEW_VALUES,
@@ -13,6 +14,7 @@ from seawall.workflow.rows._rows import (
     note_unusable,
     ranks_of,
     rows_of,
+    sampled,
     targets_of,
     unusable_rows,
     usable_rows,

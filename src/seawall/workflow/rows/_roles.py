@@ -24,6 +24,7 @@ class Roles:
     time: str | None = None
     id: str | None = None
     blind: bool = False
+    domain: str | None = None
 
     @classmethod
     def named(cls, target: str, subgroups: Names | Sequence[Sequence[str]], drop: Names, **others: Any) -> Self:
@@ -43,7 +44,7 @@ class Roles:
     def found_in(self, table: Table) -> Self:
         """As the table spells them."""
         target, dropped = table.find(self.target, "--target"), find_listed(table, self.drop, "--drop")
-        single = {"weight": self.weight, "time": self.time, "id": self.id}
+        single = {"weight": self.weight, "time": self.time, "id": self.id, "domain": self.domain}
         found: dict[str, Any] = {
             role: table.find(name, f"--{role}") for role, name in single.items() if name is not None
         }
@@ -68,7 +69,7 @@ class Roles:
 
     def features(self, table: Table) -> list[str]:
         """Subgroups and time stay among the features unless they are dropped."""
-        others = {self.target, self.weight, self.id, *self.drop, *table.bookkeeping}
+        others = {self.target, self.weight, self.id, self.domain, *self.drop, *table.bookkeeping}
         others.update(self.attributes if self.blind else ())
         return [name for name in table.frame.columns if name not in others]
 

@@ -8,9 +8,12 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError, check_choice
+from seawall.evaluation import Outcomes, of_numbers, of_probabilities
+from seawall.models.scores import probabilities_of
+from seawall.objectives import Objective
 from seawall.subgroups import Grouping, Membership
 from seawall.tables import Table
-from seawall.workflow.rows._notes import Log
+from seawall.workflow.notes import Log
 from seawall.workflow.rows._roles import Roles
 
 MAX_CLASSES = 200
@@ -31,6 +34,8 @@ class Rows:
     ids: np.ndarray | None = None  # codes
     copies: np.ndarray | None = None  # codes, which a row shares with its copies
     attributes: pl.DataFrame | None = None  # the columns of the subgroups, without the target
+    domains: Membership | None = None
+    objective: Objective | None = None  # None for classes
 
     @property
     def task(self) -> str:
@@ -40,6 +45,17 @@ class Rows:
     def groups(self) -> np.ndarray | None:
         """What stays on one side of a split."""
         return self.copies if self.ids is None else self.ids
+
+    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+        """From class probabilities, or one column of predictions."""
+        if self.classes is None:
+            return of_numbers(self.y, outputs[:, 0], self.objective or Objective())
+        outcomes = of_probabilities(self.y, outputs)
+        return outcomes._replace(positive=1, positive_name=str(self.classes[1])) if len(self.classes) == 2 else outcomes
+
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
+        """From raw scores."""
+        return probabilities_of(scores) if self.objective is None else self.objective.predictions(scores)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -108,6 +124,7 @@ def rows_of(
         times,
         ids,
         attributes=frame.select(pl.selectors.by_name(roles.attributes)) if roles.attributes else None,
+        domains=Membership.of(frame[roles.domain]) if roles.domain and roles.domain in frame.columns else None,
     )
 
 
@@ -167,3 +184,7 @@ def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | N
     if role == "--id":  # numbered by first appearance, so that the split does not depend on how they are spelled
         return column.to_frame("id").with_row_index().select(pl.col("index").min().over("id")).to_series().to_numpy()
     return column.rank("dense").to_numpy()
+
+
+def sampled(rows: Rows, most: int, seed: int) -> Rows:
+    return rows if len(rows) <= most else rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:most]))

@@ -9,7 +9,8 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from seawall.subgroups import numbered
-from seawall.workflow.rows import Log, Rows
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import Rows
 
 _IMPROBABLE = 0.05  # the number of equal rows that chance would give to a row
 _MOST_COLUMNS = 24

@@ -1,15 +1,16 @@
 """The candidates of a fit: each trial of the search, and what can be made of the ordinary one without a refit."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from seawall.evaluation import Sample, is_guessing, of_numbers, of_probabilities, softened
+from seawall.evaluation import Sample, is_guessing, softened
 from seawall.models.base import stratified_folds
-from seawall.models.kinds import ModelKind
-from seawall.models.layers import LEAST_LOG_PROBABILITY, Inputs, Layer
+from seawall.models.kinds import KINDS, ModelKind
+from seawall.models.layers import Inputs, Layer
 from seawall.models.layers.fitting import (
     MAX_BLIND_PARTS,
     Fitter,
@@ -19,23 +20,29 @@ from seawall.models.layers.fitting import (
     blind_thresholds,
     loss_layer,
 )
-from seawall.models.scores import log_probabilities_of, probabilities_of, raw_scores_of
+from seawall.models.scores import log_probabilities_of, raw_scores_of
 from seawall.models.search import Trial, is_balancing
 from seawall.risks import Mean, Risk, WorstSubgroup
 from seawall.subgroups import Grouping, strata_of
+from seawall.tables import Encoder, clipped
 from seawall.workflow.rows import Rows
+from seawall.workflow.selection._plan import Plan, bounds_of
+from seawall.workflow.selection._search import fold_scores, random_folds
 from seawall.workflow.selection._split import FOLDS
 from seawall.workflow.selection._training import Training
 
 _LAYER_PENALTY = 0.05  # of the ordinary model's mean loss
 _MOST_LAYER_PARAMETERS = 2500
+_LEAST_LOG = -700.0
+_SHARES = np.linspace(0, 1, 11)
+_NEGLIGIBLE_COST = 0.002  # of the mean loss
 
 
 class Option(NamedTuple):
     """Its figures are on rows that neither its model nor its layer was fitted to."""
 
-    kind: ModelKind
-    trial: Trial
+    plan: Plan
+    scores: np.ndarray  # raw
     method: str  # as in the JSON
     label: str
     risk: Risk
@@ -50,18 +57,47 @@ class Option(NamedTuple):
         return float(self.losses.base @ self.losses.losses)
 
 
-def trial_option(kind: ModelKind, trial: Trial, rows: Rows) -> Option:
+def trial_option(kind: ModelKind, trial: Trial, rows: Rows, train: Rows) -> Option:
     """``rows`` are those of the trial's scores."""
-    risk = trial.params["risk"]
+    risk, scores = trial.params["risk"], trial.scores.astype(np.float64)
     label = "balanced subgroups" if is_balancing(trial) else repr(risk)
-    option = Option(kind, trial, "ordinary" if risk == Mean() else "reweighting", label, risk, trial.sample, None)
-    return _with_decisions(option, trial.scores, rows)
+    # The folds of a sample, of the past alone or without some class would weaken the average.
+    is_whole = len(rows) == len(train) and train.times is None
+    plan = Plan(kind, trial.refit, trial.models if kind.is_averaged and is_whole else ())
+    scores = scores if rows.classes is None else raw_scores_of(np.maximum(scores, _LEAST_LOG))
+    return _measured(
+        Option(plan, scores, "ordinary" if risk == Mean() else "reweighting", label, risk, trial.sample, None), rows
+    )
+
+
+def blended_option(trees: Option, linear: Option, rows: Rows, encoder: Encoder, seed: int) -> Option | None:
+    """With as large a share of a linear model on clipped numbers as costs next to nothing. It travels better."""
+    cut = replace(rows, features=clipped(rows.features, bounds_of(rows.features)))
+    smooth = fold_scores(linear.plan.kind, linear.plan.params, cut, encoder, random_folds(rows, seed))
+    if rows.times is not None or np.isnan(smooth).any():  # random folds would flatter it beside those of the past
+        smooth = linear.scores
+    blends = [_rescored(trees, share * smooth + (1 - share) * trees.scores, rows) for share in _SHARES]
+    least = min(blend.mean_loss for blend in blends)
+    at = max(at for at, blend in enumerate(blends) if not blend.mean_loss > least * (1 + _NEGLIGIBLE_COST))
+    share, line = float(_SHARES[at]), linear.plan._replace(clips=True)
+    if (
+        share == 0
+        or blends[at].mean_loss > linear.mean_loss
+        or (share == 1 and blends[at].mean_loss > 0.99 * linear.mean_loss)
+    ):
+        return None
+    if share == 1:
+        return blends[at]._replace(plan=line, label="Mean(), on clipped numbers")
+    first, second, rest = (line, trees.plan, 1 - share) if share > 0.5 else (trees.plan, line, share)
+    label = f"Mean(), averaged with {rest:.0%} {second.kind.name}"
+    return blends[at]._replace(plan=first._replace(partner=second, partner_share=rest), label=label)
 
 
 def softer_option(ordinary: Option, rows: Rows, protected: Risk, budget: float) -> Option | None:
     if rows.classes is None:
         return None
-    found = softened(ordinary.losses, rows.y, ordinary.trial.scores, protected, ordinary.mean_loss * (1 + budget))
+    log_p = log_probabilities_of(ordinary.scores)
+    found = softened(ordinary.losses, rows.y, log_p, protected, ordinary.mean_loss * (1 + budget))
     return found and ordinary._replace(
         method="softening", label=f"softer probabilities (logits x {found[0]:.2f})", losses=found[1]
     )
@@ -72,8 +108,7 @@ class Layers:
 
     def __init__(self, ordinary: Option, rows: Rows, training: Training) -> None:
         self._ordinary, self._rows, self._prepared = ordinary, rows, training.prepared
-        scores, weights = ordinary.trial.scores.astype(np.float64), ordinary.losses.base * len(rows)
-        scores = scores if rows.classes is None else raw_scores_of(np.maximum(scores, LEAST_LOG_PROBABILITY))
+        scores, weights = ordinary.scores, ordinary.losses.base * len(rows)
         inputs = Inputs(rows.features.to_dict(), cache(lambda: training.encoder.for_linear(rows.features)))
         assert rows.subgroups is not None
         self._scored = Scored(scores, rows.y, weights, rows.subgroups, inputs)
@@ -96,14 +131,7 @@ class Layers:
                 return None
             weights = scored.weights * np.isin(np.arange(len(rows)), train)
             scores[held] = fit(weights).apply(scored.scores, scored.inputs)[held]
-        if rows.classes is None:
-            losses = of_numbers(rows.y, scores[:, 0]).losses
-        else:
-            losses, scores = of_probabilities(rows.y, probabilities_of(scores)).losses, log_probabilities_of(scores)
-        option = self._ordinary._replace(
-            method=method, label=label, risk=risk, losses=self._ordinary.losses.with_losses(losses)
-        )
-        return _with_decisions(option, scores, rows)
+        return _rescored(self._ordinary._replace(method=method, label=label, risk=risk), scores, rows)
 
     def _fitter(self, method: str) -> tuple[str, Risk, Fitter] | None:
         if method not in self._fitters:
@@ -127,6 +155,8 @@ class Layers:
 
     def _loss_layer(self) -> tuple[str, Risk, Fitter] | None:
         features, has_classes = self._rows.features, self._rows.classes is not None
+        if self._rows.objective is not None and self._rows.objective.name not in KINDS["linear"].objectives:
+            return None
         families = [
             own
             for family in self._prepared.roles.families
@@ -143,14 +173,21 @@ class Layers:
         return "a linear layer by subgroup", WorstSubgroup(penalty=penalty), fit
 
 
-def _with_decisions(option: Option, scores: np.ndarray, rows: Rows) -> Option:
-    """``scores`` are log-probabilities, or predictions."""
+def _rescored(option: Option, scores: np.ndarray, rows: Rows) -> Option:
+    losses = option.losses.with_losses(rows.outcomes(rows.outputs(scores)).losses)
+    return _measured(option._replace(scores=scores, losses=losses), rows)
+
+
+def _measured(option: Option, rows: Rows) -> Option:
+    outputs = rows.outputs(option.scores)
+    option = option._replace(is_flat=is_flat(outputs, rows))
     if rows.classes is None:
-        return option._replace(is_flat=is_flat(scores, rows))
-    decisions = scores.argmax(1)
+        return option
+    decisions = outputs.argmax(1)
     errors = option.losses.with_losses(1.0 * (decisions != rows.y))
-    option = option._replace(errors=errors, is_guessing=is_guessing(errors, len(rows.classes)))
-    return option._replace(is_flat=is_flat(np.exp(scores), rows), is_one_class=not np.ptp(decisions))
+    return option._replace(
+        errors=errors, is_guessing=is_guessing(errors, len(rows.classes)), is_one_class=not np.ptp(decisions)
+    )
 
 
 def is_flat(outputs: np.ndarray, rows: Rows) -> bool:

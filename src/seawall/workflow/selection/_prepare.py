@@ -1,15 +1,18 @@
 """From one or two tables to training and test rows."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from seawall._core import InputError, listed
+from seawall.objectives import Objective
 from seawall.subgroups import MIN_ROWS, Grouping
 from seawall.tables import Reading, Table, leak_warnings, read_later_table, screen_columns
-from seawall.workflow.rows import Log, Roles, Rows, find_classes, grouping_of, rows_of, usable_rows
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import Roles, Rows, find_classes, grouping_of, rows_of, usable_rows
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import Split
 
@@ -24,9 +27,13 @@ class Prepared(NamedTuple):
     features: list[str]
     test: pl.DataFrame | None
     grouping: Grouping | None
+    objective: Objective | None
 
     def rows(self, frame: pl.DataFrame) -> Rows:
-        return rows_of(frame, self.roles, self.features, self.classes, self.grouping)
+        rows = rows_of(frame, self.roles, self.features, self.classes, self.grouping)
+        if self.objective is not None and len(rows):
+            self.objective.check_targets(rows.y)
+        return replace(rows, objective=self.objective)
 
     def with_test(self) -> tuple[Rows, Split]:
         """The usable rows followed by the test table's, and the positions of each."""
@@ -39,7 +46,7 @@ def prepare(source: Table, spec: FitSpec, share: float | None = None) -> Prepare
     """``share`` is given for a sample: how much of the table it is."""
     roles, log = spec.roles.found_in(source), spec.notes
     frame = usable_rows(source, roles, log if share is None else lambda _: None)  # a sample's counts would mislead
-    classes = find_classes(frame[roles.target], spec.task, log)
+    classes = find_classes(frame[roles.target], spec.task if spec.objective is None else "regression", log)
     features = useful_features(frame, source, roles, log)
     test = None if spec.test is None else test_frame(spec.test, source, roles, features, spec.reading, classes, log)
     min_rows = math.ceil(MIN_ROWS * (share or 1))
@@ -49,15 +56,14 @@ def prepare(source: Table, spec: FitSpec, share: float | None = None) -> Prepare
             raise InputError(
                 f"--subgroups {listed(family.columns)} gives most rows a subgroup of their own. Merge rare labels."
             )
-    return Prepared(source, roles, frame, classes, features, test, grouping)
+    return Prepared(
+        source, roles, frame, classes, features, test, grouping, None if classes else spec.objective or Objective()
+    )
 
 
 def _joined(frame: pl.DataFrame, test: pl.DataFrame | None) -> pl.DataFrame:
-    return (
-        frame
-        if test is None
-        else pl.concat([frame.select(pl.selectors.by_name(test.columns)), test], how="vertical_relaxed")
-    )
+    """The test rows need not have the columns that no model reads."""
+    return frame if test is None else pl.concat([frame, test], how="diagonal_relaxed")
 
 
 def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -> list[str]:

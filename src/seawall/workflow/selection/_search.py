@@ -1,18 +1,22 @@
 """The search over risks, on a table's training rows."""
 
+import warnings
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
+from seawall.models.base import stratified_folds
 from seawall.models.kinds import ModelKind
 from seawall.models.search import Data, SearchResult, search_risks
 from seawall.subgroups import strata_of
 from seawall.tables import Encoder
 from seawall.workflow.rows import Rows
 from seawall.workflow.selection._spec import FitSpec
-from seawall.workflow.selection._split import inner_folds
+from seawall.workflow.selection._split import FOLDS, Split, inner_folds
 
 
 class _Encode(TransformerMixin, BaseEstimator):
@@ -26,14 +30,21 @@ class _Encode(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, frame: pl.DataFrame) -> Any:
-        return self.kind.encode_in_fold(self.encoder_, frame)
+        return self.kind.encode(self.encoder_, frame)
 
 
-def search_kind(train: Rows, kind: ModelKind, spec: FitSpec, *, every: int = 1) -> SearchResult:
+def search_kind(
+    train: Rows, shared: Callable[[], Encoder], kind: ModelKind, spec: FitSpec, **options: Any
+) -> SearchResult:
     spec.progress(f"Searching with --model {kind.name}")
+    estimator, data = new_estimator(kind, train), as_data(train)
+    if kind.is_averaged:  # its folds' models are kept, so they must share the final encoder
+        estimator, data = estimator.set_params(**kind.layout(shared())), data._replace(X=kind.encode(shared(), data.X))
+    else:
+        estimator = Pipeline([("encode", _Encode(kind)), ("model", estimator)])
     return search_risks(
-        Pipeline([("encode", _Encode(kind)), ("model", new_estimator(kind, train))]),
-        as_data(train),
+        estimator,
+        data,
         protect=spec.protect,
         max_mean_increase=spec.max_mean_increase,
         cv=inner_folds(train),
@@ -41,12 +52,36 @@ def search_kind(train: Rows, kind: ModelKind, spec: FitSpec, *, every: int = 1) 
         random_state=spec.seed % 2**32,
         log=lambda line: spec.progress(f"Tried {kind.name}, {line}"),
         loosen=True,
-        every=every,
+        **options,
     )
 
 
 def new_estimator(kind: ModelKind, train: Rows) -> Any:
-    return kind.estimators()[train.classes is None]()
+    return kind.estimators()[train.classes is None](**(train.objective.settings if train.objective else {}))
+
+
+def fitted(kind: ModelKind, params: dict[str, Any], rows: Rows, encoder: Encoder) -> Any:
+    estimator = new_estimator(kind, rows).set_params(**params, **kind.layout(encoder))
+    return estimator.fit(kind.encode(encoder, rows.features), rows.y, **as_data(rows).fit_arguments(params["risk"]))
+
+
+def fold_scores(
+    kind: ModelKind, params: dict[str, Any], rows: Rows, encoder: Encoder, folds: Iterable[Split]
+) -> np.ndarray:
+    """Raw scores from models that did not see the row. NaN where there is none, as when a fold lacks a class."""
+    classes = len(rows.classes or ())
+    scores = np.full((len(rows), classes if classes > 2 else 1), np.nan)
+    for train, held in folds:
+        if len(held) and len(np.unique(rows.y[train])) >= max(classes, 2):
+            with warnings.catch_warnings(action="ignore"):  # the final fit gives any warning that matters
+                model = fitted(kind, params, rows.take(train), encoder)
+            scores[held] = model._scores(kind.encode(encoder, rows.features[held]))
+    return scores
+
+
+def random_folds(rows: Rows, seed: int) -> list[Split]:
+    strata = strata_of(len(rows), rows.y if rows.classes else None)
+    return stratified_folds(strata, FOLDS, np.random.default_rng(seed), rows.groups)
 
 
 def as_data(rows: Rows) -> Data:

@@ -1,30 +1,36 @@
 """Choosing the model, by cross-validation on the training rows."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
 
 from seawall.evaluation import Sample, constant_losses, paired_gain, skill
-from seawall.models.kinds import ModelKind
+from seawall.models.kinds import KINDS, ModelKind
 from seawall.models.layers import Layer
 from seawall.models.search import SearchResult
 from seawall.report import Candidate
 from seawall.risks import Mean, Risk, WorstSubgroup
-from seawall.workflow.selection._options import Layers, Option, softer_option, trial_option
+from seawall.workflow.rows import Rows
+from seawall.workflow.selection._options import Layers, Option, blended_option, softer_option, trial_option
+from seawall.workflow.selection._plan import Plan
 from seawall.workflow.selection._search import new_estimator, search_kind
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._training import Training
 
 DEFAULT_PROTECT = 0.1
 _STEADYING_ROWS = 30  # added to each subgroup, so that a few unlucky rows do not decide between candidates
+_HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
 _NEGLIGIBLE = 1e-4  # of a constant's loss
 
 
-class Plan(NamedTuple):
-    """How to fit one model."""
-
-    kind: ModelKind
-    params: dict[str, Any]
+class OutOfFold(NamedTuple):
+    rows: Rows
+    ordinary: np.ndarray  # raw scores
+    chosen: np.ndarray
 
 
 class Choice(NamedTuple):
@@ -36,6 +42,7 @@ class Choice(NamedTuple):
     risk: Risk
     candidates: Sequence[Candidate] = ()
     folds_skill: float | None = None  # of the ordinary model over a constant, in standard errors
+    out_of_fold: OutOfFold | None = None
 
 
 def goes_by_errors(training: Training) -> bool:
@@ -46,14 +53,18 @@ def goes_by_errors(training: Training) -> bool:
 def choose(training: Training, spec: FitSpec) -> Choice:
     train, risk, kinds = training.sample, spec.risk, spec.kinds(streamed=training.is_streamed)
     if len(kinds) == 1 and risk is not None and not kinds[0].stops_early(new_estimator(kinds[0], train)):
-        plans = Plan(kinds[0], {"risk": Mean()}), Plan(kinds[0], {"risk": risk})  # nothing is left to choose
-        return Choice(*plans, None, "ordinary" if risk == Mean() else "reweighting", repr(risk), risk)
+        plain = Plan(kinds[0], {"risk": Mean()})  # nothing is left to choose
+        return Choice(
+            plain,
+            plain if risk == Mean() else Plan(kinds[0], {"risk": risk}),
+            None,
+            "ordinary" if risk == Mean() else "reweighting",
+            repr(risk),
+            risk,
+        )
     by_errors = goes_by_errors(training) and risk is None
-    results = {kind: search_kind(train, kind, spec, every=2 if by_errors else 1) for kind in kinds}
-    result = min(results.values(), key=lambda each: each.ordinary.mean_loss)
-    rows = train.take(result.rows)  # every kind has the same folds
-    options = [trial_option(kind, trial, rows) for kind, each in results.items() for trial in each.trials]
-    ordinary, layers = next(option for option in options if option.trial is result.ordinary), None
+    options, ordinary, rows, result = _searched(training, kinds, spec, every=2 if by_errors else 1)
+    layers = None
     if risk is None and rows.subgroups is not None:
         layers = Layers(ordinary, rows, training)
         for method in ["thresholds"] * by_errors + ["layer"]:
@@ -62,9 +73,11 @@ def choose(training: Training, spec: FitSpec) -> Choice:
     if risk is None and not by_errors:
         options += filter(None, [softer_option(ordinary, rows, result.protected, result.budget)])
     jury = _Jury(ordinary, result, by_errors)
-    constant = constant_losses(ordinary.losses, rows.y, has_classes=rows.classes is not None)
+    constant = constant_losses(ordinary.losses, rows.y, rows.objective)
     own_skill = skill(ordinary.losses, constant)
-    if risk is not None:
+    if risk == Mean():
+        chosen = ordinary
+    elif risk is not None:
         chosen = min(
             (each for each in options if each.risk == risk), key=lambda each: float(each.losses.worst_case(risk).value)
         )
@@ -73,19 +86,66 @@ def choose(training: Training, spec: FitSpec) -> Choice:
     else:
         chosen = jury.choose(options, is_asked=rows.subgroups is not None or spec.protect != DEFAULT_PROTECT)
     layer = layers.fit(chosen.method) if layers and chosen.method in ("thresholds", "layer") else None
-    plans = Plan(ordinary.kind, ordinary.trial.refit), Plan(chosen.kind, chosen.trial.refit)
     candidates = [jury.describe(option, chosen) for option in options]
-    return Choice(*plans, layer, chosen.method, chosen.label, chosen.risk, candidates, own_skill)
+    scores = OutOfFold(rows, ordinary.scores, chosen.scores)
+    return Choice(
+        ordinary.plan, chosen.plan, layer, chosen.method, chosen.label, chosen.risk, candidates, own_skill, scores
+    )
+
+
+def _searched(
+    training: Training, kinds: Sequence[ModelKind], spec: FitSpec, *, every: int = 1
+) -> tuple[list[Option], Option, Rows, SearchResult]:
+    """Every trial, the ordinary model, the rows that their figures are on, and a search's terms."""
+    train, results = training.sample, dict[ModelKind, SearchResult]()
+    for kind in reversed(kinds):  # the more flexible first
+        hopeless = _HOPELESS * min((each.ordinary.mean_loss for each in results.values()), default=math.inf)
+        results[kind] = search_kind(train, lambda: training.encoder, kind, spec, every=every, hopeless=hopeless)
+    rows = train.take(results[kinds[0]].rows)  # every kind has the same folds
+    options = {kind: [trial_option(kind, trial, rows, train) for trial in results[kind].trials] for kind in kinds}
+    best = {kind.name: options[kind][results[kind].ordinary_index] for kind in kinds}
+    blend = (
+        blended_option(best["trees"], best["linear"], rows, training.encoder, spec.seed)
+        if best.keys() >= {"trees", "linear"}
+        else None
+    )
+    ordinary = blend or min(best.values(), key=lambda option: option.mean_loss)
+    return [*chain(*options.values()), *filter(None, [blend])], ordinary, rows, results[kinds[0]]
 
 
 def chosen_again(choice: Choice, training: Training, spec: FitSpec) -> Choice:
-    """The same choice for more rows. A layer needs their out-of-fold scores."""
-    if choice.layer is None:
+    """The same choice for more rows, which have their own folds."""
+    if not choice.candidates:
         return choice
-    result = search_kind(training.sample, kind := choice.ordinary.kind, replace(spec, risk=Mean()))
-    rows, plan = training.sample.take(result.rows), Plan(kind, result.ordinary.refit)
-    layer = Layers(trial_option(kind, result.ordinary, rows), rows, training).fit(choice.method)
-    return choice._replace(ordinary=plan, robust=plan, layer=layer)
+    used = [plan.kind for plan in (choice.ordinary, choice.ordinary.partner, choice.robust) if plan]
+    kinds, risk = [kind for kind in KINDS.values() if kind in used], choice.robust.params["risk"]
+    options, _, rows, _ = _searched(training, kinds, replace(spec, risk=risk, max_mean_increase=None))
+
+    def again(plan: Plan) -> Option:
+        alike = [
+            each
+            for each in options
+            if each.plan.kind is plan.kind
+            and each.risk == plan.params["risk"]
+            and not each.plan.clips
+            and not each.plan.partner
+        ]
+        found = next((each for each in alike if each.plan.params == plan.params), alike[-1])
+        own = plan._replace(params=found.plan.params, folds=found.plan.folds) if plan.kind.is_averaged else plan
+        if plan.partner is None:
+            return found._replace(plan=own)
+        other = again(plan.partner)
+        scores = found.scores + plan.partner_share * (other.scores - found.scores)
+        return found._replace(plan=own._replace(partner=other.plan), scores=scores)
+
+    ordinary = again(choice.ordinary)
+    robust = ordinary if choice.robust is choice.ordinary else again(choice.robust)
+    layers = None if choice.layer is None else Layers(ordinary, rows, training)
+    scores = ((layers and layers.option(choice.method, spec.seed)) or robust).scores
+    layer = None if layers is None else layers.fit(choice.method)
+    return choice._replace(
+        ordinary=ordinary.plan, robust=robust.plan, layer=layer, out_of_fold=OutOfFold(rows, ordinary.scores, scores)
+    )
 
 
 class _Jury(NamedTuple):
@@ -116,8 +176,8 @@ class _Jury(NamedTuple):
     def describe(self, option: Option, chosen: Option) -> Candidate:
         roles = ["ordinary"] * (option is self.ordinary) + ["chosen"] * (option is chosen) + [self._fault(option)]
         protected = float(self._sample(option).worst_case(self.result.protected).value)
-        role, l2 = ", ".join(filter(None, roles)), option.trial.params.get("l2")
-        return Candidate(option.kind.name, option.label, l2, option.mean_loss, protected, role)
+        role, l2 = ", ".join(filter(None, roles)), option.plan.params.get("l2")
+        return Candidate(option.plan.kind.name, option.label, l2, option.mean_loss, protected, role)
 
     def _sample(self, option: Option) -> Sample:
         return option.errors if self.by_errors and option.errors is not None else option.losses

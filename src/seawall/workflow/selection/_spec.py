@@ -6,9 +6,11 @@ from typing import Any
 from seawall._core import InputError, check_choice, refuse
 from seawall._core.ranks import RowRanks
 from seawall.models.kinds import KINDS, ModelKind
+from seawall.objectives import Objective
 from seawall.risks import Risk
 from seawall.tables import Reading
-from seawall.workflow.rows import Log, Notes, Roles
+from seawall.workflow.notes import Log, Notes
+from seawall.workflow.rows import Roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,7 @@ class FitSpec:
     reading: Reading
     roles: Roles  # as the user spelled them
     task: str
+    objective: Objective | None
     model: str
     risk: Risk | None
     protect: float
@@ -35,6 +38,13 @@ class FitSpec:
         check_choice("model", self.model, ("auto", *KINDS))
         if self.stream is not None and not isinstance(self.stream, bool):
             refuse("stream", "True, False or None", self.stream)
+        if self.objective is not None and self.task == "classification":
+            raise InputError("--objective applies only to a quantity. Leave it out, or use --task regression.")
+        if self.objective is not None and not self.kinds(streamed=bool(self.stream or self.ranks)):
+            raise InputError(
+                f"--objective {self.objective.name} needs trees, which are grown in memory. "
+                "Leave out --model linear and --stream, or leave the objective out."
+            )
         if self.roles.blind and not self.roles.families:
             raise InputError("--blind hides the subgroups' columns from the model. Name them with --subgroups.")
         if self.risk is not None and self.max_mean_increase is not None:
@@ -43,4 +53,7 @@ class FitSpec:
             raise InputError(f"{self.risk!r} needs subgroups. Name their columns with --subgroups.")
 
     def kinds(self, *, streamed: bool) -> list[ModelKind]:
-        return [kind for kind in KINDS.values() if self.model in ("auto", kind.name) and (kind.streams or not streamed)]
+        asked = (
+            kind for kind in KINDS.values() if self.model in ("auto", kind.name) and (kind.streams or not streamed)
+        )
+        return [kind for kind in asked if self.objective is None or self.objective.name in kind.objectives]

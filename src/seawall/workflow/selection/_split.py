@@ -5,7 +5,8 @@ import numpy as np
 from seawall._core import InputError
 from seawall.models.base import stratified_sample
 from seawall.subgroups import numbered, strata_of
-from seawall.workflow.rows import Log, Rows
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import Rows
 
 Split = tuple[np.ndarray, np.ndarray]
 

@@ -12,10 +12,11 @@ from seawall._core import InputError
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.kinds import ModelKind
 from seawall.tables import Encoder, read_table
-from seawall.workflow.rows import Log, Roles, Rows
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import Roles, Rows
 from seawall.workflow.selection._copies import note_copies, with_copies
 from seawall.workflow.selection._prepare import Prepared, prepare
-from seawall.workflow.selection._search import as_data, new_estimator
+from seawall.workflow.selection._search import fitted
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import hold_out, without_leaks
 
@@ -43,9 +44,11 @@ class Training:
         return Encoder.fit(self.sample.features)
 
     def fit(self, kind: ModelKind, params: dict[str, Any]) -> Any:
-        rows, risk = self.sample, params["risk"]
-        estimator = new_estimator(kind, rows).set_params(**params, **kind.layout(self.encoder))
-        return estimator.fit(kind.encode(self.encoder, rows.features), rows.y, **as_data(rows).fit_arguments(risk))
+        return fitted(kind, params, self.sample, self.encoder)
+
+    @property
+    def never_negative(self) -> bool:
+        return bool(self.sample.y.min() >= 0)
 
     @contextmanager
     def on_all_rows(self) -> Iterator["Training"]:

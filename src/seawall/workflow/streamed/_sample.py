@@ -8,7 +8,8 @@ import polars as pl
 from seawall._core.ranks import RowRanks
 from seawall.subgroups import MAX_SUBGROUPS
 from seawall.tables import LongTable, Table
-from seawall.workflow.rows import MAX_CLASSES, Log, Roles
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import MAX_CLASSES, Roles
 
 SAMPLE_ROWS = 200_000
 _CELLS_IN_MEMORY = 1 << 24

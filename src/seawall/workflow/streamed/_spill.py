@@ -12,7 +12,8 @@ from seawall._core.ranks import RowRanks
 from seawall.solvers import SpilledDesign
 from seawall.subgroups import Grouping
 from seawall.tables import Encoder, LongTable, Table
-from seawall.workflow.rows import Log, check_filled, note_unusable, targets_of, unusable_rows
+from seawall.workflow.notes import Log
+from seawall.workflow.rows import check_filled, note_unusable, targets_of, unusable_rows
 from seawall.workflow.streamed._sample import own_parts
 from seawall.workflow.streamed._split import LongSplit, entity_keys
 

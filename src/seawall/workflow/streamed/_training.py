@@ -18,7 +18,8 @@ from seawall.risks.sets import SubgroupRows
 from seawall.solvers import SpilledDesign
 from seawall.subgroups import Membership, numbered, strata_of
 from seawall.tables import Encoder, LongTable, source_name
-from seawall.workflow.rows import Log, Notes, Rows, unusable_rows
+from seawall.workflow.notes import Log, Notes
+from seawall.workflow.rows import Rows, unusable_rows
 from seawall.workflow.selection import (
     FitSpec,
     Prepared,
@@ -124,6 +125,7 @@ class _Streamed(Training):
         self._design, self._columns, self.ranks = design, columns, design.ranks
         super().__init__(prepared, sample, held, log)
         self.rows, y = design.all_rows, columns["y"]
+        self._least = self.ranks.extremes(torch.tensor(y, dtype=torch.float64))[0] if sample.classes is None else 0
         if sample.classes is None:
             self._targets = Targets.of_numbers(sample.y, None, centred=True)._replace(values=y)
             y -= self._targets.centre
@@ -136,6 +138,10 @@ class _Streamed(Training):
         if self._base is not None:
             self._base /= self.ranks.extremes(self._base)[1]
             self._base /= self.ranks.total(self._base)
+
+    @property
+    def never_negative(self) -> bool:
+        return bool(self._least >= 0)
 
     def fit(self, kind: ModelKind, params: dict[str, Any]) -> Any:
         with warnings.catch_warnings():

@@ -10,3 +10,4 @@ from seawall.models.layers.fitting._fitters import (
     blind_thresholds,
     loss_layer,
 )
+from seawall.models.layers.fitting._scaling import Scaling

@@ -1,0 +1,1 @@
+"""Natural shifts: the default fit, the alarm, the forecast, intervals and adapting."""

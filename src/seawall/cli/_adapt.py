@@ -1,0 +1,35 @@
+"""seawall adapt"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from seawall._core import check_outputs
+from seawall.cli._options import AsJson, Folder
+from seawall.cli._output import json_result, note, result
+from seawall.cli._reading import with_reading_options
+
+
+@with_reading_options
+def adapt(
+    model: Annotated[Path, Argument(help="The model.seawall that fit or adapt wrote.")],
+    labelled: Annotated[str, Argument(help="New rows with their targets, drawn at random; or - for standard input.")],
+    reference: Annotated[str | None, Option(metavar="FILE", help="The training table, if it is at hand.")] = None,
+    out: Folder = Path("seawall-adapted"),
+    as_json: AsJson = False,
+    reading: dict[str, Any] | None = None,
+) -> None:
+    """Correct a model by a few new labels, and renew its intervals."""
+    from seawall.workflow.folder import fit_outputs
+    from seawall.workflow.predict import load
+
+    outputs = fit_outputs(out)
+    check_outputs(outputs, [model, labelled, reference])
+    adapted: Any = load(model).adapt(labelled, reference=reference, log=note, **(reading or {}))
+    adapted._write(*outputs)
+    note(f"Wrote {outputs[0]} and {outputs[1]}")
+    if as_json:
+        json_result(adapted.report.to_dict())
+    else:
+        result(f"\n{adapted.report}")

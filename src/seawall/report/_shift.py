@@ -1,0 +1,196 @@
+"""How a new table differs from an earlier one, and what that costs a model."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import expit
+
+from seawall._core import listed, printable
+from seawall.evaluation import Estimate
+from seawall.evaluation.shift import LEAST_OVERLAP, ColumnShift, Overlap
+from seawall.report._numbers import number, percent, with_interval
+from seawall.report._plots import BLUE, GREY
+from seawall.report._sections import note_blocks
+from seawall.report.blocks import Block, Grid, Plot, Report, as_json
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_IN_TERMINAL, _ON_PAGE = 10, 100
+_BLIND = "No figure without labels sees a change in the target given the features"
+_SLIGHT = 0.1  # of the reference's loss
+
+
+@dataclass(frozen=True)
+class LossParts:
+    """They sum to the change in the loss. The first two are on rows of a kind that the reference has, if any are."""
+
+    features: float | None
+    target_given_features: Estimate | None
+    new_regions: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    loss_name: str
+    reference_loss: float | None
+    forecast: Estimate | None = None
+    worst_case: float | None = None
+    radius: float | None = None
+    loss: Estimate | None = None
+    parts: LossParts | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Shift(Report):
+    """The result of `seawall.shift`. It prints as tables, displays in a notebook and goes to `write_report`.
+
+    Attributes:
+        rows: Of the two tables.
+        overlap: From 0 to 1, the share of either table's rows that the other has a match for.
+        columns: Each with ``.name``, ``.distance`` and ``.shifted``, the most shifted first.
+        sample: The rows that were drawn to be labelled, as a polars frame.
+    """
+
+    rows: tuple[int, int]
+    _differs: bool
+    overlap: float
+    columns: Sequence[ColumnShift]
+    _cost: Cost | None
+    sample: Any
+    notes: Sequence[str]
+    _odds: Overlap
+
+    @property
+    def shifted(self) -> bool:
+        """Whether the columns differ beyond chance, or labels show that the target follows them differently."""
+        return self._differs or self._surprises
+
+    @property
+    def forecast(self) -> Estimate | None:
+        """The model's loss on the new rows, if the target follows the features as it did."""
+        return None if self._cost is None else self._cost.forecast
+
+    @property
+    def _surprises(self) -> bool:
+        cost = self._cost
+        if cost is None or cost.parts is None or (part := cost.parts.target_given_features) is None:
+            return False
+        return part.low > _SLIGHT * (cost.reference_loss or 0)
+
+    @property
+    def verdict(self) -> str:
+        """The findings in a few sentences."""
+        moved = [each.name for each in self.columns if each.shifted]
+        where = f", most in {listed(moved[:3])}" if moved else ", in how its columns go together"
+        text = (
+            f"The table has shifted{where}. The two overlap by {self.overlap:.0%}."
+            if self._differs
+            else "No shift of the columns shows beyond chance."
+        )
+        if (cost := self._cost) is None:
+            return f"{text} {_BLIND}."
+        before = "" if cost.reference_loss is None else f", against {number(cost.reference_loss)} on the reference"
+        if cost.loss is not None:
+            text += (
+                f" The model's {cost.loss_name} is {number(cost.loss.value)} on {cost.loss.rows:,.0f} labelled "
+                f"rows{before}."
+            )
+            return (
+                text
+                + " The target follows the features differently now, so adapt the model or fit it again."
+                * self._surprises
+            )
+        if cost.forecast is not None and cost.worst_case is not None:
+            text += (
+                f" The model's {cost.loss_name} is forecast at {number(cost.forecast.value)}{before}, and at "
+                f"{number(cost.worst_case)} under the worst shift of this size."
+            )
+        else:
+            text += (
+                " There is no forecast of the loss"
+                + ", since the tables hardly overlap" * (self.overlap < LEAST_OVERLAP)
+                + "."
+            )
+        return f"{text} {_BLIND}, so label a random sample."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as JSON's types, as `seawall shift --json` prints it."""
+        return as_json(self._contents()[2])
+
+    def _contents(self) -> tuple[str, str, list[Block]]:
+        data = {"verdict": self.verdict, "shifted": self.shifted, "overlap": self.overlap, "columns": self.columns}
+        data |= {"reference_rows": self.rows[0], "rows": self.rows[1]}
+        data |= vars(self._cost) if self._cost else dict.fromkeys(Cost.__match_args__)
+        rows = [
+            [each.name, percent(each.distance) + " (chance)" * (not each.shifted), each.reference, each.new]
+            for each in self.columns
+        ]
+        note = "A distance is the largest change in the share of rows below a value, or within a set of labels."
+        grid = Grid("Columns", ["column", "distance", "reference", "new"], rows[:_ON_PAGE], note)
+        text = (
+            f"A classifier tried to tell the {self.rows[1]:,} new rows from the reference's {self.rows[0]:,}. Where "
+            "the two outlines part, the new table has rows of a kind that the reference lacks, or the reverse."
+        )
+        blocks = [
+            Block(
+                grid.title,
+                plots=[self._column_plot()],
+                grid=grid,
+                summary=grid._replace(rows=rows[:_IN_TERMINAL]),
+                data=data,
+            ),
+            Block("Overlap", text, [Plot("Each table's rows by how new they look", self._draw_overlap)]),
+        ]
+        return "Shift between two tables", self.verdict, [*self._cost_blocks(), *blocks, *note_blocks(self.notes)]
+
+    def _cost_blocks(self) -> Iterator[Block]:
+        if (cost := self._cost) is None:
+            return
+        parts = cost.parts or LossParts(None, None, np.nan)
+        figures: dict[str, Estimate | float | None] = {
+            "on the reference, had it been held out": cost.reference_loss,
+            "forecast for the new rows": cost.forecast,
+            f"worst case within Chi2(radius={cost.radius or 0:.2g})": cost.worst_case,
+            "on the labelled new rows": cost.loss,
+            "change due to the features": parts.features,
+            "change due to the target given the features": parts.target_given_features,
+            "change due to new regions": parts.new_regions if cost.parts else None,
+        }
+        rows = [
+            [name, with_interval(each) if isinstance(each, Estimate) else number(each)]
+            for name, each in figures.items()
+            if each is not None
+        ]
+        grid = Grid(
+            "The model's loss",
+            ["", cost.loss_name],
+            rows,
+            f"{_BLIND}. In brackets are 95% intervals, for the sampling of rows alone.",
+        )
+        yield Block(grid.title, grid=grid, summary=grid)
+
+    def _column_plot(self) -> Plot:
+        shown = self.columns[:15]
+
+        def draw(axes: "Axes") -> None:
+            axes.barh(
+                range(len(shown)),
+                [each.distance for each in shown],
+                color=[BLUE if each.shifted else GREY for each in shown],
+            )
+            labels = [textwrap.fill(printable(each.name), 24, max_lines=2, placeholder="...") for each in shown]
+            axes.set_yticks(range(len(shown)), labels, fontsize=8, parse_math=False)
+            axes.set(ylim=(len(shown) - 0.5, -0.5), xlim=(0, 1), xlabel="distance; grey is within chance")
+
+        return Plot("The columns that shifted most", draw, 1.0 + 0.28 * len(shown))
+
+    def _draw_overlap(self, axes: "Axes") -> None:
+        for label, odds, colour in zip(("reference", "new"), self._odds, (GREY, BLUE), strict=True):
+            shares = np.histogram(expit(odds), 21, (0, 1))[0] / len(odds)
+            axes.stairs(shares, np.linspace(0, 1, 22), color=colour, label=label, linewidth=1.5)
+        axes.set(xlabel="chance that a row like this is new", ylabel="share of rows")
+        axes.legend()

@@ -1,0 +1,95 @@
+"""Reading the two tables, and keeping a sample of each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, listed
+from seawall.storage import StoredModel
+from seawall.tables import Reading, Table, cells_as_written, read_beside, read_table, respelled, screen_columns
+from seawall.workflow.notes import Notes
+from seawall.workflow.rows import find_listed, read_for_model, row_keys, without_repeats
+
+FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 10, 50_000, 10_000_000
+
+
+class Samples(NamedTuple):
+    """Samples in random order, of the compared columns and any target."""
+
+    old: pl.DataFrame
+    new: pl.DataFrame
+    labelled: pl.DataFrame | None  # of the new rows
+    target: str | None
+    rows: tuple[int, int]
+    drawn: pl.DataFrame | None
+
+
+def read_samples(
+    reference: Any,
+    new: Any,
+    model: StoredModel | None,
+    target: str | None,
+    drop: Sequence[str],
+    sample: int | None,
+    reading: Reading,
+    rng: Any,
+    notes: Notes,
+) -> Samples:
+    """One table at a time, so that only one is ever held whole."""
+    first = (
+        read_table(reference, reading, drop=drop)
+        if model is None
+        else read_for_model(model, reference, reading, None)[0]
+    )
+    old, count, keys = _drawn(first, first.frame, rng), first.frame.height, None
+    if model is None:
+        target = None if target is None else first.find(target, "--target")
+        unused = {target, *first.bookkeeping, *find_listed(first, drop, "--drop")}
+        names = [name for name in old.columns if name not in unused]
+        useful = screen_columns(old.select(pl.selectors.by_name(names)), keep=first.declared)[0] if names else []
+        # A column that was constant or empty can still shift. An identifier cannot but do so.
+        kept = [name for name in names if name in useful or (old[name].n_unique() == 1 and old[name].count())]
+        if aside := [name for name in names if name not in kept]:
+            notes(f"Set aside {listed(aside)}, as identifiers or as empty; naming one in --types keeps it.")
+        old = old.select(pl.selectors.by_name([*kept, *filter(None, [target])]))
+    elif model.target in old.columns:
+        keys = row_keys(first.frame)
+    first = replace(first, frame=old)
+    for line in first.notes:
+        notes(f"{first.name}: {line}")
+    if model is None:
+        second, cells = read_beside(
+            new, reading, types=first.types, defaults=first.defaults, optional=old.columns, target=target
+        )
+        if absent := [name for name in old.columns if name not in second.frame.columns and name != target]:
+            notes(f"Warning: The new table lacks {listed(absent)}.")
+        second = respelled(second, first)
+    else:
+        (second, cells), target = read_for_model(model, new, reading, target), model.target
+    for line in second.notes:
+        notes(f"{second.name}: {line}")
+    drawn, frame = None, second.frame
+    if sample is not None:
+        drawn = cells_as_written(cells[np.sort(rng.permutation(len(cells))[:sample])])
+        if target is not None and target not in frame.columns:
+            drawn = drawn.with_columns(pl.lit(None, pl.String).alias(target))
+    fresh, labelled = _drawn(second, frame, rng), None
+    if target is not None and target in frame.columns and frame[target].count():
+        own = without_repeats(
+            frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame, keys, notes
+        )
+        labelled = fresh if len(own) == len(frame) else _shuffled(own, rng) if len(own) else None
+    return Samples(old, fresh, labelled, target, (count, len(frame)), drawn)
+
+
+def _drawn(table: Table, frame: pl.DataFrame, rng: Any) -> pl.DataFrame:
+    if frame.height < FEWEST_ROWS:
+        raise InputError(f"{table.name} has {frame.height} rows, and a comparison needs at least {FEWEST_ROWS}.")
+    return _shuffled(frame, rng)
+
+
+def _shuffled(frame: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    return frame[rng.permutation(frame.height)[: max(min(_MOST_ROWS, _MOST_CELLS // frame.width), FEWEST_ROWS)]]

@@ -1,0 +1,106 @@
+"""From two tables to a report of their shift."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, check_integer, errors_for_caller, listed, refuse
+from seawall.evaluation.shift import LEAST_OVERLAP, column_shift
+from seawall.report import Shift
+from seawall.storage import StoredModel
+from seawall.tables import Reading, Table
+from seawall.workflow.notes import Log, Notes
+from seawall.workflow.predict import TableModel, load
+from seawall.workflow.rows import find_listed, labelled_rows
+from seawall.workflow.shift._cost import cost_of
+from seawall.workflow.shift._samples import FEWEST_ROWS, Samples, read_samples
+from seawall.workflow.shift._telling import told_apart
+
+_FALSE_ALARMS = 0.005  # of each of the two tests: of the columns, and of the classifier
+
+
+@errors_for_caller()
+def shift(
+    reference: Any,
+    new: Any,
+    *,
+    model: TableModel | str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    drop: str | Sequence[str] | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    log: Log | None = None,
+    **reading: Any,
+) -> Shift:
+    """Whether a new table differs from an earlier one, in which columns, and what that costs a model.
+
+    Args:
+        reference, new: Paths or frames.
+        model: A `TableModel` or its file. Its features are compared, and its loss on the new rows is forecast.
+        target: The column of labels. A model finds its own, if the new table has it. Some rows may be unlabelled.
+        drop: Columns not to compare.
+        sample: Draw this many of the new rows at random, to be labelled, as the result's ``sample``.
+        seed: Chooses that sample, and those of large tables.
+        log: Called with each note on the data.
+        **reading: Overrides of the reader's guesses, for both tables.
+    """
+    notes, rng = Notes(log), np.random.default_rng(check_integer("seed", seed, at_least=0))
+    sample = None if sample is None else check_integer("sample", sample, at_least=1)
+    if not isinstance(model, TableModel | str | os.PathLike | None):
+        refuse("model", "a TableModel or the path of a model file", type(model).__name__, "fit_table gives one.")
+    stored = None if model is None else (model if isinstance(model, TableModel) else load(model))._stored
+    tables = read_samples(
+        reference,
+        new,
+        stored,
+        target,
+        [drop] if isinstance(drop, str) else drop or (),
+        sample,
+        Reading.of(**reading),
+        rng,
+        notes,
+    )
+    names = [name for name in tables.old.columns if name in tables.new.columns]
+    features = [name for name in names if name != tables.target and name not in _ignored(tables, stored, drop)]
+    dates = [name for name in features if tables.old[name].dtype.is_temporal()]
+    if dates:
+        notes(f"Later rows have later dates, so {listed(dates)} count towards neither the alarm nor the overlap.")
+    told = [name for name in features if name not in dates]
+    if not told:
+        raise InputError(
+            "The two tables share no column to compare, other than dates and the target. Check their names."
+        )
+    pairs = [(tables.old[name], tables.new[name]) for name in features]
+    if tables.target in names and tables.labelled is not None and tables.old[tables.target].count():
+        pairs.append((tables.old[tables.target].drop_nulls(), tables.labelled[tables.target]))
+    columns = sorted(
+        (column_shift(*pair, _FALSE_ALARMS / len(pairs)) for pair in pairs), key=lambda each: -each.distance
+    )
+    chosen = pl.selectors.by_name(told)
+    overlap = told_apart(tables.old.select(chosen), tables.new.select(chosen))
+    shifted = overlap.chance < _FALSE_ALARMS or any(each.shifted and each.name not in dates for each in columns)
+    cost = None
+    if stored is not None:
+        labelled = None
+        if tables.labelled is not None:
+            odds = (
+                overlap.new
+                if tables.labelled is tables.new
+                else told_apart(tables.old.select(chosen), tables.labelled.select(chosen)).new
+                if len(tables.labelled) >= FEWEST_ROWS
+                else np.zeros(len(tables.labelled))
+            )
+            labelled = labelled_rows(stored, tables.labelled, "The new table"), odds
+        cost = cost_of(
+            stored, tables.old, tables.new, overlap if overlap.share >= LEAST_OVERLAP else None, labelled, notes
+        )
+    return Shift(tables.rows, shifted, overlap.share, columns, cost, tables.drawn, notes.lines, overlap)
+
+
+def _ignored(tables: Samples, model: StoredModel | None, drop: str | Sequence[str] | None) -> tuple[str, ...]:
+    """A model needs its dropped columns, so they were read."""
+    lists = [drop] if isinstance(drop, str) else drop or ()
+    return () if model is None else find_listed(Table(tables.old, "The model"), lists, "--drop")
