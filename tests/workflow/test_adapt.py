@@ -156,3 +156,31 @@ def test_a_damaged_file_with_every_stage(tmp_path):
         except sw.InputError:
             outcomes.add("refused")
     assert outcomes == {"refused", "predicted"}
+
+
+def test_doubtful_labels_are_named(model):
+    wild = DEARER[:200].with_columns(rent=pl.when(pl.int_range(200) == 7).then(99_999.0).otherwise("rent"))
+    for table, words in (
+        (wild, "One row, labelled 99999"),
+        (DEARER[:200].with_columns(rent=50.0), "All the labels are the same"),
+        (DEARER[:200].with_columns(pl.col("size") * 100), "another scale"),
+    ):
+        assert words in " ".join(model.adapt(table).report.notes)
+
+
+def test_repeated_labels_count_once(model):
+    np.testing.assert_array_equal(
+        model.adapt(pl.concat([DEARER[:50]] * 4)).predict_interval(TRAIN),
+        model.adapt(DEARER[:50]).predict_interval(TRAIN),
+    )
+
+
+def test_negative_labels_lift_the_cut_at_zero(model):
+    later = rents(3000, 1).with_columns(pl.col("rent") - 50)
+    assert covered(model.adapt(later[:200]).predict_interval(later), later["rent"]).mean() > 0.84
+
+
+def test_labels_of_one_class_cannot_keep_the_protection():
+    model = sw.fit_table(people(3000), target="paid", drop="wage", subgroups=FAMILIES[:1], model="linear")
+    with pytest.raises(sw.InputError, match="Every labelled row is 'no'"):
+        model.adapt(people(300, 1).filter(paid="no"))

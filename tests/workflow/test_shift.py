@@ -200,3 +200,21 @@ def test_a_wild_number_is_clipped_where_that_helps():
     x = rng.lognormal(0, 1.5, 2000)
     model = sw.fit_table({"x": x, "y": np.minimum(x, 20) + rng.normal(size=2000)}, target="y", risk="mean")
     assert model.predict({"x": 1e6}) < 30
+
+
+def test_another_spelling_is_no_shift():
+    old, new = (
+        people(1000),
+        people(1000, 1).with_columns(pl.col("sex").str.to_lowercase(), pl.col("paid").str.to_uppercase()),
+    )
+    for model in (None, sw.fit_table(old, target="paid", model="linear", risk="mean")):
+        assert not sw.shift(old, new, model=model, target="paid").shifted
+
+
+def test_few_rows_do_not_pass_for_a_large_overlap():
+    report = sw.shift(TRAIN, rents(300, 1).filter(pl.col("size") > 3.5)[:25])
+    assert (report.shifted, report.overlap < 0.5, "With 25 rows" in report.notes[-1]) == (True, True, True)
+
+
+def test_a_higher_loss_gets_advice_whatever_its_cause(model):
+    assert "adapting" in sw.shift(TRAIN, rents(500, 1, dearer=0.3).with_columns(floor=None), model=model).verdict

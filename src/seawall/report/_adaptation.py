@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from seawall.evaluation import Estimate
+from seawall.report._grids import flagged_grid
 from seawall.report._numbers import number, with_interval
 from seawall.report._sections import note_blocks
-from seawall.report.blocks import Block, Grid, Report, as_json
+from seawall.report.blocks import Block, Report, as_json
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +42,7 @@ class Adaptation(Report):
     def _contents(self) -> tuple[str, str, list[Block]]:
         note = "The figure after is of rows left out of the fit. It holds only if the rows were drawn at random."
         cells = [[self.loss_name, with_interval(self.before), with_interval(self.after)]]
-        grid = Grid(f"On {self.rows:,} labelled rows", ["", "before", "after"], cells, note)
+        grid = flagged_grid(f"On {self.rows:,} labelled rows", ["", "before", "after"], cells, note)
         data = {key: getattr(self, key) for key in ("verdict", "rows", "before", "after", "helped", "changed")}
         blocks = [Block(grid.title, grid=grid, summary=grid, data=data | {"loss": self.loss_name})]
         return f"{self.target}, adapted", self.verdict, [*blocks, *note_blocks(self.notes)]

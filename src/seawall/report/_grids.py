@@ -46,7 +46,7 @@ DETAILS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def _grid(title: str, header: list[str], rows: list[list[str]], note: str) -> Grid:
+def flagged_grid(title: str, header: list[str], rows: list[list[str]], note: str) -> Grid:
     flagged = any(cell.endswith(FEW_ROWS) for row in rows for cell in row[1:])
     warning = f"{FEW_ROWS} rests on fewer than {ENOUGH_ROWS} rows: too few to trust it or its interval."
     return Grid(title, header, rows, " ".join(filter(None, [note, warning * flagged])))
@@ -86,7 +86,7 @@ def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) 
     loss = "" if last.loss_name == "loss" else f"The loss is the {last.loss_name}. "
     if (threshold := last._outcomes.threshold) is not None:
         loss += f"{last._outcomes.positive_name!r} is predicted from a threshold of {threshold:g}. "
-    return _grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
+    return flagged_grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
 
 
 def curve_grid(models: Models) -> Grid:
@@ -96,7 +96,7 @@ def curve_grid(models: Models) -> Grid:
     )
     rows = [[share(point.share), *cells] for point, *cells in zip(last.curve, *columns.values(), strict=True)]
     note = "No subpopulation of that share of these rows fares worse."
-    return _grid("Worst case by protected share", ["share", *columns], rows, note)
+    return flagged_grid("Worst case by protected share", ["share", *columns], rows, note)
 
 
 def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | None:
@@ -114,7 +114,7 @@ def subgroup_grid(models: Models, limit: int, *, brief: bool = False) -> Grid | 
     columns = _columns(models, figures, "accuracy", brief)
     rows = [[each.name, f"{each.rows:,}", *cells] for each, *cells in zip(shown, *columns.values(), strict=True)]
     note = f"The worst {len(shown)} of {len(everyone):,}." if len(shown) < len(everyone) else ""
-    return _grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
+    return flagged_grid("Subgroups", ["subgroup", "rows", *columns], rows, note)
 
 
 def detail_grid(findings: Findings, limit: int) -> Grid | None:
@@ -128,7 +128,7 @@ def detail_grid(findings: Findings, limit: int) -> Grid | None:
         if is_quantity
         else f"The positive class is {positive!r}." * bool(positive)
     )
-    return _grid("Errors in detail", ["", *(DETAILS[key][0] for key in keys)], rows, note) if keys else None
+    return flagged_grid("Errors in detail", ["", *(DETAILS[key][0] for key in keys)], rows, note) if keys else None
 
 
 def versus_grid(found: Sequence[Difference], limit: int) -> Grid:
@@ -136,7 +136,7 @@ def versus_grid(found: Sequence[Difference], limit: int) -> Grid:
         [each.name, number(each.model), number(each.other), with_interval(each.difference)] for each in found[:limit]
     ]
     note = "Below 0, this model is better. Where the interval holds 0, the difference may be noise."
-    return _grid("Beside the other model", ["", "this model", "the other", "difference"], rows, note)
+    return flagged_grid("Beside the other model", ["", "this model", "the other", "difference"], rows, note)
 
 
 def tail_grid(findings: Findings) -> Grid | None:
@@ -156,7 +156,7 @@ def tail_grid(findings: Findings) -> Grid | None:
         for each in findings.tail
     ]
     note = "Found on one half of the rows and measured on the other. They may overlap, and they describe, not explain."
-    return _grid(title, ["rows with", "of all rows", "of the tail", "mean loss"], rows, note)
+    return flagged_grid(title, ["rows with", "of all rows", "of the tail", "mean loss"], rows, note)
 
 
 def _columns(

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from seawall._core import listed, printable
+from seawall._core import counted, listed, printable
 from seawall.evaluation import Estimate
 from seawall.evaluation.shift import LEAST_OVERLAP, ColumnShift, Overlap
+from seawall.report._grids import flagged_grid
 from seawall.report._numbers import number, percent, with_interval
 from seawall.report._plots import BLUE, GREY
 from seawall.report._sections import note_blocks
@@ -95,15 +96,12 @@ class Shift(Report):
             return f"{text} {_BLIND}."
         before = "" if cost.reference_loss is None else f", against {number(cost.reference_loss)} on the reference"
         if cost.loss is not None:
-            text += (
-                f" The model's {cost.loss_name} is {number(cost.loss.value)} on {cost.loss.rows:,.0f} labelled "
-                f"rows{before}."
-            )
-            return (
-                text
-                + " The target follows the features differently now, so adapt the model or fit it again."
-                * self._surprises
-            )
+            rows = counted(round(cost.loss.rows), "labelled row")
+            text += f" The model's {cost.loss_name} is {number(cost.loss.value)} on {rows}{before}."
+            if self._surprises:
+                return f"{text} The target follows the features differently now, so adapt the model or fit it again."
+            is_higher = cost.loss.low > (1 + 2 * _SLIGHT) * (cost.reference_loss or np.inf)
+            return text + " That is clearly higher, so try adapting the model." * is_higher
         if cost.forecast is not None and cost.worst_case is not None:
             text += (
                 f" The model's {cost.loss_name} is forecast at {number(cost.forecast.value)}{before}, and at "
@@ -165,7 +163,7 @@ class Shift(Report):
             for name, each in figures.items()
             if each is not None
         ]
-        grid = Grid(
+        grid = flagged_grid(
             "The model's loss",
             ["", cost.loss_name],
             rows,

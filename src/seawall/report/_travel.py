@@ -33,4 +33,8 @@ def travel_blocks(travel: Travel | None) -> Iterator[Block]:
         grid = Grid(
             "On a left-out domain", [travel.column, "rows", "loss when left out", "under a random split"], rows, note
         )
-        yield Block(grid.title, grid=grid, summary=grid._replace(rows=rows[:12]))
+        yield Block(
+            grid.title,
+            grid=grid,
+            summary=grid._replace(rows=rows[:12], note="The largest 12 are shown. " * (len(rows) > 12) + note),
+        )

@@ -14,6 +14,15 @@ from seawall.tables.cells import (
     truths,
     type_name,
 )
-from seawall.tables.features import Encoder, Profile, Strays, UnfamiliarLabels, clipped, leak_warnings, screen_columns
+from seawall.tables.features import (
+    Category,
+    Encoder,
+    Profile,
+    Strays,
+    UnfamiliarLabels,
+    clipped,
+    leak_warnings,
+    screen_columns,
+)
 from seawall.tables.formats import as_written, for_json, safe_csv, safe_rows, source_name
 from seawall.tables.reading import Reading, ReadingDefaults, is_marker, match_names

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from seawall._core import InputError
 from seawall.evaluation import Sample, estimate, paired_gain
@@ -12,7 +13,7 @@ from seawall.models.scores import SideTrees, raw_scores_of
 from seawall.report import Adaptation
 from seawall.risks import Mean
 from seawall.storage import Frequencies, StoredModel, outputs_for, spreads
-from seawall.tables import Profile, Reading
+from seawall.tables import Profile, Reading, Strays
 from seawall.workflow.adapt._linear import linear_change
 from seawall.workflow.adapt._residuals import Residuals
 from seawall.workflow.adapt._trees import averaged, tree_change
@@ -27,19 +28,24 @@ from seawall.workflow.rows import (
     with_errors,
     without_repeats,
 )
+from seawall.workflow.selection import copy_groups
 
 _FEWEST_LABELS, _MOST_LABELS, _MOST_OLD_ROWS = 20, 20_000, 2000
-_PRIOR_ROWS = 4  # at the old base rates, so that a class that the labels lack keeps a share
 
 
 def adapt_model(
     model: StoredModel, labelled: Any, reference: Any, reading: Reading, notes: Notes
 ) -> tuple[StoredModel, Adaptation]:
     rows, old = _read(model, labelled, reference, reading, notes)
+    if model.objective.never_negative and rows.y.min() < 0:
+        notes("Some labels are negative, so predictions are no longer cut at 0.")
+        model = model.with_stages(objective := model.objective._replace(never_negative=False))
+        rows, old = replace(rows, objective=objective), old and replace(old, objective=objective)
     new = _residuals(model, rows)
     correction, left_out = _correction(model, new, None if old is None else _residuals(model, old))
     before, after = Sample(new.losses(0.0)), Sample(new.losses(left_out))
     warn_if_flattered(model, estimate(before, Mean()), notes)
+    _note_doubts(model, rows, after.losses, notes)
     gain = paired_gain(before, after, Mean())
     is_changed = gain.value > 0
     if not is_changed:
@@ -47,7 +53,7 @@ def adapt_model(
     chances = rows.outputs(new.scores + left_out)
     adapted = model
     if is_changed:
-        adapted = model.with_stages(replace(correction, rebalancing=_rebalancing(model, rows, notes)))
+        adapted = model.with_stages(replace(correction, rebalancing=_rebalancing(model, rows, chances, notes)))
         adapted = adapted.with_stages(*[Frequencies(None)] * (not model.every(Frequencies)))
     # Each row's output under the protection, as if its label had been left out.
     own = model.corrected(model.scores(rows.features), rows.features) + left_out
@@ -80,6 +86,10 @@ def _read(
         old, keys = sampled(labelled_rows(model, table.frame, table.name), _MOST_OLD_ROWS, 0), row_keys(table.frame)
     table = notes.read(read_for_model(model, labelled, reading, model.target)[0])
     rows = labelled_rows(model, without_repeats(table.frame, keys, notes), table.name)
+    labels = pl.Series("\0target", rows.y)
+    if len(rows) and (copies := copy_groups(rows.features.with_columns(labels))) is not None:
+        notes(f"Left out {len(rows) - copies.max() - 1:,} labelled rows that repeat earlier ones.")
+        rows = rows.take(np.sort(np.unique(copies, return_index=True)[1]))
     if len(rows) < _FEWEST_LABELS:
         raise InputError(
             f"{table.name} has {len(rows)} new rows with a value in {model.target!r}, and at least {_FEWEST_LABELS} "
@@ -89,6 +99,20 @@ def _read(
     if len(rows) > _MOST_LABELS:
         notes(f"Used {_MOST_LABELS:,} of the {len(rows):,} labelled rows. With so many, a new fit may do better.")
     return sampled(rows, _MOST_LABELS, 0), old if old is None or len(old) else None
+
+
+def _note_doubts(model: StoredModel, rows: Rows, losses: np.ndarray, notes: Notes) -> None:
+    for strays in map(Strays, model.every(Profile)):
+        strays.add(rows.features)
+        for line in strays.notes():
+            notes(line)
+    if not np.ptp(rows.y):
+        notes("Warning: All the labels are the same. Check that the rows were drawn at random, or label more.")
+    elif rows.classes is None and losses.max() > losses.sum() / 2:
+        notes(
+            f"Warning: One row, labelled {rows.y[losses.argmax()]:g}, has {losses.max() / losses.sum():.0%} of the "
+            "loss. Check it."
+        )
 
 
 def _residuals(model: StoredModel, rows: Rows) -> Residuals:
@@ -113,7 +137,7 @@ def _correction(model: StoredModel, new: Residuals, old: Residuals | None) -> tu
     return correction, np.tensordot(shares, changes, 1)
 
 
-def _rebalancing(model: StoredModel, rows: Rows, notes: Notes) -> np.ndarray:
+def _rebalancing(model: StoredModel, rows: Rows, chances: np.ndarray, notes: Notes) -> np.ndarray:
     """Subgroups that are split by class are protected in rates that do not depend on the base rates."""
     profiles, is_protected = model.every(Profile), str(model.summary["risk"]).startswith("WorstSubgroup")
     if is_protected and not profiles:
@@ -122,10 +146,15 @@ def _rebalancing(model: StoredModel, rows: Rows, notes: Notes) -> np.ndarray:
     families = model.summary.get("subgroups") if profiles else [[model.target]]
     if rows.classes is None or not is_protected or not any(model.target in each for each in families or ()):
         return np.zeros(outputs_for(rows.classes))
+    if not np.ptp(rows.y):
+        raise InputError(
+            f"Every labelled row is {rows.classes[rows.y[0]]!r}, so the protection of the other classes cannot be "
+            "kept. "
+            "Label more rows, drawn at random."
+        )
     count = len(rows.classes)
     before = np.array(profiles[0].base_rates) if profiles else np.full(count, 1 / count)
-    now = np.bincount(rows.y, minlength=count) + _PRIOR_ROWS * before
-    return np.asarray(raw_scores_of(np.log(before / now * now.sum())[None])[0])
+    return np.asarray(raw_scores_of(np.log(before / np.maximum(chances.mean(0), 1e-12))[None])[0])
 
 
 def _last_rebalancing(model: StoredModel) -> np.ndarray | float:

@@ -10,7 +10,7 @@ from seawall._core import InputError, quoted
 from seawall.evaluation import Estimate
 from seawall.models.deployed import Errors
 from seawall.storage import StoredModel
-from seawall.tables import Reading, Table, match_labels, read_beside, type_name
+from seawall.tables import Category, Reading, Table, match_labels, read_beside, type_name
 from seawall.workflow.notes import Log
 from seawall.workflow.rows._rows import Rows
 
@@ -30,7 +30,19 @@ def read_for_model(model: StoredModel, source: Any, reading: Reading, target: st
     table, cells = read_beside(source, reading, types=types, defaults=model.defaults, optional=optional, target=name)
     if not table.frame.height:
         raise InputError(f"{table.name} has no rows. Give a table with some.")
-    return replace(table, frame=table.frame.rename({name: model.target}, strict=False)), cells
+    frame = table.frame.rename({name: model.target}, strict=False)
+    known = {
+        key: each.levels
+        for key, each in model.encoder.features.items()
+        if isinstance(each, Category) and not each.exact
+    }
+    known |= {model.target: model.classes or []} if kind == "text" and model.target in frame.columns else {}
+    for key, labels in known.items():  # as the model spells them
+        matches = match_labels(
+            frame[key].drop_nulls().unique().to_list(), [each for each in labels if each is not None]
+        )
+        frame = frame.with_columns(frame[key].replace({old: new for old, new in matches.items() if old != new}))
+    return replace(table, frame=frame), cells
 
 
 def labelled_rows(model: StoredModel, frame: pl.DataFrame, name: str) -> Rows:
@@ -43,13 +55,12 @@ def labelled_rows(model: StoredModel, frame: pl.DataFrame, name: str) -> Rows:
             model.objective.check_targets(y)
         return Rows(features, y, None, objective=model.objective)
     labels = target.unique().to_list()
-    known = match_labels(labels, model.classes) if target.dtype == pl.String else {each: each for each in labels}
-    for label in (each for each in labels if known.get(each) not in model.classes):
+    for label in (each for each in labels if each not in model.classes):
         raise InputError(
             f"{name} has the class {label!r}, but the model's are {model.classes[:12]}. Spell them alike, or fit a "
             "new model."
         )
-    codes = target.replace_strict(labels, [model.classes.index(known[each]) for each in labels], return_dtype=pl.Int64)
+    codes = target.replace_strict(labels, [model.classes.index(each) for each in labels], return_dtype=pl.Int64)
     return Rows(features, codes.to_numpy(), model.classes)
 
 

@@ -1,6 +1,6 @@
 """What every fit decides: the rows to train and test on, the kind of model and the risk."""
 
-from seawall.workflow.selection._copies import note_copies, with_copies
+from seawall.workflow.selection._copies import copy_groups, note_copies, with_copies
 from seawall.workflow.selection._options import is_flat
 from seawall.workflow.selection._plan import Plan, bounds_of
 from seawall.workflow.selection._prepare import Prepared, prepare

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, listed
+from seawall._core import InputError, counted, listed
 from seawall.storage import StoredModel
 from seawall.tables import Reading, Table, cells_as_written, read_beside, read_table, respelled, screen_columns
 from seawall.workflow.notes import Notes
@@ -87,7 +87,9 @@ def read_samples(
 
 def _drawn(table: Table, frame: pl.DataFrame, rng: Any) -> pl.DataFrame:
     if frame.height < FEWEST_ROWS:
-        raise InputError(f"{table.name} has {frame.height} rows, and a comparison needs at least {FEWEST_ROWS}.")
+        raise InputError(
+            f"{table.name} has {counted(frame.height, 'row')}, and a comparison needs at least {FEWEST_ROWS}."
+        )
     return _shuffled(frame, rng)
 
 

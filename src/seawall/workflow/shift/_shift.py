@@ -19,6 +19,7 @@ from seawall.workflow.shift._cost import cost_of
 from seawall.workflow.shift._samples import FEWEST_ROWS, Samples, read_samples
 from seawall.workflow.shift._telling import told_apart
 
+_FEW_ROWS = 200
 _FALSE_ALARMS = 0.005  # of each of the two tests: of the columns, and of the classifier
 
 
@@ -82,6 +83,13 @@ def shift(
     chosen = pl.selectors.by_name(told)
     overlap = told_apart(tables.old.select(chosen), tables.new.select(chosen))
     shifted = overlap.chance < _FALSE_ALARMS or any(each.shifted and each.name not in dates for each in columns)
+    # No two tables overlap by more than one of their columns does, and on few rows the classifier misses that.
+    share = min(overlap.share, *(1 - each.distance * each.shifted for each in columns if each.name in told))
+    if min(tables.rows) < _FEW_ROWS:
+        notes(
+            f"With {min(tables.rows)} rows, only a large shift shows, and the overlap and the worst case are too "
+            "hopeful."
+        )
     cost = None
     if stored is not None:
         labelled = None
@@ -94,10 +102,8 @@ def shift(
                 else np.zeros(len(tables.labelled))
             )
             labelled = labelled_rows(stored, tables.labelled, "The new table"), odds
-        cost = cost_of(
-            stored, tables.old, tables.new, overlap if overlap.share >= LEAST_OVERLAP else None, labelled, notes
-        )
-    return Shift(tables.rows, shifted, overlap.share, columns, cost, tables.drawn, notes.lines, overlap)
+        cost = cost_of(stored, tables.old, tables.new, overlap if share >= LEAST_OVERLAP else None, labelled, notes)
+    return Shift(tables.rows, shifted, share, columns, cost, tables.drawn, notes.lines, overlap)
 
 
 def _ignored(tables: Samples, model: StoredModel | None, drop: str | Sequence[str] | None) -> tuple[str, ...]:
