@@ -78,6 +78,14 @@ class Sample:
     def effective_rows(self, probabilities: np.ndarray) -> float:
         return 1 / float(np.sum(self.by_cluster(probabilities) ** 2))
 
+    def among_large(self, fewest_rows: int) -> Self:
+        """Without the smaller subgroups, unless there are no others."""
+        if self.subgroups is None or not fewest_rows or self.subgroups.totals().max() < fewest_rows:
+            return self
+        links = self.subgroups.links
+        large = replace(self.subgroups, pairs=links[:, self.subgroups.totals()[links[0]] >= fewest_rows])
+        return replace(self, subgroups=large)
+
     def split_by_subgroup(self) -> dict[int, "Sample"]:
         assert self.subgroups is not None
         return {code: self.take(rows) for code, rows in self.subgroups.members().items()}

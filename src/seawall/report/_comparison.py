@@ -1,7 +1,7 @@
 """The ordinary and the robust model on the same held-out rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from seawall.evaluation import ENOUGH_ROWS, Gain, Sample, paired_gain
@@ -122,8 +122,8 @@ class Comparison(Report):
         """The protected figure's gain among subgroups of this many rows or more; and it and its cost in words."""
         protected = WorstSubgroup() if self.robust.subgroups else CVaR(tail=self.robust.protect)
         audits = self.ordinary, self.robust
-        losses = [_among_large(audit._sample, fewest_rows) for audit in audits]
-        errors = [_among_large(audit._errors, fewest_rows) for audit in audits if audit._errors is not None]
+        losses = [audit._sample.among_large(fewest_rows) for audit in audits]
+        errors = [audit._errors.among_large(fewest_rows) for audit in audits if audit._errors is not None]
 
         def move(samples: list[Sample], risk: Risk) -> str:
             values = (float(sample.worst_case(risk).value) for sample in samples)
@@ -170,11 +170,3 @@ class Comparison(Report):
             *tail_blocks(models),
         ]
         return self.title, self.verdict, [*blocks, *calibration_blocks(models), *note_blocks(self.notes)]
-
-
-def _among_large(sample: Sample, fewest_rows: int) -> Sample:
-    if sample.subgroups is None or not fewest_rows:
-        return sample
-    links = sample.subgroups.links
-    large = replace(sample.subgroups, pairs=links[:, sample.subgroups.totals()[links[0]] >= fewest_rows])
-    return replace(sample, subgroups=large)

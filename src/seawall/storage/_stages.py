@@ -156,6 +156,14 @@ class StoredModel:
         with np.errstate(all="ignore"):
             return self.outputs_of(self.adjusted(self.corrected(self.scores(frame), frame), frame))
 
+    def both_outputs(self, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Its own outputs and the `ordinary` model's. Predictors that the two share are run once."""
+        if any([self._ordinary_predictors, self.every(Correction)]):
+            return self.outputs(frame), self.ordinary().outputs(frame)
+        with np.errstate(all="ignore"):
+            scores = self.scores(frame)
+            return self.outputs_of(self.adjusted(scores, frame)), self.outputs_of(scores)
+
     def outputs_of(self, scores: np.ndarray) -> np.ndarray:
         return self.objective.predictions(scores) if self.classes is None else probabilities_of(scores)
 

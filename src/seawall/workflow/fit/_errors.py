@@ -43,8 +43,7 @@ def for_deployment(model: StoredModel, training: Training, choice: Choice, held:
         rows, outputs, chances = rows.take(np.flatnonzero(~is_spent)), outputs[~is_spent], chances[~is_spent]
     else:
         spread = Spread() if seen is None else _spread(model, seen.rows, model.outputs_of(seen.chosen))
-        rows, outputs = held, model.outputs(held.features)
-        chances = outputs if model.classes is None else model.ordinary().outputs(held.features)
+        rows, (outputs, chances) = held, model.both_outputs(held.features)
     return with_errors(model, spread, rows, outputs, chances, training.prepared.grouping)
 
 

@@ -15,11 +15,10 @@ from seawall.evaluation import ENOUGH_ROWS, Sample, constant_losses, is_guessing
 from seawall.report import Audit, Comparison, Evidence, Travel
 from seawall.report.blocks import JSON_FORMAT
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
-from seawall.storage import StoredModel
 from seawall.subgroups import Grouping
 from seawall.workflow.audit import make_audit
 from seawall.workflow.fit._models import Fitted, fit_plan
-from seawall.workflow.fit._reasons import importances, outcomes_on, thinned, turning_share
+from seawall.workflow.fit._reasons import importances, outcomes_on, thinned, turning_shares
 from seawall.workflow.fit._travel import travel_of
 from seawall.workflow.rows import Rows
 from seawall.workflow.selection import Choice, FitSpec, Plan, Training, goes_by_errors, is_flat
@@ -32,7 +31,8 @@ _SKILL_SHOWN = 2.5  # in standard errors; the folds flatter a little, and two mo
 def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training, spec: FitSpec) -> Comparison:
     (source, roles, *_), held = training.prepared, training.held
     travel = travel_of(training, choice.ordinary, spec.seed)
-    audits = _audit(ordinary.stored, held, spec), _audit(robust.stored, held, spec)
+    own, plain = robust.stored.both_outputs(held.features)
+    audits = _audit(plain, held, spec), _audit(own, held, spec)
     by_errors, few = goes_by_errors(training) and spec.risk is None, thinned(held, spec.seed)
     protected = WorstSubgroup() if held.subgroups is not None else CVaR(tail=spec.protect)
     attributes = training.prepared.grouping.attributes if training.prepared.grouping and held.classes else {}
@@ -48,11 +48,7 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
         rival="" if by_errors or choice.risk == Mean() else _rival(audits, protected, choice, training, spec),
         importances=importances(robust.stored, few, protected, by_errors=by_errors, seed=spec.seed),
         by_attribute=_by_attribute(audits[1], training),
-        turning={
-            name: (turning_share(ordinary.stored, few, attribute), turning_share(robust.stored, few, attribute))
-            for name, attribute in attributes.items()
-            if name in held.features.columns
-        },
+        turning=turning_shares(robust.stored, few, attributes),
     )
     tested, usual = audits[0].worst_case(Mean()), evidence.cross_validated_loss
     if (
@@ -83,8 +79,8 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
     )
 
 
-def _audit(model: StoredModel, held: Rows, spec: FitSpec) -> Audit:
-    outcomes = outcomes_on(model, held)
+def _audit(outputs: np.ndarray, held: Rows, spec: FitSpec) -> Audit:
+    outcomes = held.outcomes(outputs)
     if not np.isfinite(outcomes.losses).all():
         raise InputError("The loss overflows on the held-out rows. Look for extreme values, or rescale the target.")
     sample = Sample(outcomes.losses, held.weights, held.subgroups, held.groups)

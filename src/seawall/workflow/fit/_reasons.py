@@ -1,24 +1,25 @@
 """What a model's predictions turn on."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from seawall.evaluation import Outcomes, Sample
+from seawall.evaluation import ENOUGH_ROWS, Outcomes, Sample
 from seawall.report import Importance
 from seawall.risks import Risk
 from seawall.storage import StoredModel
 from seawall.subgroups import Attribute, strata_of
 from seawall.workflow.rows import Rows
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_LEVELS = 3000, 25, 5
+_MOST_ROWS, _MOST_COLUMNS, _MOST_LEVELS = 1500, 25, 5
 _MOST_CELLS = 2_000_000
 
 
 def thinned(rows: Rows, seed: int) -> Rows:
-    """At most a few thousand rows, weighted to stand for all. Small subgroups keep theirs."""
+    """A small sample of the rows, weighted to stand for all. Small subgroups keep theirs."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // (rows.features.width * len(rows.classes or [0])), 300))
     strata = strata_of(len(rows), rows.subgroups)
     sizes = np.bincount(strata)[strata]
@@ -33,7 +34,10 @@ def outcomes_on(model: StoredModel, rows: Rows, features: pl.DataFrame | None = 
 
 def importances(model: StoredModel, rows: Rows, protected: Risk, *, by_errors: bool, seed: int) -> list[Importance]:
     """How much the mean loss and the protected figure rise when one column is shuffled; the largest first."""
-    sample, frame = Sample(np.zeros(len(rows)), rows.weights, rows.subgroups), rows.features
+    sample, frame = (
+        Sample(np.zeros(len(rows)), rows.weights, rows.subgroups).among_large(ENOUGH_ROWS // 2),
+        rows.features,
+    )
 
     def figures(features: pl.DataFrame) -> np.ndarray:
         losses, _, errors, *_ = outcomes_on(model, rows, features)
@@ -50,14 +54,24 @@ def importances(model: StoredModel, rows: Rows, protected: Risk, *, by_errors: b
     return sorted((each for each in found if math.isfinite(each.mean + each.protected)), key=lambda each: -each.mean)
 
 
-def turning_share(model: StoredModel, rows: Rows, attribute: Attribute) -> float:
-    """The share of the decisions that another of the attribute's commonest levels would change by itself."""
-    frame, column = rows.features, rows.features[attribute.name]
-    levels, decisions = attribute.levels(column), model.outputs(frame).argmax(1)
-    distinct, counts = np.unique(levels, return_counts=True)
-    changes = np.zeros(len(rows), dtype=bool)
-    for level in distinct[np.argsort(-counts)[:_MOST_LEVELS]]:
-        values = column.filter(levels == level).sort()
-        swapped = frame.with_columns(values.new_from_index(len(values) // 2, len(rows)))
-        changes |= (model.outputs(swapped).argmax(1) != decisions) & (levels != level)
-    return float(np.average(changes, weights=rows.weights))
+def turning_shares(
+    model: StoredModel, rows: Rows, attributes: Mapping[str, Attribute]
+) -> dict[str, tuple[float, float]]:
+    """Of the ordinary and the model's own decisions, the share that another common level would change by itself."""
+
+    def decisions(frame: pl.DataFrame) -> np.ndarray:
+        return np.column_stack([each.argmax(1) for each in reversed(model.both_outputs(frame))])
+
+    shares, before = {}, decisions(rows.features) if attributes else np.empty(0)
+    for column in (rows.features[name] for name in attributes if name in rows.features.columns):
+        levels, changes = attributes[column.name].levels(column), np.zeros((len(rows), 2), dtype=bool)
+        distinct, counts = np.unique(levels, return_counts=True)
+        common = distinct[np.argsort(-counts)[:_MOST_LEVELS]]
+        which, others = np.nonzero(common[:, None] != levels)
+        if len(others):  # in one batch, since each costs its encoding
+            parts = (column.filter(levels == level).sort() for level in common)
+            typical = pl.concat(values.slice(len(values) // 2, 1) for values in parts)
+            swapped = rows.features[others].with_columns(typical.gather(which))
+            np.logical_or.at(changes, others, decisions(swapped) != before[others])
+        shares[column.name] = tuple(np.average(changes, 0, rows.weights).tolist())
+    return shares

@@ -62,8 +62,7 @@ def cost_of(
 
 
 def _expected(model: StoredModel, errors: Errors, frame: pl.DataFrame) -> np.ndarray:
-    outputs = model.outputs(frame)
-    chances = outputs if model.classes is None else model.ordinary().outputs(frame)
+    outputs, chances = model.both_outputs(frame)
     with np.errstate(all="ignore"):
         modelled = modelled_losses(model, errors.spread, frame, outputs, chances)
         return _finite(

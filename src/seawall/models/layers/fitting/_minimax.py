@@ -41,7 +41,7 @@ def minimax_costs(
 
     def error_rates(costs: np.ndarray) -> np.ndarray:
         tilts = np.log(exposures @ costs + 1e-300).reshape(rows, classes)
-        missed = 1 - softmax((log_p + tilts) / _SOFTNESS, axis=1)
+        missed = 1 - softmax(np.asfortranarray((log_p + tilts) / _SOFTNESS), axis=1)  # far quicker by columns
         seen, foreseen = missed[own] * weights, missed * expected
         # What the probabilities get wrong of a whole class, they get wrong of its subgroups too.
         bias = np.bincount(y, seen, classes) / class_sizes - foreseen.sum(0) / class_expected
