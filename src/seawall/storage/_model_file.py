@@ -12,9 +12,9 @@ import safetensors.numpy
 from seawall._core import InputError, expect, expect_list
 from seawall.models.deployed import Correction, Errors
 from seawall.models.kinds import KINDS
-from seawall.models.scores import Arrays
+from seawall.models.scores import Arrays, output_count
 from seawall.objectives import Objective
-from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of, outputs_for
+from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of
 from seawall.tables import Encoder, Profile, ReadingDefaults
 
 FORMAT = 2
@@ -84,7 +84,7 @@ def _stage(key: str, entry: Any, arrays: Arrays, encoder: Encoder, classes: list
     if name == "errors":
         return Errors.from_stored(entry, own, width=len(encoder.categorical_for_trees))
     if name == "correction":
-        return Correction.from_stored(own, encoder, outputs_for(classes))
+        return Correction.from_stored(own, encoder, output_count(len(classes or ())))
     return LAYERS[name].from_stored(expect(entry, dict), own, width=encoder.linear_width, classes=len(classes or ()))
 
 

@@ -13,7 +13,7 @@ from seawall._core import InputError
 from seawall.models.deployed import Correction, Errors
 from seawall.models.kinds import ModelKind, Scorer
 from seawall.models.layers import BlindThresholds, Inputs, Layer, LossLayer, Thresholds, indicators
-from seawall.models.scores import Arrays, probabilities_of
+from seawall.models.scores import Arrays, output_count, probabilities_of
 from seawall.objectives import Objective
 from seawall.subgroups import Attribute
 from seawall.tables import Encoder, Profile, ReadingDefaults, clipped, match_labels
@@ -31,15 +31,11 @@ class Predictor:
 
     @classmethod
     def of(cls, kind: ModelKind, arrays: Arrays, encoder: Encoder, classes: list[Any] | None, **options: Any) -> Self:
-        return cls(kind, arrays, kind.scorer(arrays, encoder, outputs_for(classes)), **options)
+        return cls(kind, arrays, kind.scorer(arrays, encoder, output_count(len(classes or ()))), **options)
 
     def to_json(self) -> dict[str, Any]:
         options = {"share": self.share} if self.share != 1 else {}
         return {"kind": self.kind.name, **options, **({"bounds": self.bounds} if self.bounds else {})}
-
-
-def outputs_for(classes: list[Any] | None) -> int:
-    return len(classes) if classes and len(classes) > 2 else 1
 
 
 @dataclass(frozen=True)

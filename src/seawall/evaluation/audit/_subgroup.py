@@ -8,8 +8,7 @@ import numpy as np
 from seawall.evaluation import Estimate, Outcomes, Sample, estimate, mean_estimate
 from seawall.risks import Mean
 
-RATES = ("true_positive_rate", "false_positive_rate", "precision", "selection_rate", "base_rate", "calibration_bias")
-RESIDUALS = ("rmse", "mae", "r2", "bias")
+_RATES = ("true_positive_rate", "false_positive_rate", "precision", "selection_rate", "base_rate")
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def _rates(sample: Sample, outcomes: Outcomes) -> dict[str, Estimate | None]:
         return figures
     actual, selected, every = targets == positive, predictions == positive, np.ones(len(targets), bool)
     events = ((selected, actual), (selected, ~actual), (actual, selected), (selected, every), (actual, every))
-    for key, (event, among) in zip(RATES, events, strict=False):
+    for key, (event, among) in zip(_RATES, events, strict=True):
         figures[key] = mean_estimate(sample.with_losses(1.0 * event).take(np.flatnonzero(among)), rate=True)
     return figures
 

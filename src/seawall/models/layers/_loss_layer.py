@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from seawall.models.layers._layer import Inputs, Layer, beside, floored_log_probabilities, indicators
-from seawall.models.scores import Arrays, checked_array
+from seawall.models.scores import Arrays, checked_array, output_count
 from seawall.subgroups import Attribute, Grouping
 
 # A ridge holds the subgroups' own slopes back most, and the common one hardly at all.
@@ -40,7 +40,7 @@ class LossLayer(Layer):
     @classmethod
     def from_stored(cls, entry: Any, arrays: Arrays, *, width: int, classes: int) -> Self:
         grouping = None if entry["subgroups"] is None else Grouping.from_json(entry["subgroups"])
-        outputs, subgroups = classes if classes > 2 else 1, len(grouping.names) if grouping else 0
+        outputs, subgroups = output_count(classes), len(grouping.names) if grouping else 0
         terms = outputs + subgroups * (2 if outputs == 1 else 1)
         return cls(grouping, checked_array(arrays, "units", (2,)), checked_array(arrays, "coef", (outputs, terms + 1)))
 

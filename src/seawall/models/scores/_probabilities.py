@@ -15,3 +15,8 @@ def log_probabilities_of(scores: np.ndarray) -> np.ndarray:
 def raw_scores_of(log_probabilities: np.ndarray) -> np.ndarray:
     """The inverse. The logarithms need not be normalised."""
     return np.diff(log_probabilities, axis=1) if log_probabilities.shape[1] == 2 else log_probabilities
+
+
+def output_count(classes: int) -> int:
+    """How many raw scores a row has. A quantity has 0 classes."""
+    return classes if classes > 2 else 1

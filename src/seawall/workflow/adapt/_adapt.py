@@ -9,10 +9,10 @@ import polars as pl
 from seawall._core import InputError
 from seawall.evaluation import Sample, estimate, paired_gain
 from seawall.models.deployed import Correction, Errors, Spread, terms_of
-from seawall.models.scores import SideTrees, raw_scores_of
+from seawall.models.scores import SideTrees, output_count, raw_scores_of
 from seawall.report import Adaptation
 from seawall.risks import Mean
-from seawall.storage import Frequencies, StoredModel, outputs_for, spreads
+from seawall.storage import Frequencies, StoredModel, spreads
 from seawall.tables import Profile, Reading, Strays
 from seawall.workflow.adapt._linear import linear_change
 from seawall.workflow.adapt._residuals import Residuals
@@ -44,7 +44,8 @@ def adapt_model(
     new = _residuals(model, rows)
     correction, left_out = _correction(model, new, None if old is None else _residuals(model, old))
     before, after = Sample(new.losses(0.0)), Sample(new.losses(left_out))
-    warn_if_flattered(model, estimate(before, Mean()), notes)
+    loss_before = estimate(before, Mean())
+    warn_if_flattered(model, loss_before, notes)
     _note_doubts(model, rows, after.losses, notes)
     gain = paired_gain(before, after, Mean())
     is_changed = gain.value > 0
@@ -66,7 +67,7 @@ def adapt_model(
         model.target,
         len(rows),
         name,
-        estimate(before, Mean()),
+        loss_before,
         estimate(after, Mean()),
         gain.is_real,
         is_changed,
@@ -93,8 +94,7 @@ def _read(
     if len(rows) < _FEWEST_LABELS:
         raise InputError(
             f"{table.name} has {len(rows)} new rows with a value in {model.target!r}, and at least {_FEWEST_LABELS} "
-            "are "
-            "needed. Label more: 200, drawn at random, is a good number."
+            "are needed. Label more: 200, drawn at random, is a good number."
         )
     if len(rows) > _MOST_LABELS:
         notes(f"Used {_MOST_LABELS:,} of the {len(rows):,} labelled rows. With so many, a new fit may do better.")
@@ -145,12 +145,11 @@ def _rebalancing(model: StoredModel, rows: Rows, chances: np.ndarray, notes: Not
         notes(f"Warning: This model's file does not record the subgroups that it protects. {kept}, fit it again.")
     families = model.summary.get("subgroups") if profiles else [[model.target]]
     if rows.classes is None or not is_protected or not any(model.target in each for each in families or ()):
-        return np.zeros(outputs_for(rows.classes))
+        return np.zeros(output_count(len(rows.classes or ())))
     if not np.ptp(rows.y):
         raise InputError(
             f"Every labelled row is {rows.classes[rows.y[0]]!r}, so the protection of the other classes cannot be "
-            "kept. "
-            "Label more rows, drawn at random."
+            "kept. Label more rows, drawn at random."
         )
     count = len(rows.classes)
     before = np.array(profiles[0].base_rates) if profiles else np.full(count, 1 / count)

@@ -59,8 +59,8 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
     ):
         spec.notes(
             f"Warning: The test loss is {tested.value / usual:.2g} times the cross-validated one, so the test rows "
-            "differ from "
-            "the training rows. `seawall shift` shows how, and `seawall adapt` learns from a few of their labels."
+            "differ from the training rows. `seawall shift` shows how, and `seawall adapt` learns from a few of "
+            "their labels."
         )
     if evidence.degenerate:
         spec.notes(f"Warning: The saved model {evidence.degenerate}.")

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from seawall.models.base import stratified_folds
 from seawall.models.kinds import ModelKind
+from seawall.models.scores import output_count
 from seawall.models.search import Data, SearchResult, search_risks
 from seawall.subgroups import strata_of
 from seawall.tables import Encoder
@@ -70,7 +71,7 @@ def fold_scores(
 ) -> np.ndarray:
     """Raw scores from models that did not see the row. NaN where there is none, as when a fold lacks a class."""
     classes = len(rows.classes or ())
-    scores = np.full((len(rows), classes if classes > 2 else 1), np.nan)
+    scores = np.full((len(rows), output_count(classes)), np.nan)
     for train, held in folds:
         if len(held) and len(np.unique(rows.y[train])) >= max(classes, 2):
             with warnings.catch_warnings(action="ignore"):  # the final fit gives any warning that matters

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError, check_integer, errors_for_caller, listed, refuse
-from seawall.evaluation.shift import LEAST_OVERLAP, column_shift
+from seawall.evaluation.shift import LEAST_OVERLAP, Overlap, column_shift
 from seawall.report import Shift
-from seawall.storage import StoredModel
 from seawall.tables import Reading, Table
 from seawall.workflow.notes import Log, Notes
 from seawall.workflow.predict import TableModel, load
@@ -53,19 +52,12 @@ def shift(
     if not isinstance(model, TableModel | str | os.PathLike | None):
         refuse("model", "a TableModel or the path of a model file", type(model).__name__, "fit_table gives one.")
     stored = None if model is None else (model if isinstance(model, TableModel) else load(model))._stored
-    tables = read_samples(
-        reference,
-        new,
-        stored,
-        target,
-        [drop] if isinstance(drop, str) else drop or (),
-        sample,
-        Reading.of(**reading),
-        rng,
-        notes,
-    )
+    dropped = [drop] if isinstance(drop, str) else drop or ()
+    tables = read_samples(reference, new, stored, target, dropped, sample, Reading.of(**reading), rng, notes)
+    # A model needs its dropped columns, so they were read.
+    ignored = () if stored is None else find_listed(Table(tables.old, "The model"), dropped, "--drop")
     names = [name for name in tables.old.columns if name in tables.new.columns]
-    features = [name for name in names if name != tables.target and name not in _ignored(tables, stored, drop)]
+    features = [name for name in names if name != tables.target and name not in ignored]
     dates = [name for name in features if tables.old[name].dtype.is_temporal()]
     if dates:
         notes(f"Later rows have later dates, so {listed(dates)} count towards neither the alarm nor the overlap.")
@@ -94,19 +86,18 @@ def shift(
     if stored is not None:
         labelled = None
         if tables.labelled is not None:
-            odds = (
-                overlap.new
-                if tables.labelled is tables.new
-                else told_apart(tables.old.select(chosen), tables.labelled.select(chosen)).new
-                if len(tables.labelled) >= FEWEST_ROWS
-                else np.zeros(len(tables.labelled))
+            labelled = (
+                labelled_rows(stored, tables.labelled, "The new table"),
+                _odds(tables, tables.labelled, told, overlap),
             )
-            labelled = labelled_rows(stored, tables.labelled, "The new table"), odds
         cost = cost_of(stored, tables.old, tables.new, overlap if share >= LEAST_OVERLAP else None, labelled, notes)
     return Shift(tables.rows, shifted, share, columns, cost, tables.drawn, notes.lines, overlap)
 
 
-def _ignored(tables: Samples, model: StoredModel | None, drop: str | Sequence[str] | None) -> tuple[str, ...]:
-    """A model needs its dropped columns, so they were read."""
-    lists = [drop] if isinstance(drop, str) else drop or ()
-    return () if model is None else find_listed(Table(tables.old, "The model"), lists, "--drop")
+def _odds(tables: Samples, labelled: pl.DataFrame, told: list[str], overlap: Overlap) -> np.ndarray:
+    """The labelled rows' log-odds of being new."""
+    if labelled is tables.new:
+        return overlap.new
+    if len(labelled) < FEWEST_ROWS:
+        return np.zeros(len(labelled))
+    return told_apart(*(each.select(pl.selectors.by_name(told)) for each in (tables.old, labelled))).new
