@@ -38,6 +38,7 @@ check-install: $(VENV)/.dev
 
 bench: $(VENV)/.bench .venv-dro/.installed
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.catalogue.speed
 	$(BIN)/python -m benchmarks.linear_fit --device $(DEVICE)
 	$(BIN)/python -m benchmarks.lbfgs
 	$(BIN)/python -m benchmarks.batch_risks --device $(DEVICE)

@@ -20,15 +20,18 @@ WASSERSTEIN = ("Wasserstein", 0.01)  # the only kind that skwdro has
 
 
 def measure(path, library, risk, options):
-    """The result, or why there is none."""
     python = options.dro_python if library == "dro" else sys.executable
-    command = [python, "-m", "benchmarks.peer_fits", path, library, *map(str, risk)]
+    return result_of([python, "-m", "benchmarks.peer_fits", path, library, *map(str, risk)], options.seconds)
+
+
+def result_of(command, seconds):
+    """The JSON that it prints last, or why there is none."""
     try:
-        run = subprocess.run(command, capture_output=True, text=True, timeout=options.seconds)
+        run = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
     except FileNotFoundError:
         return "not installed"
     except subprocess.TimeoutExpired:
-        return f"over {options.seconds:g} s"
+        return f"over {seconds:g} s"
     if run.returncode:
         return f"failed: {(run.stderr.splitlines() or ['killed'])[-1][:80]}"
     return json.loads(run.stdout.splitlines()[-1])

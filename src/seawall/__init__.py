@@ -24,10 +24,20 @@ if TYPE_CHECKING:
     from seawall.risks import Divergence as Divergence
     from seawall.risks import Mean as Mean
     from seawall.risks import Risk as Risk
+    from seawall.risks import Trimmed as Trimmed
     from seawall.risks import WorstCase as WorstCase
     from seawall.risks import WorstSubgroup as WorstSubgroup
+    from seawall.risks.features import MMD as MMD
+    from seawall.risks.features import Marginal as Marginal
+    from seawall.risks.features import Wasserstein as Wasserstein
     from seawall.risks.online import OnlineRisk as OnlineRisk
+    from seawall.risks.spectral import Extremile as Extremile
+    from seawall.risks.spectral import MeanCVaR as MeanCVaR
+    from seawall.risks.spectral import Spectral as Spectral
+    from seawall.risks.spectral import TotalVariation as TotalVariation
     from seawall.subgroups import Subgroups as Subgroups
+    from seawall.training import sinkhorn_losses as sinkhorn_losses
+    from seawall.training import wasserstein_losses as wasserstein_losses
     from seawall.workflow.audit import audit as audit
     from seawall.workflow.fit import fit_table as fit_table
     from seawall.workflow.predict import TableModel as TableModel
@@ -45,8 +55,22 @@ _NAMES_BY_MODULE = {
     "models.linear": ("DROLinearClassifier", "DROLinearRegressor"),
     "models.search": ("RobustnessSearchCV", "risk_scorer"),
     "report": ("write_report",),
-    "risks": ("CVaR", "Chi2", "CressieRead", "Divergence", "KL", "Mean", "Risk", "WorstCase", "WorstSubgroup"),
+    "risks": (
+        "CVaR",
+        "Chi2",
+        "CressieRead",
+        "Divergence",
+        "KL",
+        "Mean",
+        "Risk",
+        "Trimmed",
+        "WorstCase",
+        "WorstSubgroup",
+    ),
     "risks.online": ("OnlineRisk",),
+    "risks.features": ("MMD", "Marginal", "Wasserstein"),
+    "risks.spectral": ("Extremile", "MeanCVaR", "Spectral", "TotalVariation"),
+    "training": ("sinkhorn_losses", "wasserstein_losses"),
     "subgroups": ("Subgroups",),
     "workflow.audit": ("audit",),
     "workflow.fit": ("fit_table",),

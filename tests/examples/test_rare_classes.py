@@ -1,6 +1,5 @@
 """The example runs from files to its table, on small images whose class is a bright row."""
 
-import gzip
 from unittest.mock import Mock
 
 import pytest
@@ -9,14 +8,7 @@ from torch import nn
 
 import seawall as sw
 from examples import rare_classes
-
-
-def write_images(folder, part, count):
-    labels = (torch.arange(count) % 10).to(torch.uint8)
-    images = torch.zeros(count, 28, 28, dtype=torch.uint8)
-    images[torch.arange(count), 2 * labels.long() + 4] = 255
-    for name, header, content in (("images-idx3", 16, images), ("labels-idx1", 8, labels)):
-        (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(bytes(header) + content.numpy().tobytes()))
+from tests.support.images import write_images
 
 
 def test_each_risk_learns_even_the_rare_classes(tmp_path, capsys, monkeypatch):

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.risks import RISKS, labels_for
+from tests.support.risks import NOT_CONVEX, RISKS, labels_for
 
-every_risk = pytest.mark.parametrize("risk", RISKS, ids=repr)
+every_risk = pytest.mark.parametrize("risk", RISKS + NOT_CONVEX, ids=repr)
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 
 

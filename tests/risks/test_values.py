@@ -6,7 +6,7 @@ import torch
 from scipy.optimize import minimize_scalar
 
 import seawall as sw
-from tests.support.risks import RISKS, ROW_RISKS, SmoothedCVaR, labels_for, primal_risk
+from tests.support.risks import NOT_CONVEX, RISKS, ROW_RISKS, SmoothedCVaR, labels_for, primal_risk
 
 STRONG = [
     sw.CVaR(tail=0.01),
@@ -23,7 +23,11 @@ STRONG = [
     SmoothedCVaR(tail=0.25, radius=5),
     SmoothedCVaR(tail=0.25, penalty=0.001),
 ]
-WITH_DUAL = [r for r in ROW_RISKS if isinstance(r, sw.CVaR | sw.Chi2 | sw.CressieRead) or getattr(r, "penalty", None)]
+WITH_DUAL = [
+    r
+    for r in ROW_RISKS
+    if isinstance(r, sw.CVaR | sw.CressieRead | sw.Chi2) or (isinstance(r, sw.Divergence) and r.penalty)
+]
 
 
 def sample(size=40):
@@ -31,7 +35,7 @@ def sample(size=40):
     return rng.lognormal(size=size), rng.uniform(0.1, 3, size), rng.integers(4, size=size)
 
 
-@pytest.mark.parametrize("risk", RISKS + STRONG, ids=repr)
+@pytest.mark.parametrize("risk", RISKS + NOT_CONVEX + STRONG, ids=repr)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("tied", [False, True])
 def test_value_matches_conic_solver(risk, weighted, tied):
@@ -45,7 +49,7 @@ def test_value_matches_conic_solver(risk, weighted, tied):
         assert value.item() == pytest.approx(expected, rel=tolerance)
 
 
-@pytest.mark.parametrize("risk", RISKS, ids=repr)
+@pytest.mark.parametrize("risk", RISKS + NOT_CONVEX, ids=repr)
 def test_gradient_is_the_probabilities_and_matches_finite_differences(risk):
     losses, weights, labels = sample(12)
     losses = torch.tensor(losses, requires_grad=True)

@@ -38,7 +38,7 @@ class Anchored(Penalty):
     def curvature(self, coefficients):
         return torch.ones_like(coefficients)
 
-    def gap(self, coefficients, residual):
+    def gap(self, coefficients, residual, ceiling):
         return float(residual.square().sum()) / 2
 
 

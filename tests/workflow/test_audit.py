@@ -189,3 +189,15 @@ def test_columns_named_for_other_classes_are_not_taken_in_order():
 def test_probabilities_in_the_wrong_order_warn():
     with pytest.warns(UserWarning, match="another order"):
         sw.audit(targets=["a", "b"] * 20, predictions=[[0.2, 0.8], [0.9, 0.1]] * 20)
+
+
+def test_the_marginal_figure_finds_a_hard_region_and_not_noise():
+    rng = np.random.default_rng(0)
+    features, noise = pl.DataFrame({"a": rng.random(6000), "b": rng.random(6000)}), rng.exponential(size=6000)
+    in_noise = sw.audit(noise, features=features, protect=0.2)
+    assert in_noise.marginal.low < 1 < in_noise.marginal.high < in_noise.worst_case(sw.CVaR(tail=0.2)).value / 2
+    in_region = sw.audit(noise * np.where(features["a"] > 0.8, 3, 1), features=features, protect=0.2)
+    assert in_region.marginal.value == pytest.approx(3, abs=0.25)
+    assert "lower estimate" in str(in_region)
+    assert in_region.to_dict()["marginal"]["value"] == in_region.marginal.value
+    assert sw.audit(noise).marginal is None

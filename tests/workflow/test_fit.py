@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import seawall as sw
-from seawall.risks._text import parse_risk
+from seawall.risks.text import parse_risk
 from seawall.tables import Encoder
 from tests.support.customers import customers
 from tests.support.risks import SmoothedCVaR
@@ -136,6 +136,10 @@ def test_a_collapse_reaches_the_caller_and_the_report():
         ("CVaR: tail=0.2, penalty=1e-1", sw.CVaR(tail=0.2, penalty=0.1)),
         ("cressie_read:k=1.5,radius=2", sw.CressieRead(k=1.5, radius=2)),
         ("WorstSubgroup", sw.WorstSubgroup()),
+        ("mean-cvar:mix=0.2,penalty=1,divergence=chi2", sw.MeanCVaR(mix=0.2, penalty=1, divergence="chi2")),
+        ("extremile:order=3,outliers=0.1", sw.Trimmed(sw.Extremile(order=3), outliers=0.1)),
+        ("wasserstein:radius=auto,order=2,cost=linf", sw.Wasserstein(radius="auto", order=2, cost="linf")),
+        ("cvar:tail=0.2,lipschitz=1", sw.Marginal(sw.CVaR(tail=0.2), lipschitz=1)),
     ],
 )
 def test_risks_as_text(text, risk):

@@ -11,7 +11,10 @@ from seawall.cli._options import AsJson, Drop, Entity, Families, Folder, Protect
 from seawall.cli._output import json_result, note, progress, result
 from seawall.cli._reading import with_reading_options
 
-_RISK_HELP = "Fit this risk and search for no other: mean, cvar, chi2, kl, cressie-read or worst-subgroup."
+_RISK_HELP = (
+    "Fit this risk and search for no other: mean, cvar, chi2, kl, cressie-read, worst-subgroup, extremile, mean-cvar, "
+    "total-variation, wasserstein or mmd. The setting outliers= trims it, and lipschitz= makes it marginal."
+)
 _OBJECTIVE_HELP = "A quantity's loss: squared, absolute, pinball:quantile=0.9, poisson, gamma or tweedie."
 _STREAM_HELP = "Fit a linear model to a Parquet file in parts. By default from 100 million cells."
 _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."

@@ -27,7 +27,7 @@ class Estimate:
 
     Attributes:
         value: The figure on these rows.
-        low, high: The interval. ``high`` is infinite if the figure rests on one or two rows.
+        low, high: The interval. ``high`` is infinite if the figure rests on one or two rows, or on the largest loss.
         rows: How many equally weighted rows the figure in effect rests on.
     """
 
@@ -129,7 +129,7 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
         low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in _rate_interval(sample, z))
     else:
         low, high = hall(value, sample.by_cluster(errors), z)
-    if not binary and rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6:
+    if not binary and (rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6 or (ambiguity and ambiguity.rests_on_largest)):
         high = math.inf
     floor = 0.0 if sample.losses.min() >= 0 else -math.inf
     return Estimate(value, min(max(low, floor), value), max(high, value), rows)

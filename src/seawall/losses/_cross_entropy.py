@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from seawall.losses._loss import Average, Curvature, Loss
+from seawall.losses._loss import Average, Curvature, Loss, balanced
 
 
 def cross_entropy(codes: Tensor, n_classes: int) -> Loss:
@@ -14,6 +14,8 @@ def cross_entropy(codes: Tensor, n_classes: int) -> Loss:
 
 class Logistic(Loss):
     """Two classes, from the logit of the second. The targets are -1 and 1."""
+
+    name, steepest = "cross_entropy", 1.0
 
     def __init__(self, codes: Tensor) -> None:
         self.targets = 2 * codes.double() - 1
@@ -27,15 +29,7 @@ class Logistic(Loss):
         return -self.targets * wrong, Curvature(wrong * margins.sigmoid())
 
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
-        wrong = (-self.targets * slopes).clamp_(0, 1)
-        if average is not None:
-            # Shrink the errors of the class that has more of them.
-            second = self.targets > 0
-            of_first, of_second = (float(average(wrong * rows)) for rows in (~second, second))
-            if of_first != of_second:
-                heavier = second if of_second > of_first else ~second
-                wrong = torch.where(heavier, wrong * (min(of_first, of_second) / max(of_first, of_second)), wrong)
-        return -self.targets * wrong
+        return balanced(-self.targets * (-self.targets * slopes).clamp_(0, 1), average)
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         margins, wrong = self.targets * predictions[0], -self.targets * slopes[0]
@@ -44,6 +38,8 @@ class Logistic(Loss):
 
 class Multinomial(Loss):
     """Three classes or more. The targets are one-hot."""
+
+    name, steepest = "cross_entropy", 1.0
 
     def __init__(self, codes: Tensor, n_classes: int) -> None:
         self.outputs = n_classes

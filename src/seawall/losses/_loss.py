@@ -1,6 +1,7 @@
 """What a solver needs to know of a loss."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -42,14 +43,16 @@ class Curvature(NamedTuple):
         return total
 
 
-class BareLoss(ABC):
-    """A convex loss, bound to its targets, with as much as trees need. A *slope* is a derivative in the predictions."""
+class Loss(ABC):
+    """A convex loss, bound to its targets. A *slope* is a derivative in the predictions."""
 
+    name: str  # in messages
     outputs = 1
+    steepest = math.inf  # of its slopes
     lower_bound = 0.0  # of every row's loss
     targets: Tensor  # the rows are the last axis
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: slice | Tensor) -> Self:
         """The loss of some of the rows."""
         part = copy.copy(self)
         part.targets = self.targets[..., rows]
@@ -63,10 +66,6 @@ class BareLoss(ABC):
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
         """Slopes and curvature. ``damping``, up to 1, lends curvature to rows on which the loss has none."""
 
-
-class Loss(BareLoss):
-    """One that the solver can certify. The slopes that it can have form its conjugate's domain."""
-
     @abstractmethod
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
         """Nearby slopes that the loss can have. Given ``average``, it is also 0 for them."""
@@ -75,6 +74,21 @@ class Loss(BareLoss):
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         """How far each loss lies above its tangent of the given slope: the Fenchel-Young gap."""
 
+    def origin(self, average: Average) -> float:
+        """The constant prediction that a fit starts from."""
+        return 0.0
+
     def rounding(self, objective: float, largest_target: float) -> float:
         """The gap that rounding alone may leave at this objective."""
         return EPS * (1024 + 64 * objective)
+
+
+def balanced(slopes: Tensor, average: Average | None) -> Tensor:
+    """With those of the heavier sign scaled down to an average of 0. Every loss here can have the result."""
+    if average is None:
+        return slopes
+    rising, falling = float(average(slopes.relu())), float(average((-slopes).relu()))
+    if rising == falling:
+        return slopes
+    heavier = slopes > 0 if rising > falling else slopes < 0
+    return torch.where(heavier, slopes * (min(rising, falling) / max(rising, falling)), slopes)

@@ -11,6 +11,8 @@ from seawall.losses._loss import EPS, Average, Curvature, Loss
 class Squared(Loss):
     """(y - prediction)^2."""
 
+    name = "squared"
+
     def __init__(self, targets: Tensor) -> None:
         self.targets = targets
 
@@ -37,9 +39,11 @@ class Squared(Loss):
 class Huber(Squared):
     """The squared loss up to a residual of ``delta``, and its tangent beyond."""
 
+    name = "huber"
+
     def __init__(self, targets: Tensor, delta: float) -> None:
         super().__init__(targets)
-        self.delta = delta
+        self.delta, self.steepest = delta, 2 * delta
 
     def values(self, predictions: Tensor) -> Tensor:
         residuals = predictions[0] - self.targets
@@ -54,7 +58,7 @@ class Huber(Squared):
         return 2 * residuals.clamp(-self.delta, self.delta), Curvature(curvature)
 
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
-        steepest = 2 * self.delta
+        steepest = self.steepest
         slopes = slopes.clamp(-steepest, steepest)
         if average is None:
             return slopes

@@ -23,7 +23,7 @@ class Ridge(Penalty):
     def curvature(self, coefficients: Tensor) -> Tensor:
         return torch.full_like(coefficients, self.strength)
 
-    def gap(self, coefficients: Tensor, residual: Tensor) -> float:
+    def gap(self, coefficients: Tensor, residual: Tensor, ceiling: float) -> float:
         if self.strength == 0:
             return math.inf if bool(residual.any()) else 0.0
         return float(residual.square().sum()) / (2 * self.strength)

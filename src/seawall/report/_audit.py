@@ -12,6 +12,7 @@ from seawall.report._sections import (
     calibration_blocks,
     curve_blocks,
     detail_blocks,
+    marginal_blocks,
     note_blocks,
     subgroup_blocks,
     tail_blocks,
@@ -34,6 +35,8 @@ class Audit(Findings, Report):
         overall: The same for all rows.
         versus: The paired differences from another model; None without one.
         tail: The segments that are in the tail more often than the rest; None without features.
+        marginal: The mean loss of the worst ``protect`` of the rows, as far as the features tell them apart. It is a
+            lower estimate; None without features, or on too few rows.
         calibration: ``.auc`` and ``.error``; None without class probabilities.
     """
 
@@ -113,9 +116,18 @@ class Audit(Findings, Report):
             grid.title,
             grid=grid,
             summary=grid,
-            data=data | {"curve": [], "subgroups": [], "tail": None, "overall": self.overall, "versus": None},
+            data=data
+            | {"curve": [], "subgroups": [], "tail": None, "marginal": None, "overall": self.overall, "versus": None},
         )
-        sections = (versus_blocks, subgroup_blocks, detail_blocks, curve_blocks, tail_blocks, calibration_blocks)
+        sections = (
+            versus_blocks,
+            subgroup_blocks,
+            detail_blocks,
+            curve_blocks,
+            tail_blocks,
+            marginal_blocks,
+            calibration_blocks,
+        )
         blocks = [first, *(block for section in sections for block in section(models)), *note_blocks(self.notes)]
         return self.title, self.verdict, blocks
 

@@ -15,7 +15,7 @@ from seawall.report._grids import (
     tail_grid,
     versus_grid,
 )
-from seawall.report._numbers import number, percent, with_interval
+from seawall.report._numbers import number, percent, share, with_interval
 from seawall.report._plots import calibration_plot, curve_plot, subgroup_plot, trade_off_plot
 from seawall.report.blocks import Block, Grid
 
@@ -102,6 +102,22 @@ def tail_blocks(models: Models) -> Iterator[Block]:
         yield Block(
             grid.title + " of the saved model" * (len(models) > 1), grid=grid, summary=grid, data={"tail": last.tail}
         )
+
+
+def marginal_blocks(models: Models) -> Iterator[Block]:
+    if found := (last := last_of(models)).marginal:
+        tail = next(each.loss for each in last.curve if each.share == last.protect)
+        rows = [
+            ["all rows", with_interval(last.overall.loss)],
+            ["picked by the features (a lower estimate)", with_interval(found)],
+            ["picked by their own losses (an upper limit)", with_interval(tail)],
+        ]
+        note = (
+            "The worst that a shift of the features alone can do lies between the last two. "
+            "The last also counts unlucky labels."
+        )
+        grid = Grid(f"The worst {share(last.protect)}, with and without luck", ["rows", "mean loss"], rows, note)
+        yield Block(grid.title, grid=grid, summary=grid, data={"marginal": found})
 
 
 def calibration_blocks(models: Models) -> Iterator[Block]:

@@ -37,9 +37,11 @@ class WorstCase:
 class Risk(Value):
     """The worst case of a mean loss over a set of distributions. Call it in place of ``losses.mean()``.
 
-    Subclass `Divergence` for a new risk that works everywhere. A direct subclass overrides `worst_case`, and then
-    serves as a batch risk and in scorers.
+    Subclass `Divergence` or `Spectral` for a new risk that works everywhere. A direct subclass overrides `worst_case`,
+    and then serves as a batch risk and in scorers.
     """
+
+    _needs_features = False
 
     @eager
     def __call__(self, losses: Any, *, sample_weight: Any = None, subgroups: Any = None) -> Tensor:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError
+from seawall.losses import Kinked
 from seawall.risks.sets import MEAN_SET
 from seawall.solvers.interior import run_interior_point
-from seawall.solvers.newton import newton_step, run_newton, run_smoothing, suits_smoothing
-from seawall.solvers.objective import Best, Point, Problem, Progress
+from seawall.solvers.newton import newton_step, run_newton, run_rounds, run_smoothing, suits_smoothing
+from seawall.solvers.objective import SPARE_TOLERANCE, Best, Point, Problem, Progress, pruned
 
 _STRIDE = 13  # a prime, so that few tables repeat at it
 _ROWS_FOR_EACH_PARAMETER = 50
@@ -19,26 +20,41 @@ _SAMPLE_TOL = 1e-3
 
 def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) -> Progress:
     """``first`` are parameters to start from, if any."""
-    progress = Progress(problem, Best.of(_origin(problem)), tol, max_iter)
+    progress = Progress(
+        problem, Best.of(_origin(problem)), tol * SPARE_TOLERANCE if problem.penalty.l1 else tol, max_iter
+    )
     if not math.isfinite(progress.best.objective):
         raise InputError("The loss overflows on these targets. Rescale them to a smaller unit.")
-    origin = progress.best.parameters
-    run_newton(progress, _start(progress, _from_sample(problem) if first is None else first))
-    if not progress.finished and progress.best.parameters is not origin and suits_smoothing(problem):
-        run_smoothing(progress)
-    if not progress.finished and not problem.ambiguity.is_mean:
+    origin, is_kinked = progress.best.parameters, isinstance(problem.loss, Kinked)
+    if first is None and not (is_kinked or problem.ambiguity.is_coupled):
+        first = _from_sample(problem)
+    if not is_kinked:
+        run_newton(progress, _start(progress, first))
+        if not progress.finished and progress.best.parameters is not origin and suits_smoothing(problem):
+            run_smoothing(progress)
+    elif not progress.finished:
+        _start(progress, first)
+    if not progress.finished and (is_kinked or problem.penalty.l1 or not problem.ambiguity.is_mean):
+        run = run_interior_point if problem.ambiguity.has_barriers else run_rounds
         tied = progress.best.parameters is origin
-        run_interior_point(progress, _ordinary_step(problem) if tied else problem.point(progress.best.parameters))
+        run(progress, _ordinary_step(problem) if tied else problem.point(progress.best.parameters))
     if not progress.converged:
         progress.certify(progress.afresh(progress.best.parameters), thorough=True)
+    progress.tol = tol
+    if problem.penalty.l1:
+        sparse = pruned(progress, problem.penalty.l1, lambda candidate: progress.problem.point(candidate).objective)
+        if sparse is not progress.best.parameters:
+            progress.best = Best.of(progress.problem.point(sparse))
     if progress.best.prediction_range is None:
         progress.afresh(progress.best.parameters)
     return progress
 
 
 def _origin(problem: Problem) -> Point:
-    zeros = problem.base.new_zeros(problem.loss.outputs, 1)
-    return problem.point(zeros.repeat(1, problem.design.width), zeros.expand(-1, problem.design.rows))
+    level = problem.loss.origin(problem.row_mean) if problem.design.intercept else 0.0
+    constants = problem.base.new_full((problem.loss.outputs, 1), level)
+    parameters = torch.nn.functional.pad(constants, (problem.design.width - 1, 0))
+    return problem.point(parameters, constants.expand(-1, problem.design.rows))
 
 
 def _start(progress: Progress, first: Tensor | None) -> Point:
@@ -47,6 +63,8 @@ def _start(progress: Progress, first: Tensor | None) -> Point:
         point = _ordinary_step(progress.problem)
         progress.iterations += 1
     progress.offer(point)
+    if progress.problem.ambiguity.is_mean and progress.problem.loss.name == "squared":  # one step solves it
+        progress.certify(progress.afresh(point.parameters), thorough=False)
     return point
 
 

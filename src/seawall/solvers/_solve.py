@@ -1,6 +1,7 @@
 """From arrays to a certified fit."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,14 @@ from seawall._core import InputError
 from seawall.losses import Loss
 from seawall.penalties import Penalty
 from seawall.risks import Risk, known_ambiguity
-from seawall.risks.sets import AmbiguitySet, SubgroupRows
+from seawall.risks.features import MMD, Marginal, Wasserstein
+from seawall.risks.sets import MEAN_SET, AmbiguitySet, SubgroupRows, TrimmedSet
 from seawall.solvers._minimise import minimise
+from seawall.solvers._trimming import minimise_trimmed
+from seawall.solvers.coupled import coupled_problem
 from seawall.solvers.design import DenseDesign, Design, SparseDesign
-from seawall.solvers.objective import Problem
+from seawall.solvers.objective import Problem, Solution
+from seawall.solvers.transport import Ball, minimise_over_ball
 
 _SAMPLED_ROWS = 256
 # A column that lies this many of its ranges from zero is nearly the intercept, and costs the Gram matrix its digits.
@@ -47,26 +52,44 @@ def fit_linear(
     max_iter: int,
     device: torch.device,
     start: tuple[Tensor, Tensor] | None = None,
+    total_weight: float | None = None,
 ) -> Fit:
     """Minimise ``risk(losses) + penalty(coefficients)``.
 
     ``features`` is a float64 array, a CSR matrix or a `Design` of centred columns. ``base`` holds the rows'
     positive probabilities, and ``labels`` their subgroups.
-    ``start`` holds the coefficients and intercepts of an earlier fit.
+    ``start`` holds the coefficients and intercepts of an earlier fit. ``total_weight`` is that of the rows, as counts.
     """
-    ambiguity = _ambiguity_of(risk)
-    design, offsets = _centred_design(features, intercept, device)
-    groups = ambiguity.means(labels, base, design.ranks)
+    design, offsets = centred_design(features, intercept, device)
     first = None
     if start is not None:
         first = torch.column_stack([start[0], start[1] + start[0] @ offsets]) if intercept else start[0]
         first = first.to(device)
-    progress = minimise(Problem(design, loss, ambiguity.atoms, penalty, base, groups), first, tol, max_iter)
-    parameters, (_, objective, spread) = progress.best.parameters.cpu(), progress.best
-    assert spread is not None
+    mean = Problem(design, loss, MEAN_SET, penalty, base, None)
+    solution = _solve(mean, risk, labels, first, total_weight or design.rows, tol, max_iter)
+    parameters = solution.parameters.cpu()
     coefficients = parameters[:, : design.features].clone()
     intercepts = parameters[:, -1] - coefficients @ offsets if intercept else parameters.new_zeros(loss.outputs)
-    return Fit(coefficients, intercepts, objective, progress.gap, progress.iterations, progress.converged, spread)
+    # Adding one number to every class changes no probability.
+    return Fit(coefficients, intercepts - intercepts.mean() if loss.outputs > 1 else intercepts, *solution[1:])
+
+
+def _solve(
+    mean: Problem, risk: Risk, labels: SubgroupRows | None, first: Tensor | None, rows: float, tol: float, max_iter: int
+) -> Solution:
+    if isinstance(risk, Wasserstein):
+        features = mean.design.dense(risk)
+        ball, problem = Ball.of(risk, mean.loss, features, mean.base, rows), mean
+        if ball.radius:
+            return minimise_over_ball(mean, ball, features, tol, max_iter)
+    elif isinstance(risk, Marginal | MMD):
+        problem = coupled_problem(mean, risk, mean.design.dense(risk))
+    elif isinstance(ambiguity := _ambiguity_of(risk), TrimmedSet):
+        return minimise_trimmed(mean, ambiguity, labels, first, tol, max_iter)
+    else:
+        groups = ambiguity.means(labels, mean.row_base, mean.design.ranks)
+        problem = replace(mean, ambiguity=ambiguity.atoms, groups=groups)
+    return minimise(problem, first, tol, max_iter).solution()
 
 
 def _ambiguity_of(risk: Risk) -> AmbiguitySet:
@@ -74,12 +97,12 @@ def _ambiguity_of(risk: Risk) -> AmbiguitySet:
     if ambiguity is None:
         raise InputError(
             f"The certified solver cannot fit {risk!r}: it needs the risk's set of distributions, and a worst_case "
-            "of your own does not give that. Use a built-in risk, or subclass seawall.Divergence."
+            "of your own does not give that. Use a built-in risk, or subclass seawall.Divergence or Spectral."
         )
     return ambiguity
 
 
-def _centred_design(features: Any, intercept: bool, device: torch.device) -> tuple[Design, Tensor]:
+def centred_design(features: Any, intercept: bool, device: torch.device) -> tuple[Design, Tensor]:
     """The design, and what was subtracted from each column. Only a column far from zero forces a copy."""
     if isinstance(features, Design):
         return features, torch.zeros(features.features, dtype=torch.float64)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import seawall as sw
-from tests.support.risks import RISKS, ROW_RISKS, labels_for, primal_risk
+from tests.support.risks import NOT_CONVEX, RISKS, ROW_RISKS, labels_for, primal_risk
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def follow(risk, losses, labels=None, weights=None, n_subgroups=3, **options):
     return torch.stack(values), torch.stack(gradients)
 
 
-@pytest.mark.parametrize("risk", ROW_RISKS, ids=repr)
+@pytest.mark.parametrize("risk", ROW_RISKS + NOT_CONVEX, ids=repr)
 def test_the_first_batch_gives_the_conic_solvers_risk(risk):
     losses, weights = normal(1, 30), torch.rand(1, 30, dtype=torch.float64)
     values, gradients = follow(risk, losses, weights=weights)
@@ -40,7 +40,7 @@ def test_the_first_batch_gives_the_conic_solvers_risk(risk):
     torch.testing.assert_close(gradients[0], risk.worst_case(losses[0], sample_weight=weights[0]).probabilities)
 
 
-@pytest.mark.parametrize("risk", ROW_RISKS, ids=repr)
+@pytest.mark.parametrize("risk", ROW_RISKS + NOT_CONVEX, ids=repr)
 def test_a_later_batch_gets_its_part_of_the_joint_worst_case(risk):
     losses, weights = normal(4, 10), torch.rand(4, 10, dtype=torch.float64)
     values, gradients = follow(risk, losses, weights=weights)

@@ -7,6 +7,7 @@ import polars as pl
 
 from seawall._core import InputError
 from seawall.evaluation import Estimate, Outcomes, Sample, estimate
+from seawall.evaluation.audit._marginal import marginal_tail
 from seawall.evaluation.audit._probabilities import Calibration, calibration_of
 from seawall.evaluation.audit._subgroup import Subgroup, measure_subgroup
 from seawall.evaluation.audit._tail import Segment, describe_tail
@@ -94,6 +95,11 @@ class Findings:
     def tail(self) -> list[Segment] | None:
         """Who is among the worst ``protect`` of the rows; None without features."""
         return None if self._features is None else describe_tail(self._sample, self._features, self.protect, self._seed)
+
+    @cached_property
+    def marginal(self) -> Estimate | None:
+        """A lower estimate of the worst ``protect`` of the rows that the features alone can pick out."""
+        return None if self._features is None else marginal_tail(self._sample, self._features, self.protect, self._seed)
 
     @cached_property
     def calibration(self) -> Calibration | None:

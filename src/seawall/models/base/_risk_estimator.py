@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight
 
 from seawall._core import check_unmasked
-from seawall.losses import BareLoss
+from seawall.losses import Loss
+from seawall.models.base._arrays import as_tensor
 from seawall.risks import Batch, Risk, WorstCase, check_risk, known_ambiguity, read_batch
 from seawall.subgroups import read_membership
 
@@ -42,25 +43,29 @@ class RiskEstimator(BaseEstimator):
         """The parameters; with ``deep`` also a given risk's, as ``risk__radius`` and the like."""
         params: dict[str, Any] = super().get_params(deep=deep)
         if deep and isinstance(self.risk, Risk):
-            params |= {_PREFIX + name: value for name, value in self.risk._arguments().items()}
+            params |= _flattened(self.risk)
         return params
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. ``risk__radius`` and the like rebuild the risk."""
-        changes = {name.removeprefix(_PREFIX): params.pop(name) for name in list(params) if name.startswith(_PREFIX)}
+        changes = _popped(params)
         if changes:
             risk = params.get("risk", self.risk)
             risk = self._default_risk if risk is None else check_risk(risk)
-            changed = risk.replace(**changes)
+            changed = _replaced(risk, changes)
             params["risk"] = risk if changed == risk else changed
         super().set_params(**params)
         return self
 
     def losses(self, X: Any, y: Any) -> np.ndarray:
-        """Each row's loss: a classifier's cross-entropy, or the one that a regressor minimises."""
+        """Each row's loss: the one that the fit minimises."""
         return self._losses_of(self._scores(X), y)
 
     def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
+        return self._loss(self._codes_or_numbers(y, len(scores))).values(as_tensor(scores.T)).numpy()
+
+    def _codes_or_numbers(self, y: Any, rows: int) -> np.ndarray:
+        """The targets of new rows, as the loss takes them."""
         raise NotImplementedError
 
     def worst_case(
@@ -80,11 +85,27 @@ class RiskEstimator(BaseEstimator):
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         raise NotImplementedError
 
-    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> BareLoss:
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
         raise NotImplementedError
 
     def _chosen_risk(self) -> Risk:
         return self._default_risk if self.risk is None else check_risk(self.risk)
+
+
+def _flattened(risk: Risk) -> dict[str, Any]:
+    arguments = risk._arguments()
+    inner = _flattened(arguments["risk"]) if isinstance(arguments.get("risk"), Risk) else {}
+    return {_PREFIX + name: value for name, value in (arguments | inner).items()}
+
+
+def _popped(params: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(_PREFIX): params.pop(name) for name in list(params) if name.startswith(_PREFIX)}
+
+
+def _replaced(risk: Risk, changes: dict[str, Any]) -> Risk:
+    if isinstance(inner := changes.get("risk", risk._arguments().get("risk")), Risk):
+        changes["risk"] = _replaced(inner, _popped(changes))
+    return risk.replace(**changes)
 
 
 def kept_rows(values: Any, rows: Batch) -> Any:

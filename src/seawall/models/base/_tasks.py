@@ -1,14 +1,15 @@
 """Classification and regression on top of any model that gives raw scores."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from seawall._core import InputError, check_choice, check_number
-from seawall.losses import BareLoss, Huber, Loss, cross_entropy, regression_loss
+from seawall.losses import Huber, Loss, cross_entropy, regression_loss
 from seawall.models.base._arrays import as_tensor
 from seawall.models.base._risk_estimator import RiskEstimator, Targets
 from seawall.models.base._row_losses import class_codes, numeric_targets
@@ -18,6 +19,12 @@ from seawall.risks import Batch, Chi2
 
 # A fit holds about ten numbers for each row and class.
 _MAX_CLASSES = 5000
+
+
+def _has_probabilities(model: "Classifier") -> bool:
+    if getattr(model, "loss", None) == "hinge":
+        raise AttributeError('loss="hinge" gives no probabilities. Use decision_function, or loss="cross_entropy".')
+    return True
 
 
 class Classifier(ClassifierMixin, RiskEstimator):
@@ -33,16 +40,18 @@ class Classifier(ClassifierMixin, RiskEstimator):
         scores = self.decision_function(X)
         return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)])
 
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities. Those of a robust fit are not the data's own frequencies, and are often flatter."""
         return probabilities_of(self._scores(X))
 
+    @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Logarithms of the class probabilities."""
         return log_probabilities_of(self._scores(X))
 
-    def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
-        return self._loss(class_codes(self.classes_, y, len(scores))).values(as_tensor(scores.T)).numpy()
+    def _codes_or_numbers(self, y: Any, rows: int) -> np.ndarray:
+        return class_codes(self.classes_, y, rows)
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         check_classification_targets(y)
@@ -66,7 +75,6 @@ class Classifier(ClassifierMixin, RiskEstimator):
 
 class Regressor(RegressorMixin, RiskEstimator):
     _default_risk = Chi2(radius=0.1)
-    _losses: ClassVar[tuple[str, ...]] = ("squared", "huber")
     loss: str
     delta: float | None
 
@@ -74,8 +82,8 @@ class Regressor(RegressorMixin, RiskEstimator):
         """The predicted targets."""
         return self._objective().predictions(self._scores(X)[:, 0])
 
-    def _losses_of(self, scores: np.ndarray, y: Any) -> np.ndarray:
-        return self._loss(numeric_targets(y, len(scores))).values(as_tensor(scores.T)).numpy()
+    def _codes_or_numbers(self, y: Any, rows: int) -> np.ndarray:
+        return numeric_targets(y, rows)
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         if self._objective().power is not None:
@@ -84,10 +92,9 @@ class Regressor(RegressorMixin, RiskEstimator):
             return Targets(values, 0.0, 1.0)
         return Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=getattr(self, "fit_intercept", True))
 
-    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> BareLoss:
-        if self.loss in OBJECTIVES and self.loss not in self._losses:
-            raise InputError(f'A linear model cannot be certified under loss="{self.loss}". Use DROBoostingRegressor.')
-        if check_choice("loss", self.loss, self._losses) == "huber":
+    def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
+        if check_choice("loss", self.loss, (*OBJECTIVES, "huber")) == "huber":
+            self._objective()  # refuses a quantile or a power
             advice = "It is the residual at which the loss turns from a parabola into a line."
             delta = 1.0 if self.delta is None else check_number("delta", self.delta, above=0, advice=advice)
             return Huber(as_tensor(targets, device), delta)
@@ -97,5 +104,5 @@ class Regressor(RegressorMixin, RiskEstimator):
         return regression_loss(self._objective(), as_tensor(targets, device))
 
     def _objective(self) -> Objective:
-        name = self.loss if self.loss in OBJECTIVES and self.loss in self._losses else "squared"
+        name = self.loss if self.loss in OBJECTIVES else "squared"
         return Objective.of(name, getattr(self, "quantile", None), getattr(self, "power", None), argument="loss")

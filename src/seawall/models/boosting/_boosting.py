@@ -10,10 +10,19 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from seawall._core import CollapseWarning, InputError, check_integer, check_number, check_unmasked, is_frame, refuse
+from seawall._core import (
+    CollapseWarning,
+    InputError,
+    check_integer,
+    check_number,
+    check_unmasked,
+    is_frame,
+    load_lightgbm,
+    refuse,
+    safe_threads,
+)
 from seawall.models.base import FLAT, RiskEstimator, check_targets, kept_rows, read_rows, stratified_sample
 from seawall.models.boosting._categories import check_codes, encode, find_categorical, learn_levels, read_trends
-from seawall.models.scores import load_lightgbm, safe_threads
 from seawall.risks import Mean, Risk
 from seawall.subgroups import read_membership, strata_of
 

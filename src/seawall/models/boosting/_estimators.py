@@ -4,7 +4,6 @@ from typing import Any
 
 from seawall.models.base import Classifier, Regressor
 from seawall.models.boosting._boosting import BoostingEstimator
-from seawall.objectives import OBJECTIVES
 from seawall.risks import Risk
 
 
@@ -48,7 +47,6 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         power: For "tweedie", from 1 to 2. None is 1.5.
     """
 
-    _losses = ("huber", *OBJECTIVES)
     quantile: float | None = None  # for pickles from before these existed
     power: float | None = None
 

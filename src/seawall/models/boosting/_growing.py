@@ -10,7 +10,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from seawall.losses import BareLoss, Deviance, Loss
+from seawall.losses import Deviance, Loss, Pinball
 from seawall.models.scores import Forest
 from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity, read_batch, worst_case_among
@@ -26,7 +26,7 @@ class Part:
     """The training or the validation rows."""
 
     X: Any
-    loss: BareLoss
+    loss: Loss
     weights: Tensor | None
     subgroups: Membership | None
 
@@ -80,7 +80,7 @@ def grow(
         # Each class's tree moves at once, and together they would overshoot by this factor.
         overlap = outputs / (outputs - 1) if outputs > 1 else 1.0
         weights = masses * len(masses)
-        if not isinstance(train.loss, Loss):  # so that the ridge means what it does under the squared loss
+        if isinstance(train.loss, Deviance | Pinball):  # so that the ridge means what it does under the squared loss
             weights = weights * (2 / float(bends[0] @ masses))
         return (slopes * weights / scale).squeeze(0).numpy().T, (bends * weights * overlap).squeeze(0).numpy().T
 
@@ -117,7 +117,7 @@ def _even_masses(risk: Risk, train: Part, like: Tensor) -> Tensor:
 
 
 def _best_constant(risk: Risk, train: Part) -> Tensor:
-    if not isinstance(train.loss, Loss):
+    if isinstance(train.loss, Deviance | Pinball):
         return _searched_constant(risk, train)
     # The solver cannot fit a risk that is known only by its worst case.
     risk = Mean() if known_ambiguity(risk) is None else risk

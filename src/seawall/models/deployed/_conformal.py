@@ -57,10 +57,13 @@ def base_level(level: float, risk: "Risk | str | None") -> tuple[float, bool]:
     level = check_number("level", level, above=0, below=1, advice="It is a share of the rows: try 0.9.")
     if risk is None:
         return level, False
-    from seawall.risks import check_risk, parse_risk  # only now, since it needs torch
+    from seawall.risks import Trimmed, check_risk  # only now, since they need torch
+    from seawall.risks.text import parse_risk
 
     chosen = parse_risk(risk) if isinstance(risk, str) else check_risk(risk)
-    if any(getattr(chosen, name, None) for name in ("penalty", "adjustment", "shrinkage")):
+    if isinstance(chosen, Trimmed) or any(
+        getattr(chosen, name, None) for name in ("penalty", "adjustment", "shrinkage")
+    ):
         raise InputError(
             f"{chosen!r} is no set of distributions, so no coverage holds throughout it. Give a radius, a tail or a "
             "plain worst-subgroup, such as chi2:radius=0.1."

@@ -24,7 +24,7 @@ class Scorer(Protocol):
 class ModelKind(ABC):
     name: ClassVar[str]  # in --model, the JSON and model files
     streams: ClassVar[bool] = False  # whether it can be fitted to rows on disk
-    objectives: ClassVar[tuple[str, ...]] = ("squared",)
+    knows_features: ClassVar[bool] = False  # whether it can take a risk that needs them
     is_averaged: ClassVar[bool] = False  # with its folds' models and its `variants`
 
     @abstractmethod

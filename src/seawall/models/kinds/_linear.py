@@ -17,7 +17,7 @@ _USUAL_RIDGE, _LEAST_RIDGE = 1e-4, 1e-8
 
 class Linear(ModelKind):
     name = "linear"
-    streams = True
+    streams = knows_features = True
 
     def estimators(self) -> tuple[type, type]:
         from seawall.models.linear import DROLinearClassifier, DROLinearRegressor

@@ -9,7 +9,6 @@ import polars as pl
 
 from seawall.models.kinds._kind import ModelKind, Scorer
 from seawall.models.scores import Arrays, SideTrees, arrays_of_forest
-from seawall.objectives import OBJECTIVES
 from seawall.tables import Encoder
 
 _RANDOM_ROUNDS = 1.6  # as a multiple of the usual trees'
@@ -17,7 +16,6 @@ _RANDOM_ROUNDS = 1.6  # as a multiple of the usual trees'
 
 class Trees(ModelKind):
     name = "trees"
-    objectives = OBJECTIVES
     is_averaged = True
 
     def estimators(self) -> tuple[type, type]:

@@ -1,5 +1,6 @@
 """What the linear classifier and regressor share."""
 
+import math
 import warnings
 from functools import partial
 from typing import Any, Self
@@ -12,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from seawall._core import CollapseWarning, check_integer, check_number, check_unmasked, refuse
-from seawall.losses import Loss
 from seawall.models.base import (
     FLAT,
     RiskEstimator,
@@ -24,15 +24,16 @@ from seawall.models.base import (
     kept_rows,
     read_rows,
 )
-from seawall.penalties import Ridge
-from seawall.risks import Mean, Risk
+from seawall.penalties import ElasticNet
+from seawall.risks import Mean, Risk, WorstCase, check_risk
 from seawall.risks.sets import SubgroupRows
-from seawall.solvers import Fit, fit_linear
+from seawall.solvers import Fit, fit_linear, worst_case_with_features
 
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
 
 class LinearEstimator(RiskEstimator):
+    l1 = 0.0  # for pickles from before it existed
     l2: float
     fit_intercept: bool
     tol: float
@@ -60,21 +61,28 @@ class LinearEstimator(RiskEstimator):
         check_finite("X", X, getattr(self, "feature_names_in_", None))
         rows = read_rows(risk, X, sample_weight, subgroups)
         X, targets = kept_rows(X, rows), self._read_targets(kept_rows(y, rows), rows)
-        return self._fit_from(earlier if self.warm_start else None, X, targets, rows.base, rows.labels)
+        total = _total_weight(sample_weight, len(y))
+        return self._fit_from(earlier if self.warm_start else None, X, targets, rows.base, rows.labels, total)
 
     def _fit_from(
-        self, earlier: np.ndarray | None, X: Any, targets: Targets, base: Tensor | None, labels: SubgroupRows | None
+        self,
+        earlier: np.ndarray | None,
+        X: Any,
+        targets: Targets,
+        base: Tensor | None,
+        labels: SubgroupRows | None,
+        total_weight: float | None = None,
     ) -> Self:
         """Fit checked rows, starting from the ``earlier`` coefficients if they have the right shape."""
         risk, device = self._chosen_risk(), torch.device(self.device)
         loss, start = self._loss(targets.values, device), None
-        assert isinstance(loss, Loss)
         if earlier is not None and np.atleast_2d(earlier).shape == (loss.outputs, self.n_features_in_):
             start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
 
         base, labels = None if base is None else base.to(device), None if labels is None else labels.to(device)
         options: dict[str, Any] = {
-            "penalty": Ridge(float(self.l2)),
+            "penalty": ElasticNet(float(self.l1), float(self.l2)),
+            "total_weight": total_weight,
             "tol": float(self.tol),
             "max_iter": int(self.max_iter),
         }
@@ -91,12 +99,31 @@ class LinearEstimator(RiskEstimator):
             warnings.warn(self._why_constant(risk, ordinary_varies), CollapseWarning, stacklevel=3)
         return self
 
+    def worst_case(
+        self, X: Any, y: Any, *, sample_weight: Any = None, subgroups: Any = None, risk: Risk | None = None
+    ) -> WorstCase:
+        """The fitted model's worst case on any rows, under its own risk or another. Nothing is refitted."""
+        check_is_fitted(self)
+        risk = self.risk_ if risk is None else check_risk(risk)
+        if not risk._needs_features:
+            return super().worst_case(X, y, sample_weight=sample_weight, subgroups=subgroups, risk=risk)
+        scores, X = self._scores(X), validate_data(self, X, reset=False, **_FEATURES)
+        rows = read_rows(risk, X, sample_weight, subgroups)
+        loss = self._loss(kept_rows(self._codes_or_numbers(y, len(scores)), rows))
+        base = torch.full_like(rows.losses, 1 / len(rows.losses)) if rows.base is None else rows.base
+        model = as_tensor(np.atleast_2d(self.coef_)), as_tensor(kept_rows(scores, rows).T)
+        value, probabilities = worst_case_with_features(
+            risk, kept_rows(X, rows), loss, *model, base, _total_weight(sample_weight, len(scores))
+        )
+        return WorstCase(base.new_tensor(value), rows.restore(probabilities))
+
     def _keep(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
         self.coef_: Any = coefficients
         self.intercept_: Any = intercepts
 
     def _check_options(self) -> None:
         check_number("l2", self.l2, at_least=0, advice="It is the ridge strength: try l2=1e-4.")
+        check_number("l1", self.l1, at_least=0, advice="It is the lasso's strength: try l1=0.01.")
         check_number("tol", self.tol, at_least=0, advice="It is the relative gap to prove: try tol=1e-8.")
         check_integer("max_iter", self.max_iter, at_least=1)
         for name in ("fit_intercept", "warm_start"):
@@ -113,6 +140,8 @@ class LinearEstimator(RiskEstimator):
 
     def _why_not_converged(self, fit: Fit) -> str:
         advice = "Raise max_iter" if fit.iterations >= self.max_iter else "Standardise the features, or raise l2 or tol"
+        if math.isinf(fit.gap):
+            return f"The trimmed fit had not settled on its outliers after {fit.iterations} iterations. {advice}."
         return (
             f"The fit stopped after {fit.iterations} iterations with a gap of {fit.gap:.3g}: its objective, "
             f"{fit.objective:.6g}, is at most that far above the optimum, but tol={self.tol:g} was not proved. "
@@ -126,6 +155,10 @@ class LinearEstimator(RiskEstimator):
                 f"though an ordinary fit uses them. {risk._milder()}."
             )
         return (
-            "The fit collapsed to a constant prediction, and the risk is not the cause. "
-            "Lower l2, standardise the features, or check that they say something about the target."
+            f"The fit collapsed to a constant prediction, and the risk is not the cause. Lower l{1 if self.l1 else 2}, "
+            "standardise the features, or check that they say something about the target."
         )
+
+
+def _total_weight(sample_weight: Any, rows: int) -> float:
+    return rows if sample_weight is None else float(np.broadcast_to(np.asarray(sample_weight, float), rows).sum())

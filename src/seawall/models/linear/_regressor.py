@@ -8,17 +8,24 @@ from seawall.risks import Risk
 
 
 class DROLinearRegressor(Regressor, LinearEstimator):
-    """Linear regression that minimises ``risk(losses) + l2 / 2 * |coef_|^2``, and proves it.
+    """Linear regression that minimises ``risk(losses) + l1 * |coef_|_1 + l2 / 2 * |coef_|^2``, and proves it.
 
     Args:
-        risk: Any built-in risk or `Divergence`. None is ``Chi2(radius=0.1)``, which has no units.
+        risk: Any built-in risk, `Divergence` or `Spectral`. None is ``Chi2(radius=0.1)``, which has no units.
         loss: "squared" is ``(y - prediction)^2``. "huber" is that up to a residual of ``delta``, and its tangent
-            beyond.
+            beyond. "absolute" aims at the median and "pinball" at a quantile. Under the deviances "poisson", "gamma"
+            and "tweedie", the coefficients give the logarithm of the prediction.
         delta: For "huber" only, in the units of ``y``. None is 1.
+        quantile: For "pinball" only. None is 0.5.
+        power: For "tweedie" only, from 1 to 2. None is 1.5.
 
     The other arguments and the attributes are those of `DROLinearClassifier`. ``coef_`` is a vector and
     ``intercept_`` a number.
     """
+
+    # For pickles from before these existed.
+    quantile: float | None = None
+    power: float | None = None
 
     def __init__(
         self,
@@ -26,6 +33,9 @@ class DROLinearRegressor(Regressor, LinearEstimator):
         *,
         loss: str = "squared",
         delta: float | None = None,
+        quantile: float | None = None,
+        power: float | None = None,
+        l1: float = 0.0,
         l2: float = 1e-4,
         fit_intercept: bool = True,
         tol: float = 1e-8,
@@ -36,6 +46,9 @@ class DROLinearRegressor(Regressor, LinearEstimator):
         self.risk = risk
         self.loss = loss
         self.delta = delta
+        self.quantile = quantile
+        self.power = power
+        self.l1 = l1
         self.l2 = l2
         self.fit_intercept = fit_intercept
         self.tol = tol

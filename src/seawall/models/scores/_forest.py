@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from seawall._core import InputError
-from seawall.models.scores._lightgbm import safe_threads
+from seawall._core import InputError, safe_threads
 
 if TYPE_CHECKING:
     import lightgbm

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from seawall._core import load_lightgbm
 from seawall.models.scores._arrays import Arrays, checked_array
 from seawall.models.scores._forest import Forest
-from seawall.models.scores._lightgbm import load_lightgbm
 from seawall.models.scores._tree_arrays import arrays_of, text_of
 
 

@@ -54,7 +54,8 @@ class SavedBuffers:
             if getattr(module, name, None) is not buffer:
                 setattr(module, name, buffer)
             if not torch.equal(buffer, copy):  # a constant buffer may be a view that cannot be written to
-                buffer.resize_(copy.shape).copy_(copy)
+                # Through data, so that a graph which holds the buffer can still run backward.
+                (buffer.data if buffer.shape == copy.shape else buffer.resize_(copy.shape)).copy_(copy)
 
 
 _watchers: list[tuple[int, SavedBuffers]] = []  # each with its thread

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -23,6 +24,9 @@ class Bound(NamedTuple):
     room: Tensor
     price: Tensor
 
+    def moved(self, change: "Bound", length: float) -> "Bound":
+        return Bound(self.room.add(change.room, alpha=length), self.price.add(change.price, alpha=length))
+
 
 class Barriers(NamedTuple):
     """The set's part in the optimality conditions ``loss - threshold - force + bounds' prices = 0``."""
@@ -43,6 +47,9 @@ class AmbiguitySet(ABC):
     penalty: float | None = None
     is_mean = False  # whether the base distribution is the only one
     is_plain_maximum = False  # whether the risk is the largest of the subgroups' own means
+    rests_on_largest = False  # whether the largest loss has a fixed share, so that no sample bounds the risk
+    is_coupled = False  # whether it ties atoms to each other. Then `tilt` gives only an upper bound
+    has_barriers = True  # whether the interior-point method can take it. If not, it needs `recentred`
 
     @property
     def atoms(self) -> "AmbiguitySet":
@@ -108,6 +115,10 @@ class AmbiguitySet(ABC):
         """A smooth set within this one, which tends to it as ``penalty`` falls; None if there is none."""
         return None
 
+    def recentred(self, ratios: Tensor, pull: float) -> "AmbiguitySet":
+        """A smooth version, which charges ``pull`` for the divergence from these ratios."""
+        raise NotImplementedError
+
     def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
         """Where the interior-point method starts: a threshold, and prices that balance the losses at ratios of 1.
 
@@ -123,6 +134,22 @@ class AmbiguitySet(ABC):
 
     def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
         return Barriers()
+
+    def coupled(self, stiffness: Tensor, bounds: dict[str, Bound], base: Tensor) -> Tensor | Callable[[Tensor], Tensor]:
+        """The stiffness in the interior-point method, given its diagonal: as a product, if the set adds to it."""
+        return stiffness
+
+    def priced(self, bounds: dict[str, Bound], base: Tensor) -> "AmbiguitySet":
+        """A coupled set with these prices on its ties, which make the bound of its `tilt` tight."""
+        raise NotImplementedError
+
+    def link_rises(self, ratios: Tensor) -> Tensor:
+        """If the set has the bound "links": the linear function of the ratios that it limits."""
+        raise NotImplementedError
+
+    def link_forces(self, prices: Tensor) -> Tensor:
+        """The transpose of that."""
+        raise NotImplementedError
 
 
 class TailSet(AmbiguitySet):

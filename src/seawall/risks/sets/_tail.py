@@ -20,9 +20,9 @@ class Tail(NamedTuple):
     ratios: tuple[float, float, float]  # below, at and above the boundary
     masses: tuple[float, float, float]  # of the base distribution, likewise
 
-    def ratio_of(self, losses: Tensor) -> Tensor:
+    def ratio_of(self, losses: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         """Each row's likelihood ratio."""
-        ratios = (losses == self.boundary).to(losses.dtype).mul_(self.ratios[1])
+        ratios = (losses == self.boundary).to(dtype or losses.dtype).mul_(self.ratios[1])
         return ratios.masked_fill_(losses > self.boundary, self.ratios[2])
 
 

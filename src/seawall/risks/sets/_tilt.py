@@ -27,6 +27,7 @@ class Tilt(NamedTuple):
     threshold: float
     multiplier: float = 0.0
     scores: Tensor | None = None
+    pools: Tensor | None = None  # codes of the atoms that share a threshold, where there are several thresholds
 
 
 class Normalised(NamedTuple):

@@ -12,6 +12,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from seawall._core import InputError
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.risks.sets import SubgroupMeans
 
@@ -20,6 +21,7 @@ _BLOCK_ON_CPU = 1 << 16
 _BLOCK_ON_GPU = 1 << 24
 # From this share of stored entries, BLAS on dense blocks beats a sparse product.
 _DENSE_ENOUGH = 0.08
+_MOST_MADE_DENSE = 100_000_000
 
 
 class Design(ABC):
@@ -59,9 +61,13 @@ class Design(ABC):
             return self.ranks.sum(gram[:-1])
         return self.ranks.sum(torch.cat([gram, torch.cat([gram[-1], weights.sum()[None]])[:, None]], 1))
 
-    def take(self, rows: slice) -> "Design | None":
+    def take(self, rows: slice | Tensor) -> "Design | None":
         """Some of the rows, if they are at hand."""
         return None
+
+    def dense(self, user: object) -> Tensor:
+        """The features as a matrix, for a ``user`` that needs them so."""
+        raise InputError(f"{user!r} needs the rows in memory. Leave out --stream, or use a risk of the losses.")
 
     def _with_totals(self, sums: Tensor, weights: Tensor) -> Tensor:
         return self.ranks.sum(torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums)
@@ -97,6 +103,14 @@ class _InMemory(Design):
             total[:parts].baddbmm_(weighted.unflatten(0, (parts, -1)).mT, block.unflatten(0, (parts, -1)))
         return total.sum(0)
 
+    def dense(self, user: object) -> Tensor:
+        if isinstance(self, SparseDesign) and self.rows * self.features > _MOST_MADE_DENSE:
+            raise InputError(
+                f"{user!r} needs dense features, and {self.rows:,} by {self.features:,} sparse ones are over the limit "
+                f"of {_MOST_MADE_DENSE:,} numbers. Reduce them, as TruncatedSVD does, or use a risk of the losses."
+            )
+        return self._block(slice(None))
+
     def _lanes(self) -> int:
         """BLAS shares out a product by its output, so a small Gram matrix needs one product for each thread."""
         return torch.get_num_threads() if self.device.type == "cpu" and self.features <= 256 else 1
@@ -117,7 +131,7 @@ class DenseDesign(_InMemory):
         super().__init__(matrix.shape, intercept, matrix.device)
         self.matrix = matrix
 
-    def take(self, rows: slice) -> Design:
+    def take(self, rows: slice | Tensor) -> Design:
         return DenseDesign(self.matrix[rows].contiguous(), self.intercept)
 
     def _block(self, rows: slice) -> Tensor:
@@ -158,8 +172,8 @@ class SparseDesign(_InMemory):
         super().__init__(matrix.shape, intercept, torch.device("cpu"))
         self.matrix = matrix
 
-    def take(self, rows: slice) -> Design:
-        return SparseDesign(self.matrix[rows], self.intercept)
+    def take(self, rows: slice | Tensor) -> Design:
+        return SparseDesign(self.matrix[rows if isinstance(rows, slice) else rows.numpy()], self.intercept)
 
     def _block(self, rows: slice) -> Tensor:
         return _tensor(self.matrix[rows].toarray())

@@ -4,8 +4,11 @@ import math
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from seawall.risks.sets import Bound
+from seawall.solvers.interior._kinks import kinks_at
+from seawall.solvers.interior._pieces import first_pieces
 from seawall.solvers.objective import Point, Problem
 
 
@@ -15,13 +18,12 @@ class Duals(NamedTuple):
     threshold: float
     bounds: dict[str, Bound]
 
+    def ratios(self, problem: Problem) -> Tensor:
+        """The mean's set has no bounds."""
+        return self.bounds["floor"].room if "floor" in self.bounds else torch.ones_like(problem.base)
+
     def moved(self, change: "Duals", length: float) -> "Duals":
-        bounds = {
-            name: Bound(
-                *(value.add(move, alpha=length) for value, move in zip(bound, change.bounds[name], strict=True))
-            )
-            for name, bound in self.bounds.items()
-        }
+        bounds = {name: bound.moved(change.bounds[name], length) for name, bound in self.bounds.items()}
         return Duals(self.threshold + length * change.threshold, bounds)
 
     def longest_step(self, change: "Duals", problem: Problem) -> float:
@@ -32,17 +34,32 @@ class Duals(NamedTuple):
             for value, move in zip(bound, change.bounds[name], strict=True)
             if value.numel()
         ]
-        fastest = -problem.atom_ranks.extremes(torch.stack(rates) if rates else torch.empty(0))[0]
+        fastest = -problem.design.ranks.extremes(torch.stack(rates) if rates else torch.empty(0))[0]
         return 1 / fastest if fastest > 0 else math.inf
 
     def complementarity(self, problem: Problem) -> float:
         """The duality gap that the barriers leave."""
-        products = (room * price for room, price in self.bounds.values())
-        return sum(problem.mean(product) if product.ndim else float(product) for product in products)
+        total = 0.0
+        for name, (room, price) in self.bounds.items():
+            if name == "loss":
+                total += problem.mean(self.ratios(problem) * problem.gather((room * price).sum(0)))
+            else:
+                total += problem.mean(room * price) if name in ("floor", "cap") else float((room * price).sum())
+        return total
+
+    def product_for(self, name: str, gap: float) -> float:
+        """The product of each room and price at which a bound leaves this gap."""
+        room = self.bounds[name].room
+        return gap if name in ("floor", "cap") else gap / (len(room) if name == "loss" else room.numel())
 
 
 def starting_duals(problem: Problem, point: Point) -> Duals:
     """The base distribution, with prices that balance its losses and keep clear of zero."""
     risk, objective = point.risk - problem.floor, point.objective - problem.floor
     margin = max(point.risk - problem.mean(point.losses), 0.1 * risk, 1e-3 * objective)
-    return Duals(*problem.ambiguity.first_bounds(point.losses, problem.distribution, point.tilt, margin))
+    threshold, bounds = 0.0, dict[str, Bound]()
+    if not problem.ambiguity.is_mean:
+        threshold, bounds = problem.ambiguity.first_bounds(point.losses, problem.distribution, point.tilt, margin)
+    for name, kink in kinks_at(problem, point).items():
+        bounds[name] = first_pieces(kink.values, objective / (1 if name == "loss" else len(kink.place)))
+    return Duals(threshold, bounds)

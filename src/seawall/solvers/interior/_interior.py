@@ -1,7 +1,9 @@
-"""Mehrotra's primal-dual interior-point method, for risks with kinks."""
+"""Mehrotra's primal-dual interior-point method, for objectives with kinks."""
 
-from seawall.solvers.interior._duals import starting_duals
-from seawall.solvers.interior._saddle import Direction, Saddle
+from seawall.solvers.interior._duals import Duals, starting_duals
+from seawall.solvers.interior._kinks import kinks_at
+from seawall.solvers.interior._pieces import Pieces
+from seawall.solvers.interior._saddle import Direction, Saddle, tangents_of
 from seawall.solvers.newton import adapt_damping
 from seawall.solvers.objective import Point, Progress
 
@@ -20,16 +22,27 @@ def run_interior_point(progress: Progress, point: Point) -> None:
         if length == 0:
             break
         duals, damping = duals.moved(direction.duals, length), adapt_damping(damping, trust)
-        progress.offer(point)
+        if problem.ambiguity.is_coupled:
+            priced = problem.under(problem.ambiguity.priced(duals.bounds, problem.base))
+            progress.offer(priced.point(point.parameters, point.predictions), priced)
+        else:
+            progress.offer(point)
         left = duals.complementarity(problem)
         is_near = left <= 2 * progress.allowed_gap
         settled = is_near and left + system.bend(direction) <= progress.allowed_gap / 4
         del system, direction  # twenty numbers for each row
         if is_near:
-            progress.certify(progress.afresh(point.parameters), duals.bounds["floor"].room, thorough=settled)
+            _certify(progress, point, duals, thorough=settled)
             failed_proofs += settled
     if not progress.converged:
-        progress.certify(progress.afresh(point.parameters), duals.bounds["floor"].room, thorough=True)
+        _certify(progress, point, duals, thorough=True)
+
+
+def _certify(progress: Progress, point: Point, duals: Duals, *, thorough: bool) -> None:
+    problem, fresh = progress.problem, progress.afresh(point.parameters)
+    kink = kinks_at(problem, fresh).get("loss")
+    tangents = kink and tangents_of(Pieces(duals.bounds["loss"], kink.values), kink.lines)
+    progress.certify(fresh, duals.ratios(problem), tangents, thorough=thorough)
 
 
 def _step(system: Saddle, direction: Direction) -> tuple[Point, float, float]:
@@ -40,7 +53,10 @@ def _step(system: Saddle, direction: Direction) -> tuple[Point, float, float]:
     problem, point, duals = system.problem, system.point, system.duals
     longest = min(0.99 * duals.longest_step(direction.duals, problem), 1.0)
     gap, bend, length = duals.complementarity(problem), system.bend(direction), longest
-    ratio_moves = direction.duals.bounds["floor"].room
+    if "loss" in system.kinks:
+        parameters = point.parameters.add(direction.parameters, alpha=length)
+        return problem.point(parameters, point.predictions.add(direction.predictions, alpha=length)), length, 1.0
+    ratio_moves = direction.duals.bounds["floor"].room if system.ratios else system.masses.new_zeros(())
     for _ in range(40):
         predictions = point.predictions.add(direction.predictions, alpha=length)
         surprise = problem.losses(predictions) - point.losses - length * direction.losses

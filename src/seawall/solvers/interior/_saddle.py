@@ -1,21 +1,15 @@
-"""Newton steps on the optimality conditions of the parameters and the worst case together.
-
-With p the atoms' probabilities and t their ratios, the optimum satisfies
-
-    sum p t grad(l) + grad(penalty) = 0,    l - threshold - force(t) + below - above = 0,    sum p t = 1,
-
-and for a budget excess(t) + slack = 0. All sums are weighted by p, so that integer weights and repeated rows give the
-same iterates.
-"""
+"""Newton steps on the optimality conditions of the parameters, the worst case and the kinks together."""
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from seawall.risks.sets import Bound
+from seawall.losses import Curvature
 from seawall.solvers.interior._duals import Duals
-from seawall.solvers.objective import Hessian, Point, Problem, Response, inverse_of, is_matrix_free, least_compliance
+from seawall.solvers.interior._kinks import kinks_at
+from seawall.solvers.interior._pieces import Pieces
+from seawall.solvers.interior._ratios import Ratios
+from seawall.solvers.objective import Hessian, Point, Problem, Tangents, inverse_of, is_matrix_free, least_compliance
 
 
 class Direction(NamedTuple):
@@ -30,19 +24,22 @@ class Saddle:
 
     def __init__(self, problem: Problem, point: Point, duals: Duals, damping: float) -> None:
         self.problem, self.point, self.duals = problem, point, duals
-        base, bounds = problem.base, duals.bounds
-        force, resistance, scores, self.excess_budget = problem.ambiguity.barriers(bounds, problem.distribution)
-        self.masses, self.imbalance = base * bounds["floor"].room, point.losses - duals.threshold - force
-        resistance = sum((price / room for name, (room, price) in bounds.items() if name != "budget"), resistance)
-        self.excess_mass = problem.atom_ranks.sum(self.masses.sum()) - 1
-        slack = 0.0 if scores is None else float(bounds["budget"].room / bounds["budget"].price)
-        del force  # a number for each row
-        slopes, curvature = problem.loss.derivatives(point.predictions, damping)
+        self.masses, self.kinks = problem.base * duals.ratios(problem), kinks_at(problem, point)
+        self.pieces = {name: Pieces(duals.bounds[name], kink.values) for name, kink in self.kinks.items()}
+        slopes, curvature = self._tangents() or problem.loss.derivatives(point.predictions, damping)
+        compliance = None
         if is_matrix_free(problem):
-            ample = problem.loss.derivatives(point.predictions, damping=1.0)[1]
-            resistance += base * least_compliance(Hessian(problem, point, self.masses, slopes, ample))
-        self.response = Response.of(base / resistance, scores, problem.atom_ranks, slack)
-        self.hessian = Hessian(problem, point, self.masses, slopes, curvature, self.response)
+            ample = Hessian(problem, point, self.masses, slopes, problem.loss.derivatives(point.predictions, 1.0)[1])
+            compliance = None if problem.ambiguity.is_mean else least_compliance(ample, ample.loss_moves)
+            if "loss" in self.kinks:
+                of_rows = least_compliance(ample, lambda moves: moves[0]) * problem.spread(self.masses)
+                self.pieces["loss"] = Pieces(duals.bounds["loss"], self.kinks["loss"].values, of_rows)
+                curvature = self._tangents()[1]  # type: ignore[index]
+        self.ratios = None if problem.ambiguity.is_mean else Ratios(problem, point, duals, compliance)
+        self.hessian = Hessian(problem, point, self.masses, slopes, curvature, self.ratios and self.ratios.response)
+        if "lasso" in self.kinks:
+            lines = self.kinks["lasso"].lines
+            self._add_to_coefficients(self.hessian.penalty, self.pieces["lasso"].bend(lines, lines))
         self.solve = inverse_of(self.hessian, accuracy=1e-3)
 
     def predict_and_correct(self, allowed_gap: float) -> Direction:
@@ -54,37 +51,49 @@ class Saddle:
         # The barriers must not vanish while the parameters are still far from stationary, or the steps jam.
         lagging = min(gap, 0.1 * self.bend(affine))
         target = max(gap * min(reached / gap, 1.0) ** 3, lagging, allowed_gap / 50) / len(duals.bounds)
-        targets = {name: target - length * room * price for name, (room, price) in affine.duals.bounds.items()}
+        targets = {
+            name: duals.product_for(name, target) - length * room * price
+            for name, (room, price) in affine.duals.bounds.items()
+        }
         del affine
         return self._direction(targets)
 
     def bend(self, direction: Direction) -> float:
-        """The losses' second-order term along a direction."""
+        """The losses' second-order term along a direction. Straight lines have none."""
+        if "loss" in self.kinks:
+            return 0.0
         moves = direction.predictions
         return self.problem.design.ranks.total(moves * self.hessian.curvature.apply(moves)) / 2
 
+    def _tangents(self) -> Tangents | None:
+        return tangents_of(self.pieces["loss"], self.kinks["loss"].lines) if "loss" in self.kinks else None
+
     def _direction(self, targets: dict[str, Tensor]) -> Direction:
         """The Newton step towards the given products of room and price."""
-        problem, bounds, response = self.problem, self.duals.bounds, self.response
-        aimed_prices = {name: targets[name] / bounds[name].room for name in bounds}
-        push = self.imbalance + aimed_prices["floor"] - aimed_prices.get("cap", 0.0)
-        residuals = self.excess_mass[None]
-        if "budget" in bounds:
-            distance = self.excess_budget + targets["budget"] / bounds["budget"].price
-            residuals = torch.stack([self.excess_mass, distance - response.centre * self.excess_mass])
-        masses = response.solve(push, residuals)[0].add_(self.masses)
-        parameters = -self.solve(problem.gradient(self.point.parameters, self.hessian.slopes, masses))
-        del masses
+        problem, aimed = self.problem, {name: pieces.aim(targets[name]) for name, pieces in self.pieces.items()}
+        aim = self.ratios and self.ratios.aim(targets)
+        masses = self.ratios.mass_moves(aim).add_(self.masses) if self.ratios and aim else self.masses
+        pulls = self.hessian.slopes * problem.spread(masses)
+        if "loss" in aimed:
+            pulls.addcmul_((aimed["loss"].room * self.kinks["loss"].lines).sum(0), problem.spread(self.masses))
+        gradient = problem.design.pull(pulls).add_(
+            problem.on_coefficients(problem.penalty.gradient, self.point.parameters)
+        )
+        del masses, pulls
+        if "lasso" in aimed:
+            shares = self.pieces["lasso"].shares + aimed["lasso"].room
+            self._add_to_coefficients(gradient, (shares * self.kinks["lasso"].lines).sum(0))
+        parameters = -self.solve(gradient)
         predictions = problem.design.predict(parameters)
         losses = self.hessian.loss_moves(predictions)
-        mass_moves, dual_moves = response.solve(push.add_(losses), residuals)
+        change = self.ratios.follow(aim, losses) if self.ratios and aim else Duals(0.0, {})
+        for name, (lines, _, move) in self.kinks.items():
+            change.bounds[name] = self.pieces[name].follow(aimed[name], lines * move(parameters, predictions))
+        return Direction(parameters, predictions, losses, change)
 
-        ratios, threshold, changes = mass_moves.div_(problem.base), float(dual_moves[0]), {}
-        for name, (room, price) in bounds.items():
-            if name == "budget":
-                threshold -= response.centre * float(dual_moves[1])
-                changes[name] = Bound((targets[name] - room * dual_moves[1]) / price - room, dual_moves[1])
-            else:
-                move = ratios if name == "floor" else -ratios
-                changes[name] = Bound(move, aimed_prices[name].sub_(price).addcmul_(price / room, move, value=-1))
-        return Direction(parameters, predictions, losses, Duals(threshold, changes))
+    def _add_to_coefficients(self, parameters: Tensor, flat: Tensor) -> None:
+        parameters[:, : self.problem.design.features] += flat.view(len(parameters), -1)
+
+
+def tangents_of(pieces: Pieces, lines: Tensor) -> Tangents:
+    return pieces.slope(lines)[None], Curvature(pieces.bend(lines, lines)[None])

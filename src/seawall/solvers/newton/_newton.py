@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from seawall.losses import EPS
-from seawall.solvers.objective import Hessian, Point, Problem, Progress, Response, inverse_of
+from seawall.solvers.objective import Hessian, Point, PooledResponse, Problem, Progress, Response, stepper_of
 
 _SHORT = 0.3
 _SHORT_STEPS_ALLOWED = 3
@@ -58,11 +58,19 @@ def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, 
     slopes, curvature = problem.loss.derivatives(point.predictions, damping)
     gradient = problem.gradient(point.parameters, slopes, masses)
     stiffness = problem.ambiguity.stiffness(point.tilt, problem.base)
-    response = None if stiffness is None else Response.of(*stiffness, problem.atom_ranks)
+    response: Response | PooledResponse | None = None
+    if stiffness is not None and point.tilt.pools is not None:
+        response = PooledResponse(stiffness[0], point.tilt.pools)
+    elif stiffness is not None:
+        response = Response.of(*stiffness, problem.atom_ranks, 0.0, masses)
     hessian = Hessian(problem, point, masses, slopes, curvature, response)
     del masses, curvature  # a number for each row
-    direction = -inverse_of(hessian, accuracy=1e-3)(gradient)
-    return direction, -float((gradient * direction).sum())
+    direction = stepper_of(hessian, accuracy=1e-3)(point.parameters, gradient)
+    decrement = -float((gradient * direction).sum())
+    if problem.penalty.l1:
+        growth = ((point.parameters + direction).abs() - point.parameters.abs())[:, : problem.design.features]
+        decrement -= problem.penalty.l1 * float(growth.sum())
+    return direction, decrement
 
 
 def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: float) -> Step:
@@ -71,7 +79,7 @@ def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: f
     moves = problem.design.predict(direction)
     rounding = 8 * EPS * abs(point.objective)
     # A step that promises far more than all that lies above the floor is too long.
-    length = min(1.0, 20 * (point.objective - problem.floor) / decrement)
+    length = min(1.0, 20 * abs(point.objective - problem.floor) / decrement)
     for _ in range(40):
         trial = problem.point(point.parameters.add(direction, alpha=length), point.predictions.add(moves, alpha=length))
         rise = trial.objective - point.objective

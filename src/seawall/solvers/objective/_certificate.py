@@ -10,19 +10,25 @@ That holds however q and a were found, so an early stop or an inexact solve cost
 """
 
 import math
+from functools import partial
 
 from torch import Tensor
 
-from seawall.losses import EPS
+from seawall.losses import EPS, Curvature
 from seawall.solvers.objective._hessian import Hessian
-from seawall.solvers.objective._inverse import inverse_of
 from seawall.solvers.objective._problem import Point, Problem
+from seawall.solvers.objective._step import stepper_of
 
 _REFINEMENTS = 3
 
+# Slopes, and how readily each may change. At a kink the loss's own say too little.
+Tangents = tuple[Tensor, Curvature]
 
-def lower_bound(problem: Problem, point: Point, ratios: Tensor, *, wanted: float, thorough: bool) -> float:
-    """A bound from the given ratios and the loss's own slopes.
+
+def lower_bound(
+    problem: Problem, point: Point, ratios: Tensor, tangents: Tangents | None, *, wanted: float, thorough: bool
+) -> float:
+    """A bound from the given ratios, and the given slopes or the loss's own.
 
     If that falls short of ``wanted`` and ``thorough`` is set, the slopes are also moved by Newton's method towards
     those of the q-weighted ordinary fit. That costs a Gram product, and is what certifies a weak or absent ridge.
@@ -30,18 +36,18 @@ def lower_bound(problem: Problem, point: Point, ratios: Tensor, *, wanted: float
     ratios, cost = problem.ambiguity.admit(ratios, problem.distribution)
     masses = ratios.mul_(problem.base)
     start = point.objective - point.risk + problem.atom_ranks.total(masses * point.losses) - cost
-    slopes, curvature = problem.loss.derivatives(point.predictions, damping=1e-8)
+    slopes, curvature = tangents or problem.loss.derivatives(point.predictions, damping=1e-8)
     best = start - _shortfall(problem, point, masses, slopes, None)
     if best >= wanted or not thorough:
         return best
 
-    solve = inverse_of(Hessian(problem, point, masses, slopes, curvature), accuracy=1e-6)
+    step_from = stepper_of(Hessian(problem, point, masses, slopes, curvature), accuracy=1e-6)
     noise = _rounding_of_gradient(problem, masses, slopes)
     # Slopes on the edge of their domain need a little room to move, and this much costs only a part of the tolerance.
     room = min(max(start - wanted, 0.0) / (2 * (start - problem.floor)), 1e-6) if start > problem.floor else 0.0
     parameters, slopes = point.parameters, slopes * (1 - room)
     for _ in range(_REFINEMENTS):
-        step = -solve(problem.gradient(parameters, slopes, masses))
+        step = step_from(parameters, problem.gradient(parameters, slopes, masses))
         parameters, slopes = parameters + step, slopes + curvature.apply(problem.design.predict(step))
         best = max(best, start - _shortfall(problem, point, masses, slopes, noise))
         if best >= wanted:
@@ -62,12 +68,13 @@ def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, n
         point.parameters[:, :features],
         problem.gradient(point.parameters, slopes, masses)[:, :features],
     )
-    gap = problem.penalty.gap(coefficients, residual)
+    gap_at = partial(problem.penalty.gap, coefficients, ceiling=point.objective - problem.floor)
+    gap = gap_at(residual)
     if noise is not None:
         # A sum below its own rounding error is zero for features that differ from ours in their last digits.
         noise = noise[:features]
         allowance = float((noise * coefficients.abs()).sum())
-        gap = min(gap, problem.penalty.gap(coefficients, residual - residual.clamp(-noise, noise)) + allowance)
+        gap = min(gap, gap_at(residual - residual.clamp(-noise, noise)) + allowance)
     return tangents + gap if math.isfinite(tangents + gap) else math.inf
 
 

@@ -1,6 +1,7 @@
 """Solving with a Hessian: by Cholesky where it fits in memory, and by conjugate gradients where it does not."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -21,33 +22,38 @@ def is_matrix_free(problem: Problem) -> bool:
     """Whether the Hessian, or the subgroups' gradients, are too large to form."""
     size = problem.loss.outputs * problem.design.width
     subgroups = 0 if problem.groups is None else max(problem.groups.size, problem.groups.cells)
+    subgroups = subgroups if problem.ambiguity.has_barriers else problem.design.rows // 2  # the most pools
     return size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
 
 
-def least_compliance(ordinary: Hessian) -> Tensor:
-    """For each atom, the inverse of the largest stiffness that conjugate gradients can bear.
+def least_compliance(ordinary: Hessian, moves_of: Solve) -> Tensor:
+    """For each thing that moves with the predictions, the inverse of the stiffness that conjugate gradients can bear.
 
     Near the optimum of a risk with kinks, the stiffness of atoms on a kink grows without bound. Capping it is a
     proximal step on the worst case: the optimum stays the same, and the Hessian's condition stays bounded.
     """
-    scales = _inverse_diagonal(ordinary).sqrt()
+    scales = inverse_diagonal(ordinary).sqrt()
     generator = torch.Generator().manual_seed(0)
-    total = scales.new_zeros(len(ordinary.problem.base))
-    for _ in range(_PROBES):
-        probe = torch.randn(scales.shape, generator=generator, dtype=scales.dtype).to(scales.device)
-        total += ordinary.loss_moves(ordinary.problem.design.predict(scales * probe)).square()
+    probes = (torch.randn(scales.shape, generator=generator, dtype=scales.dtype).to(scales) for _ in range(_PROBES))
+    total: Tensor = reduce(
+        torch.add, (moves_of(ordinary.problem.design.predict(scales * each)) ** 2 for each in probes)
+    )
     return total / (_PROBES * _MAX_STIFFENING)
 
 
-def _inverse_diagonal(hessian: Hessian) -> Tensor:
+def inverse_diagonal(hessian: Hessian) -> Tensor:
     diagonal = hessian.diagonal()
     return torch.where(diagonal > 0, 1 / diagonal, 0.0)
 
 
 def inverse_of(hessian: Hessian, accuracy: float) -> Solve:
     """A function that applies H^-1. Conjugate gradients stop at a relative residual of ``accuracy``."""
-    solve = _conjugate_gradients(hessian, accuracy) if is_matrix_free(hessian.problem) else _factor(hessian.matrix())
-    if hessian.problem.loss.outputs == 1:
+    problem = hessian.problem
+    if is_matrix_free(problem):
+        solve = conjugate_gradients(hessian.apply, inverse_diagonal(hessian), accuracy)
+    else:
+        solve = factored(hessian.matrix())
+    if problem.loss.outputs == 1 or problem.penalty.l1:
         return solve
     # Adding one vector to every class changes no probability, and the ridge is least when they sum to zero.
     return lambda target: _centred(solve(_centred(target)))
@@ -57,7 +63,7 @@ def _centred(parameters: Tensor) -> Tensor:
     return parameters - parameters.mean(0)
 
 
-def _factor(matrix: Tensor) -> Solve:
+def factored(matrix: Tensor) -> Solve:
     """Cholesky at a unit diagonal, with the least added to it that rounding and collinear columns need."""
     diagonal = matrix.diagonal()
     scales = torch.where(diagonal > 0, diagonal.rsqrt(), 0.0)
@@ -77,8 +83,8 @@ def _factor(matrix: Tensor) -> Solve:
     return solve
 
 
-def _conjugate_gradients(hessian: Hessian, accuracy: float) -> Solve:
-    scales = _inverse_diagonal(hessian)
+def conjugate_gradients(apply: Solve, scales: Tensor, accuracy: float) -> Solve:
+    """``scales`` precondition. Where one is 0, the solution is too."""
 
     def solve(target: Tensor) -> Tensor:
         solution, residual = torch.zeros_like(target), target.clone()
@@ -87,7 +93,7 @@ def _conjugate_gradients(hessian: Hessian, accuracy: float) -> Solve:
         for _ in range(_MAX_CONJUGATE_STEPS):
             if not size > accuracy**2 * first_size:
                 break
-            product = hessian.apply(direction)
+            product = apply(direction)
             curvature = float((direction * product).sum())
             if not curvature > 0:
                 break

@@ -39,6 +39,7 @@ class Problem:
     penalty: Penalty
     row_base: Tensor | None  # None when all rows weigh the same
     groups: SubgroupMeans | None
+    group_base: Tensor | None = None  # None when all subgroups are equally likely
 
     @property
     def atom_ranks(self) -> RowRanks:
@@ -48,14 +49,14 @@ class Problem:
     @cached_property
     def base(self) -> Tensor:
         """The atoms' probabilities."""
-        if self.row_base is not None and self.groups is None:
-            return self.row_base
+        if (uneven := self.row_base if self.groups is None else self.group_base) is not None:
+            return uneven
         return self._even_share.expand(self.design.rows if self.groups is None else self.groups.size)
 
     @cached_property
     def distribution(self) -> Base:
         """The same, as the risks take them."""
-        uneven = self.row_base if self.groups is None else None
+        uneven = self.row_base if self.groups is None else self.group_base
         if self.atom_ranks.size == 1:
             return uneven
         return Shard(self._even_share if uneven is None else uneven, self.atom_ranks)
@@ -90,6 +91,11 @@ class Problem:
     def mean(self, values: Tensor) -> float:
         """The mean of one value for each atom."""
         return float(expect(values, self.distribution))
+
+    def row_mean(self, values: Tensor) -> Tensor:
+        """The mean of one value for each row."""
+        total = values.sum() / self.design.all_rows if self.row_base is None else values @ self.row_base
+        return self.design.ranks.sum(total)
 
     def gather(self, values: Tensor) -> Tensor:
         """From a value for each row to one for each atom."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from seawall.losses import BareLoss, cross_entropy, regression_loss
+from seawall.losses import Loss, cross_entropy, regression_loss
 from seawall.workflow.rows import Rows
 
 _CAUTION = 4.0  # tempers the shares, since leave-one-out losses are noisy
@@ -20,7 +20,7 @@ class Residuals:
     scores: np.ndarray  # raw, of the ordinary model
 
     @cached_property
-    def _loss(self) -> BareLoss:
+    def _loss(self) -> Loss:
         y, objective = torch.tensor(self.rows.y), self.rows.objective
         return cross_entropy(y, len(self.rows.classes or ())) if objective is None else regression_loss(objective, y)
 

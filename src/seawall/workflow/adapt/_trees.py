@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from seawall.models.scores import Arrays, arrays_of, load_lightgbm, safe_threads
+from seawall._core import load_lightgbm, safe_threads
+from seawall.models.scores import Arrays, arrays_of
 from seawall.tables import Encoder
 from seawall.workflow.adapt._residuals import Residuals
 from seawall.workflow.rows import Rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from seawall.evaluation import Sample, is_guessing, softened
 from seawall.models.base import stratified_folds
-from seawall.models.kinds import KINDS, ModelKind
+from seawall.models.kinds import ModelKind
 from seawall.models.layers import Inputs, Layer
 from seawall.models.layers.fitting import (
     MAX_BLIND_PARTS,
@@ -155,7 +155,7 @@ class Layers:
 
     def _loss_layer(self) -> tuple[str, Risk, Fitter] | None:
         features, has_classes = self._rows.features, self._rows.classes is not None
-        if self._rows.objective is not None and self._rows.objective.name not in KINDS["linear"].objectives:
+        if self._rows.objective is not None and self._rows.objective.name != "squared":
             return None
         families = [
             own

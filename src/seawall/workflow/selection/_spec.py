@@ -40,10 +40,10 @@ class FitSpec:
             refuse("stream", "True, False or None", self.stream)
         if self.objective is not None and self.task == "classification":
             raise InputError("--objective applies only to a quantity. Leave it out, or use --task regression.")
-        if self.objective is not None and not self.kinds(streamed=bool(self.stream or self.ranks)):
+        if self.risk is not None and self.risk._needs_features and (self.stream or self.ranks or self.model == "trees"):
             raise InputError(
-                f"--objective {self.objective.name} needs trees, which are grown in memory. "
-                "Leave out --model linear and --stream, or leave the objective out."
+                f"{self.risk!r} is for a linear model that is fitted in memory. "
+                "Leave out --model trees and --stream, or use a risk of the losses."
             )
         if self.roles.blind and not self.roles.families:
             raise InputError("--blind hides the subgroups' columns from the model. Name them with --subgroups.")
@@ -56,4 +56,4 @@ class FitSpec:
         asked = (
             kind for kind in KINDS.values() if self.model in ("auto", kind.name) and (kind.streams or not streamed)
         )
-        return [kind for kind in asked if self.objective is None or self.objective.name in kind.objectives]
+        return [kind for kind in asked if kind.knows_features or not (self.risk and self.risk._needs_features)]

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from seawall._core import load_lightgbm, safe_threads
 from seawall.evaluation.shift import Overlap
 from seawall.models.layers.fitting import Scaling
-from seawall.models.scores import load_lightgbm, safe_threads
 from seawall.tables import Encoder
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000

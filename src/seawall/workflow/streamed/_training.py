@@ -126,7 +126,9 @@ class _Streamed(Training):
         super().__init__(prepared, sample, held, log)
         self.rows, y = design.all_rows, columns["y"]
         self._least = self.ranks.extremes(torch.tensor(y, dtype=torch.float64))[0] if sample.classes is None else 0
-        if sample.classes is None:
+        if sample.objective is not None and sample.objective.power is not None:
+            self._targets = Targets(y, 0.0, 1.0)
+        elif sample.classes is None:
             self._targets = Targets.of_numbers(sample.y, None, centred=True)._replace(values=y)
             y -= self._targets.centre
         else:

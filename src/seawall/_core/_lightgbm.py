@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from seawall._core import InputError
+from seawall._core._errors import InputError
 
 
 def load_lightgbm() -> Any:

@@ -1,0 +1,55 @@
+"""A trimmed risk: drop the outliers and fit the rest, in turn. Neither step raises the objective."""
+
+import math
+from dataclasses import replace
+
+from torch import Tensor
+
+from seawall._core import InputError
+from seawall.risks.sets import MEAN_SET, SubgroupRows, TrimmedSet
+from seawall.solvers._minimise import minimise
+from seawall.solvers.objective import Problem, Solution
+
+_MOST_TURNS = 100
+_FIRST_TURNS, _FIRST_TOL = 5, 1e-4
+
+
+def minimise_trimmed(
+    problem: Problem, trimmed: TrimmedSet, labels: SubgroupRows | None, first: Tensor | None, tol: float, max_iter: int
+) -> Solution:
+    """A fit that is proved optimal for the rows that it keeps. Nothing is proved of other choices of rows."""
+    if first is None:
+        # Outliers bend a robust fit towards them most, so they are first found under the mean.
+        first = minimise(replace(problem, ambiguity=MEAN_SET, groups=None), None, _FIRST_TOL, max_iter).best.parameters
+        if labels is None:
+            mean = TrimmedSet(MEAN_SET, trimmed.outliers)
+            first = _alternate(problem, mean, None, first, _FIRST_TOL, max_iter, _FIRST_TURNS).parameters
+    return _alternate(problem, trimmed, labels, first, tol, max_iter, _MOST_TURNS)
+
+
+def _alternate(
+    problem: Problem,
+    trimmed: TrimmedSet,
+    labels: SubgroupRows | None,
+    parameters: Tensor,
+    tol: float,
+    max_iter: int,
+    turns: int,
+) -> Solution:
+    bound, allowed, iterations, is_proved = -math.inf, 0.0, 0, True
+    for turn in range(turns + 1):
+        predictions = problem.design.predict(parameters)
+        rows, base, kept = trimmed.trimmed(problem.loss.values(predictions), problem.row_base, labels)
+        if (design := problem.design.take(rows)) is None:
+            raise InputError("A trimmed fit needs its rows in memory. Leave out --stream, or use another risk.")
+        groups = trimmed.inner.means(kept, base, design.ranks)
+        part = Problem(design, problem.loss.take(rows), trimmed.inner.atoms, problem.penalty, base, groups)
+        objective = part.point(parameters, predictions[:, rows]).objective
+        is_settled = abs(objective - bound) <= allowed  # the last fit is proved, and trimming anew gained nothing
+        if is_settled or turn == turns or not is_proved:
+            break
+        progress = minimise(part, parameters, tol, max_iter)
+        parameters, bound, allowed = progress.best.parameters, progress.bound, progress.allowed_gap
+        iterations, is_proved = iterations + progress.iterations, progress.converged
+    spread = float((predictions.amax(1) - predictions.amin(1)).max())
+    return Solution(parameters, objective, math.inf, iterations, is_settled, spread)

@@ -1,0 +1,36 @@
+"""The problem of a risk that ties rows together."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seawall.risks.features import MMD, Marginal
+from seawall.risks.sets import SubgroupMeans, SubgroupRows
+from seawall.solvers.coupled._kernel_set import KernelSet
+from seawall.solvers.coupled._lipschitz_set import LipschitzSet
+from seawall.solvers.objective import Problem
+
+
+def coupled_problem(problem: Problem, risk: Marginal | MMD, features: Tensor) -> Problem:
+    """From the problem of the mean. Rows that must get one ratio are one atom.
+
+    Under `Marginal` those are the rows of equal features. A kernel cannot tell them apart, so under `MMD` mass moves
+    freely among them, and only rows that are equal in their targets too are merged.
+    """
+    targets = problem.loss.targets.reshape(-1, len(features)).T
+    keys = torch.cat([features, targets], 1) if isinstance(risk, MMD) else features
+    _, firsts, codes = np.unique(keys.cpu().numpy(), axis=0, return_index=True, return_inverse=True)
+    points, rows = features[torch.from_numpy(firsts)], torch.from_numpy(codes.ravel()).to(features.device)
+    base = features.new_zeros(len(points)).index_add_(0, rows, problem.base)
+    if isinstance(risk, MMD):
+        ambiguity: KernelSet | LipschitzSet | None = KernelSet(risk, points, base) if risk.radius else None
+    else:
+        outer = risk.risk._ambiguity()
+        is_idle = outer is None or outer.is_mean or not risk.lipschitz or len(points) == 1
+        ambiguity = None if outer is None or is_idle else LipschitzSet(risk, outer, points)
+    if ambiguity is None:
+        return problem
+    groups = SubgroupMeans.of(SubgroupRows(rows), problem.row_base)
+    return replace(problem, ambiguity=ambiguity, groups=groups, group_base=base)

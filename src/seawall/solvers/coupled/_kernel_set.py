@@ -1,0 +1,76 @@
+"""The set of `MMD`: the mean of the atoms' kernel features stays within a ball."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from seawall._core import InputError
+from seawall.risks.features import MMD
+from seawall.risks.sets import Barriers, Base, Bound, TailSet, Tilt, towards_base, upper_quantile
+from seawall.solvers.coupled._priced import CoupledSet
+
+_MOST_LANDMARKS = 1000
+_MOST_ATOMS = 100_000
+_LEAST_EIGENVALUE = 1e-13  # of the largest; below it they are rounding
+
+
+class KernelSet(CoupledSet):
+    """The features are those of up to 1,000 landmarks. They miss a part of the kernel, which only widens the set."""
+
+    def __init__(self, risk: MMD, points: Tensor, base: Tensor) -> None:
+        super().__init__(TailSet())
+        if len(points) > _MOST_ATOMS:
+            raise InputError(
+                f"MMD takes up to {_MOST_ATOMS:,} distinct rows, got {len(points):,}. Fit a sample of them."
+            )
+        chosen = (
+            torch.linspace(0, len(points) - 1, min(len(points), _MOST_LANDMARKS), device=points.device).round().long()
+        )
+        points = points - base @ points
+        distances = torch.cdist(points, points[chosen])
+        width = risk.bandwidth or _median_distance(distances[chosen], base[chosen])
+        kernel = distances.div_(width).square_().mul_(-0.5).exp_()
+        values, vectors = torch.linalg.eigh(kernel[chosen])
+        kept = values > _LEAST_EIGENVALUE * values[-1]
+        features = kernel @ (vectors[:, kept] / (risk.radius * values[kept].sqrt()))
+        self._base, self._features = base, features.sub_(base @ features)  # in which the ball has a radius of 1
+
+    def _discrepancy(self, ratios: Tensor) -> Tensor:
+        return (self._base * (ratios - 1)) @ self._features
+
+    def admit(self, ratios: Tensor, base: Base) -> tuple[Tensor, float]:
+        ratios = self.outer.admit(ratios, base)[0]
+        return towards_base(ratios, 1 / max(float(self._discrepancy(ratios).norm()), 1.0)), 0.0
+
+    def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
+        threshold, bounds = self.outer.first_bounds(losses, base, tilt, margin)
+        return threshold, bounds | {"budget": Bound(losses.new_tensor(0.5), 2 * (self._base @ bounds["floor"].price))}
+
+    def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
+        discrepancy = self._discrepancy(bounds["floor"].room)
+        scores = self._features @ discrepancy
+        return Barriers(bounds["budget"].price * scores, 0.0, scores, (float(discrepancy @ discrepancy) - 1) / 2)
+
+    def coupled(self, stiffness: Tensor, bounds: dict[str, Bound], base: Tensor) -> Callable[[Tensor], Tensor]:
+        """By Woodbury's identity."""
+        stiff = stiffness[:, None] * self._features
+        inner = stiff.T @ self._features
+        inner.diagonal().mul_(1 + 1e-14).add_(1 / bounds["budget"].price)
+        factor = torch.linalg.cholesky_ex(inner)[0]
+
+        def stiffen(moves: Tensor) -> Tensor:
+            taken = torch.cholesky_solve((moves.reshape(-1, len(base)) @ stiff).T, factor)
+            return stiffness * (moves - (self._features @ taken).T.reshape(moves.shape))
+
+        return stiffen
+
+    def priced(self, bounds: dict[str, Bound], base: Tensor) -> "KernelSet":
+        prices = bounds["budget"].price * self._discrepancy(bounds["floor"].room)
+        return self._with_prices(self._features @ prices, float(prices.norm()))
+
+
+def _median_distance(distances: Tensor, base: Tensor) -> float:
+    first, second = torch.triu_indices(len(base), len(base), 1, device=base.device)
+    weights = base[first] * base[second]
+    return upper_quantile(distances[first, second], weights / weights.sum(), 0.5 - 1e-9) or 1.0

@@ -1,0 +1,87 @@
+"""The step to the least point of a quadratic model, plus the lasso if there is one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from seawall.solvers.objective._hessian import Hessian
+from seawall.solvers.objective._inverse import (
+    conjugate_gradients,
+    factored,
+    inverse_diagonal,
+    inverse_of,
+    is_matrix_free,
+)
+
+# From the parameters and the smooth part's gradient there.
+Stepper = Callable[[Tensor, Tensor], Tensor]
+
+_FIRST_ENTRANTS = 64
+_MOST_FACES, _MOST_FACES_UNFORMED = 500, 25
+
+
+def stepper_of(hessian: Hessian, accuracy: float) -> Stepper:
+    if hessian.problem.penalty.l1:
+        return _ActiveSet(hessian, accuracy).step
+    solve = inverse_of(hessian, accuracy)
+    return lambda parameters, gradient: -solve(gradient)
+
+
+class _ActiveSet:
+    """Fix the signs, solve for the coefficients that have one, drop those that cross zero, and admit more."""
+
+    def __init__(self, hessian: Hessian, accuracy: float) -> None:
+        problem = hessian.problem
+        self._hessian, self._accuracy = hessian, accuracy
+        self._weights = problem.on_coefficients(
+            partial(torch.full_like, fill_value=problem.penalty.l1), hessian.penalty
+        )
+        self._matrix = None if is_matrix_free(problem) else hessian.matrix()
+        self._scales = inverse_diagonal(hessian) if self._matrix is None else None
+
+    def step(self, parameters: Tensor, gradient: Tensor) -> Tensor:
+        weights, point, slope = self._weights, parameters, gradient
+        signs, is_settled = point.sign() * (weights > 0), True
+        for faces in range(_MOST_FACES_UNFORMED if self._matrix is None else _MOST_FACES):
+            if is_settled:
+                excess = (slope.abs() - weights * (1 + 1e-12)) * ((signs == 0) & (weights > 0))
+                room = min(max(_FIRST_ENTRANTS, int(signs.count_nonzero())), excess.numel())
+                entering = (excess > 0) & (excess >= excess.flatten().topk(room).values[-1])
+                if faces and not bool(entering.any()):
+                    break
+                signs = torch.where(entering, -slope.sign(), signs)
+            pull = slope + weights * signs
+            move = -self._solve((signs != 0) | (weights == 0), pull)
+            crossing = signs * (point + move) < 0
+            is_settled = not bool(crossing.any())
+            if not is_settled:
+                move, zeroed = self._cut_short(point, move, pull, crossing)
+                signs = signs.masked_fill(zeroed, 0.0)
+            point, slope = point + move, slope + self._apply(move)
+        return point - parameters
+
+    def _cut_short(self, point: Tensor, move: Tensor, pull: Tensor, crossing: Tensor) -> tuple[Tensor, Tensor]:
+        """Part of a move, with coefficients stopped at zero, and which those are. Up to the first, the model falls."""
+        reaches = torch.where(crossing, -point / move, 2.0)
+        first, length = float(reaches.min()), 1.0
+        while True:
+            length = length if length > max(first, 1e-3) else first
+            zeroed = reaches <= length
+            part = torch.where(zeroed, -point, length * move)
+            if length == first or float((part * (pull + self._apply(part) / 2)).sum()) < 0:
+                return part, zeroed
+            length /= 4
+
+    def _apply(self, move: Tensor) -> Tensor:
+        return self._hessian.apply(move) if self._matrix is None else (self._matrix @ move.flatten()).view(move.shape)
+
+    def _solve(self, free: Tensor, target: Tensor) -> Tensor:
+        if self._matrix is None:
+            assert self._scales is not None
+            return conjugate_gradients(self._hessian.apply, self._scales * free, self._accuracy)(target)
+        places, solution = free.flatten().nonzero()[:, 0], target.new_zeros(target.numel())
+        if len(places):
+            solution[places] = factored(self._matrix[places[:, None], places])(target.flatten()[places])
+        return solution.view(target.shape)

@@ -1,0 +1,135 @@
+"""Newton's equations of the cone program at one iterate, and the bound that the iterate proves."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seawall.losses import Curvature
+from seawall.risks.sets import Bound
+from seawall.solvers.interior import Pieces
+from seawall.solvers.objective import factored, gram_of
+from seawall.solvers.transport._cones import Cones, longest_step, within_cones
+from seawall.solvers.transport._program import Program
+
+
+class Iterate(NamedTuple):
+    """Or a change of one."""
+
+    variables: Tensor
+    predictions: Tensor
+    cones: list[Bound]
+    pieces: Bound | None
+
+    def moved(self, change: "Iterate", length: float) -> "Iterate":
+        return Iterate(
+            self.variables.add(change.variables, alpha=length),
+            self.predictions.add(change.predictions, alpha=length),
+            [bound.moved(move, length) for bound, move in zip(self.cones, change.cones, strict=True)],
+            self.pieces and change.pieces and self.pieces.moved(change.pieces, length),
+        )
+
+    def longest_step(self, change: "Iterate") -> float:
+        pairs = [pair for both in zip(self.cones, change.cones, strict=True) for pair in zip(*both, strict=True)]
+        if self.pieces and change.pieces:
+            pairs += [(now.view(-1, 1), move.view(-1, 1)) for now, move in zip(self.pieces, change.pieces, strict=True)]
+        return min(longest_step(*pair) for pair in pairs)
+
+    def complementarity(self, weights: Tensor) -> float:
+        rows = float((self.pieces.room * self.pieces.price).sum(0) @ weights) if self.pieces else 0.0
+        return rows + sum(float((room * price).sum()) for room, price in self.cones)
+
+
+class System:
+    def __init__(self, program: Program, now: Iterate, damping: float) -> None:
+        self.program, self.now, problem, lines = program, now, program.problem, program.lines
+        self.cones = [Cones(bound) for bound in now.cones]
+        self.slopes, self.curvature = smooth_derivatives(program, now.predictions, damping)
+        matrix, curvature, own = program.small_hessian(), self.curvature, slice(program.multiplier)
+        self.pieces = None
+        if lines and now.pieces:
+            self.pieces = Pieces(now.pieces, program.line_moves(now.variables, now.predictions).add_(lines.offsets))
+            curvature = Curvature(curvature.diagonal + self.pieces.bend(lines.slopes, lines.slopes))
+            if lines.rates is not None:
+                border = problem.design.pull(problem.base * self.pieces.bend(lines.slopes, lines.rates)[None])[0]
+                matrix[own, own.stop], matrix[own.stop, own] = border, border
+                matrix[own.stop, own.stop] += problem.base @ self.pieces.bend(lines.rates, lines.rates)
+        if program.ball.order == 1:
+            matrix[own, own] += gram_of(problem.design, curvature.weighted(problem.base))
+        for constraint, cones in zip(program.constraints, self.cones, strict=True):
+            scaled = cones.shrunk(constraint.matrix).flatten(1)
+            matrix.addmm_(scaled, scaled.T)
+        self.solve = factored(matrix)
+
+    def direction(self, product: float, affine: Iterate | None, length: float) -> Iterate:
+        """Towards this product in each cone. ``affine`` is the last guess, whose second order is undone."""
+        program, now = self.program, self.now
+        guesses = [None] * len(self.cones) if affine is None else affine.cones
+        aims = [cones.aim(product, guess, length) for cones, guess in zip(self.cones, guesses, strict=True)]
+        aimed = shares = None
+        if self.pieces:
+            target = now.variables.new_tensor(product * rows_for_cones(now))
+            aimed = self.pieces.aim(target - length * torch.mul(*affine.pieces) if affine and affine.pieces else target)
+            shares = self.pieces.shares + aimed.room
+        prices = [bound.price + aim for bound, aim in zip(now.cones, aims, strict=True)]
+        change = -self.solve(_gradient(program, now.variables, self.slopes, shares, prices))
+        predictions = program.problem.design.predict(program.parameters(change))
+        parts = zip(self.cones, aims, program.constraints, strict=True)
+        cones = [cones.follow(aim, constraint.moves(change)) for cones, aim, constraint in parts]
+        pieces = self.pieces and aimed and self.pieces.follow(aimed, program.line_moves(change, predictions))
+        return Iterate(change, predictions, cones, pieces)
+
+    def bend(self, change: Iterate) -> float:
+        """The smooth loss's second-order term along a direction."""
+        return (
+            float((change.predictions * self.curvature.apply(change.predictions)).sum(0) @ self.program.problem.base)
+            / 2
+        )
+
+
+def rows_for_cones(now: Iterate) -> float:
+    """The product of a line over that of a cone. The rows together count as much as this many cones for each line."""
+    return float(len(now.variables))
+
+
+def smooth_derivatives(program: Program, predictions: Tensor, damping: float) -> tuple[Tensor, Curvature]:
+    if program.is_curved:
+        return program.problem.loss.derivatives(predictions, damping)
+    return torch.zeros_like(predictions), Curvature(torch.zeros_like(predictions))
+
+
+def lower_bound(program: Program, now: Iterate, objective: float) -> float:
+    """The Lagrangian lies below the objective and above its own tangent, whose least value in a box is known.
+
+    That holds for any shares and any prices in the cones. The predictions must be those of the variables.
+    """
+    problem, variables, shares = program.problem, now.variables, None
+    prices = [within_cones(bound.price) for bound in now.cones]
+    value = program.small_part(variables)[0]
+    for constraint, price in zip(program.constraints, prices, strict=True):
+        value -= float((price * (constraint.moves(variables) + constraint.offset)).sum())
+    if program.is_curved:
+        value += float(problem.base @ problem.loss.values(now.predictions))
+    if program.lines and now.pieces:
+        shares = now.pieces.room / now.pieces.room.sum(0)
+        value += float(
+            (shares * (program.line_moves(variables, now.predictions) + program.lines.offsets)).sum(0) @ problem.base
+        )
+    gradient = _gradient(program, variables, smooth_derivatives(program, now.predictions, 0.0)[0], shares, prices)
+    return value - float(gradient @ variables + gradient.abs() @ program.box(objective))
+
+
+def _gradient(
+    program: Program, variables: Tensor, slopes: Tensor, shares: Tensor | None, prices: list[Tensor]
+) -> Tensor:
+    """Of the Lagrangian."""
+    problem, lines, gradient = program.problem, program.lines, program.small_part(variables)[1]
+    if lines and shares is not None:
+        slopes = slopes + (shares * lines.slopes).sum(0)
+        if lines.rates is not None:
+            gradient[program.multiplier] += (shares * lines.rates).sum(0) @ problem.base
+    if program.ball.order == 1:
+        gradient[: program.multiplier] += problem.design.pull(slopes * problem.base).flatten()
+    for constraint, price in zip(program.constraints, prices, strict=True):
+        gradient -= constraint.pull(price)
+    return gradient

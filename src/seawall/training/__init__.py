@@ -1,0 +1,3 @@
+"""Tools for a training loop."""
+
+from seawall.training._perturbed import sinkhorn_losses, wasserstein_losses
