@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,8 @@ def run_seawall(index, path):
     case, fitted = FITS[index], []
     X, y = rows_of(case.task)
     job = partial(fit, case.task, case.risk, l1=case.l1, l2=0)
-    job(X[:100, :2], y[:100])  # imports and first calls
+    with warnings.catch_warnings(action="ignore"):
+        job(X[:100, :2], y[:100])  # imports and first calls
     start = time.perf_counter()
     memory = added_bytes(lambda: fitted.append(job(X, y)))
     seconds = time.perf_counter() - start

@@ -41,7 +41,7 @@ FITS = [
     Case("logistic", sw.Chi2(radius=0.1), l1=0.01),
     Case("logistic", sw.Extremile(), None),
     Case("logistic", sw.Marginal(sw.CVaR(tail=0.2), lipschitz=0.1), None),
-    Case("logistic", sw.MMD(radius=0.01), None),
+    Case("logistic", sw.MMD(radius=0.0005), None),
 ]
 
 

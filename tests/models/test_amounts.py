@@ -94,7 +94,7 @@ def test_a_target_that_is_never_negative_is_never_predicted_so(least, lowest):
     ("flags", "message"),
     [
         ("--objective poisson", "needs targets of 0 or more, but one is -1"),
-        ("--objective absolute --model linear", "needs trees"),
+        ("--risk wasserstein:radius=0.1 --model trees", "linear"),
         ("--objective absolute --task classification", "only to a quantity"),
         ("--objective poison", "Did you mean 'poisson'"),
         ("--objective pinball:quantile=90", "quantile"),
@@ -107,6 +107,14 @@ def test_bad_objectives(tmp_path, capsys, flags, message):
     assert (code, message in err) == (2, True)
 
 
-def test_a_linear_model_refuses_them_by_name():
-    with pytest.raises(sw.InputError, match="DROBoostingRegressor"):
-        sw.DROLinearRegressor(loss="poisson").fit([[0.0], [1.0]], [1.0, 2.0])
+@pytest.mark.parametrize(
+    ("objective", "risk"),
+    [("poisson", "extremile"), ("absolute", "wasserstein:radius=0.01"), ("gamma", "cvar:tail=0.5,lipschitz=0.1")],
+)
+def test_a_linear_model_takes_them_too(tmp_path, objective, risk):
+    train, test = (
+        pl.DataFrame(X).with_columns(y=y) for X, y in (amounts(objective, 500, 0), amounts(objective, 300, 1))
+    )
+    sw.fit_table(train, target="y", objective=objective, test=test, risk=risk, model="linear", out=tmp_path)
+    predictions, score = sw.load(tmp_path / "model.seawall").predict(test), CASES[objective][0]
+    assert score(test["y"], predictions) < 0.8 * score(test["y"], np.full(300, train["y"].mean()))

@@ -58,7 +58,10 @@ def test_extreme_scales_keep_a_distribution(risk, scale, dtype):
 @both_precisions
 def test_extreme_penalties_reach_their_limits(risk, dtype):
     losses = draw(300, dtype=dtype)
-    for penalty, limit in [(1e-8, sw.CVaR(tail=getattr(risk, "tail", 1e-9))), (1e8, sw.Mean())]:
+    unpenalised = (
+        risk.replace(penalty=None) if isinstance(risk, sw.Spectral) else sw.CVaR(tail=getattr(risk, "tail", 1e-9))
+    )
+    for penalty, limit in [(1e-8, unpenalised), (1e8, sw.Mean())]:
         worst = risk.replace(penalty=penalty).worst_case(losses)
         assert worst.probabilities.sum().item() == pytest.approx(1, abs=1e-5)
         assert worst.value.item() == pytest.approx(limit(losses).item(), rel=2e-5)
@@ -142,9 +145,11 @@ def test_inference_mode(risk):
     assert inside == worst_case(risk, draw(20)).value
 
 
-@every_risk
+@pytest.mark.parametrize(
+    "risk", [each for each in RISKS if not isinstance(each, sw.Spectral | sw.TotalVariation)], ids=repr
+)
 @pytest.mark.parametrize("weighted", [False, True])
-def test_nothing_is_sorted(risk, weighted):
+def test_only_risks_of_ranks_sort(risk, weighted):
     operations = set()
 
     class Record(TorchDispatchMode):

@@ -8,12 +8,16 @@ import pytest
 import torch
 
 import seawall as sw
-from tests.support.risks import RISKS, SmoothedCVaR
+from tests.support.risks import RISKS, Exponential, SmoothedCVaR
 
 
 @pytest.mark.parametrize("risk", RISKS, ids=repr)
 def test_risks_are_immutable_values(risk):
-    rebuilt = eval(repr(risk), {name: getattr(sw, name) for name in sw.__all__}, {"SmoothedCVaR": SmoothedCVaR})
+    rebuilt = eval(
+        repr(risk),
+        {name: getattr(sw, name) for name in sw.__all__},
+        {"SmoothedCVaR": SmoothedCVaR, "Exponential": Exponential},
+    )
     assert rebuilt == risk == pickle.loads(pickle.dumps(risk))
     assert hash(rebuilt) == hash(risk)
     assert RISKS.count(risk) == 1

@@ -48,7 +48,7 @@ class Deviance(Loss):
         return math.log(float(average(self.targets)) or 1.0)
 
     def rounding(self, objective: float, largest_target: float) -> float:
-        blur = 256 * EPS * largest_target ** (1 - self.power / 2) * (1 + abs(math.log(largest_target or 1.0)))
+        blur = 256 * EPS * math.pow(largest_target, 1 - self.power / 2) * (1 + abs(math.log(largest_target or 1.0)))
         return blur * (blur + 2 * math.sqrt(objective)) + 64 * EPS * objective
 
     def _parts(self, scores: Tensor) -> tuple[Tensor, Tensor]:

@@ -83,4 +83,4 @@ def _kept_within(losses: Tensor, cells: SubgroupMeans, outliers: float) -> Tenso
     keys, places = (cells.codes * len(levels) + ranks).unique(return_inverse=True)
     shares = cells.shares.new_zeros(len(keys)).index_add_(0, places, cells.shares)
     reached = shares.cumsum(0) - keys // len(levels)  # each earlier cell's shares sum to 1
-    return ((reached - outliers) / shares).clamp_(0, 1)[places]
+    return torch.clamp((reached - outliers) / shares, 0, 1)[places]

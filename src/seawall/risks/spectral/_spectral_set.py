@@ -13,7 +13,7 @@ from seawall.risks.spectral._pooling import POOLINGS
 from seawall.risks.spectral._ranking import Ranking
 
 DIVERGENCES: dict[str, Divergence] = {"kl": KL(penalty=1), "chi2": Chi2(penalty=1)}
-_ROUNDING = 64 * torch.finfo(torch.float64).eps
+_EPS = torch.finfo(torch.float64).eps
 
 
 @dataclass(eq=False)
@@ -61,7 +61,8 @@ class SpectralSet(AmbiguitySet):
         ranking = Ranking.of(ratios, base)
         taken = ((ranking.values - 1) * ranking.base).cumsum(0)
         allowed = (self.cumulative(ranking.edges) - ranking.edges)[1:].clamp_(min=0)
-        over = taken > allowed + _ROUNDING
+        allowed += _EPS * (64 + len(ratios) / 16)  # the rounding of these running sums
+        over = taken > allowed
         if bool(over.any()):
             ratios = towards_base(ratios, float((allowed[over] / taken[over]).min()))
         return ratios, (self.penalty or 0.0) * mean_of(DIVERGENCES[self.divergence].generator(ratios), base)

@@ -37,7 +37,7 @@ class KernelSet(CoupledSet):
         self._base, self._features = base, features.sub_(base @ features)  # in which the ball has a radius of 1
 
     def _discrepancy(self, ratios: Tensor) -> Tensor:
-        return (self._base * (ratios - 1)) @ self._features
+        return torch.matmul(self._base * (ratios - 1), self._features)
 
     def admit(self, ratios: Tensor, base: Base) -> tuple[Tensor, float]:
         ratios = self.outer.admit(ratios, base)[0]
@@ -61,7 +61,7 @@ class KernelSet(CoupledSet):
 
         def stiffen(moves: Tensor) -> Tensor:
             taken = torch.cholesky_solve((moves.reshape(-1, len(base)) @ stiff).T, factor)
-            return stiffness * (moves - (self._features @ taken).T.reshape(moves.shape))
+            return stiffness * moves.sub((self._features @ taken).T.reshape(moves.shape))
 
         return stiffen
 

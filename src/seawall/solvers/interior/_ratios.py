@@ -15,7 +15,7 @@ from torch import Tensor
 
 from seawall.risks.sets import Bound
 from seawall.solvers.interior._duals import Duals
-from seawall.solvers.objective import Point, Problem, Response
+from seawall.solvers.objective import Problem, Response
 
 _NAMES = ("floor", "cap", "budget", "links")
 
@@ -29,11 +29,11 @@ class Aim(NamedTuple):
 
 
 class Ratios:
-    def __init__(self, problem: Problem, point: Point, duals: Duals, compliance: Tensor | None) -> None:
+    def __init__(self, problem: Problem, losses: Tensor, duals: Duals, compliance: Tensor | None) -> None:
         self._problem, self._bounds = problem, {name: each for name, each in duals.bounds.items() if name in _NAMES}
         base, bounds, ambiguity = problem.base, self._bounds, problem.ambiguity
         force, resistance, scores, self._excess_budget = ambiguity.barriers(bounds, problem.distribution)
-        self._imbalance = point.losses - duals.threshold - force
+        self._imbalance = losses - duals.threshold - force
         del force  # a number for each row
         resistance = sum((price / room for name, (room, price) in bounds.items() if name in _NAMES[:2]), resistance)
         assert isinstance(resistance, Tensor)

@@ -35,8 +35,12 @@ class Saddle:
                 of_rows = least_compliance(ample, lambda moves: moves[0]) * problem.spread(self.masses)
                 self.pieces["loss"] = Pieces(duals.bounds["loss"], self.kinks["loss"].values, of_rows)
                 curvature = self._tangents()[1]  # type: ignore[index]
-        self.ratios = None if problem.ambiguity.is_mean else Ratios(problem, point, duals, compliance)
-        self.hessian = Hessian(problem, point, self.masses, slopes, curvature, self.ratios and self.ratios.response)
+        losses = point.losses
+        if "loss" in self.kinks:  # the largest line would jump where the slope does not, and stall the steps
+            losses = losses - problem.gather(problem.loss.tangent_gaps(point.predictions, slopes))
+        self.ratios = None if problem.ambiguity.is_mean else Ratios(problem, losses, duals, compliance)
+        response = self.ratios.response if self.ratios else None
+        self.hessian = Hessian(problem, point, self.masses, slopes, curvature, response)
         if "lasso" in self.kinks:
             lines = self.kinks["lasso"].lines
             self._add_to_coefficients(self.hessian.penalty, self.pieces["lasso"].bend(lines, lines))

@@ -22,7 +22,7 @@ def _dot(first: Tensor, second: Tensor) -> Tensor:
 
 def _determinant(points: Tensor) -> Tensor:
     rest = points[:, 1:].norm(dim=1, keepdim=True)
-    return (points[:, :1] - rest) * (points[:, :1] + rest)
+    return torch.mul(points[:, :1] - rest, points[:, :1] + rest)
 
 
 def _product(first: Tensor, second: Tensor) -> Tensor:

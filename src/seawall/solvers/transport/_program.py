@@ -26,7 +26,7 @@ class Constraint(NamedTuple):
     offset: Tensor | float = 0.0
 
     def moves(self, change: Tensor) -> Tensor:
-        return torch.tensordot(change, self.matrix, 1)
+        return (change @ self.matrix.flatten(1)).view(self.matrix.shape[1:])
 
     def pull(self, prices: Tensor) -> Tensor:
         return self.matrix.flatten(1) @ prices.flatten()

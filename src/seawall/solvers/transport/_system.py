@@ -65,7 +65,8 @@ class System:
         """Towards this product in each cone. ``affine`` is the last guess, whose second order is undone."""
         program, now = self.program, self.now
         guesses = [None] * len(self.cones) if affine is None else affine.cones
-        aims = [cones.aim(product, guess, length) for cones, guess in zip(self.cones, guesses, strict=True)]
+        aimed_at = zip(self.cones, cone_weights(program), guesses, strict=True)
+        aims = [cones.aim(weight * product, guess, length) for cones, weight, guess in aimed_at]
         aimed = shares = None
         if self.pieces:
             target = now.variables.new_tensor(product * rows_for_cones(now))
@@ -73,10 +74,12 @@ class System:
             shares = self.pieces.shares + aimed.room
         prices = [bound.price + aim for bound, aim in zip(now.cones, aims, strict=True)]
         change = -self.solve(_gradient(program, now.variables, self.slopes, shares, prices))
-        predictions = program.problem.design.predict(program.parameters(change))
+        predictions = now.predictions  # which order 2 does not need
+        if program.ball.order == 1:
+            predictions = program.problem.design.predict(program.parameters(change))
         parts = zip(self.cones, aims, program.constraints, strict=True)
         cones = [cones.follow(aim, constraint.moves(change)) for cones, aim, constraint in parts]
-        pieces = self.pieces and aimed and self.pieces.follow(aimed, program.line_moves(change, predictions))
+        pieces = self.pieces.follow(aimed, program.line_moves(change, predictions)) if self.pieces and aimed else None
         return Iterate(change, predictions, cones, pieces)
 
     def bend(self, change: Iterate) -> float:
@@ -90,6 +93,11 @@ class System:
 def rows_for_cones(now: Iterate) -> float:
     """The product of a line over that of a cone. The rows together count as much as this many cones for each line."""
     return float(len(now.variables))
+
+
+def cone_weights(program: Program) -> list[int]:
+    """Without lines a cone counts as much as it has entries, or the iterates slide along its edge in tiny steps."""
+    return [1 if program.lines else each.matrix.shape[-1] for each in program.constraints]
 
 
 def smooth_derivatives(program: Program, predictions: Tensor, damping: float) -> tuple[Tensor, Curvature]:

@@ -11,7 +11,7 @@ from seawall.solvers.objective import SPARE_TOLERANCE, Best, Problem, Progress, 
 from seawall.solvers.transport._ball import Ball
 from seawall.solvers.transport._cones import first_cones
 from seawall.solvers.transport._program import Program
-from seawall.solvers.transport._system import Iterate, System, lower_bound, rows_for_cones
+from seawall.solvers.transport._system import Iterate, System, cone_weights, lower_bound, rows_for_cones
 
 _FAILED_PROOFS_ALLOWED = 8
 
@@ -39,7 +39,8 @@ def _objective(program: Program, parameters: Tensor) -> float:
 def _first_iterate(program: Program, parameters: Tensor, objective: float) -> Iterate:
     variables, predictions = program.interior(parameters, objective), program.problem.design.predict(parameters)
     product = objective / len(variables)
-    cones = [first_cones(each.moves(variables) + each.offset, product) for each in program.constraints]
+    weighted = zip(program.constraints, cone_weights(program), strict=True)
+    cones = [first_cones(each.moves(variables) + each.offset, weight * product) for each, weight in weighted]
     lines = program.lines
     pieces = lines and first_pieces(program.line_moves(variables, predictions) + lines.offsets, objective)
     return Iterate(variables, predictions, cones, pieces)
@@ -47,7 +48,7 @@ def _first_iterate(program: Program, parameters: Tensor, objective: float) -> It
 
 def _iterate(program: Program, progress: Progress, now: Iterate) -> None:
     problem, damping, failed_proofs = program.problem, 0.1, 0
-    count = sum(len(bound.room) for bound in now.cones) + (
+    count = sum(weight * len(bound.room) for weight, bound in zip(cone_weights(program), now.cones, strict=True)) + (
         len(now.pieces.room) * rows_for_cones(now) if now.pieces else 0
     )
     while not progress.finished and failed_proofs < _FAILED_PROOFS_ALLOWED:
