@@ -47,13 +47,13 @@ def encoded(shift, rng):
     return [(X[rows], y[rows]) for rows in parts]
 
 
-def ratios(shift):
+def ratios(has_classes, parts):
     """For each method, its four figures over the tuned ridge's."""
     warnings.simplefilter("ignore", sw.CollapseWarning)
     rng = np.random.default_rng(0)
-    (X, y), validation, test, shifted = encoded(shift, rng)
-    wrong = np.where(rng.random(ROWS) < WRONG, 1 - y if shift.has_classes else y + 10, y)
-    kind = partial(sw.DROLinearClassifier if shift.has_classes else sw.DROLinearRegressor, tol=1e-5)
+    (X, y), validation, test, shifted = parts
+    wrong = np.where(rng.random(ROWS) < WRONG, 1 - y if has_classes else y + 10, y)
+    kind = partial(sw.DROLinearClassifier if has_classes else sw.DROLinearRegressor, tol=1e-5)
 
     def figures(settings, ridges):
         """With the ridge of each choice."""
@@ -71,15 +71,15 @@ def ratios(shift):
         return np.array(values), {model.l2 for model in chosen}
 
     baseline, ridges = figures([{"risk": sw.Mean()}], RIDGES)
-    return {
-        name: list(figures(each, sorted(ridges))[0] / baseline) for name, each in methods(shift.has_classes).items()
-    }
+    return {name: list(figures(each, sorted(ridges))[0] / baseline) for name, each in methods(has_classes).items()}
 
 
 if __name__ == "__main__":
     arguments = options(__doc__, seeds=True).parse_args()
     tables = [each for each in shifts(arguments.data, TUNING + REPORTED) if not each.name.endswith("back")]
-    results = run_all("catalogue", {(each.name,): partial(ratios, each) for each in tables}, arguments.seconds)
+    # Encoded here, since polars would hang in a forked process.
+    jobs = {(each.name,): partial(ratios, each.has_classes, encoded(each, np.random.default_rng(1))) for each in tables}
+    results = run_all("catalogue", jobs, arguments.seconds)
     for has_classes, title in ((True, "classes"), (False, "quantities")):
         found = [results[each.name,] for each in tables if each.has_classes == has_classes]
         logs = {name: 100 * np.log([each[name] for each in found]).T for name in found[0]}

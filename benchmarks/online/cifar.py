@@ -1,6 +1,9 @@
 """The CIFAR-10 experiment of Zhang et al. (ICLR 2025): a linear classifier on ResNet-50 features.
 
-python -m benchmarks.online.cifar --data DIR --resolution 64
+python -m benchmarks.online.cifar --data DIR
+
+A ridge takes the place of the paper's regulariser, so that the optimum is certified. The features are their leading
+principal components, and runs start from zero, so that the methods come near it.
 """
 
 import torch
@@ -8,45 +11,50 @@ import torch
 import seawall as sw
 from benchmarks.online.cifar_features import add_resolution, load_features
 from benchmarks.online.harness import Deadline, options
-from benchmarks.online.paper import Panel, Problem, baseline, double, online, plot, report, trace_all
+from benchmarks.online.paper import Panel, Problem, baseline, double, plot, report, scaled, trace_all
 from seawall.optim import DoubleMomentum, DoubleSGD, DoubleSpider
 
-SGD_C = {"lr": 0.002, "max_step": 0.1}
-SPIDER_C = {"lr": 0.0025, "max_step": 0.05}
+RISK, RIDGE, COMPONENTS = sw.Chi2(penalty=0.1), 1e-3, 128
+CLIPPED = {"lr": 0.02, "max_step": 0.02}
 METHODS = {
-    "SGD": baseline(lr=1.5e-3),
-    "normalised SGD with momentum": baseline(length=4e-3, momentum=0.1),
-    "normalised SPIDER": baseline(length=3.5e-3, spider=True),
-    "D-SGD-C": double(DoubleSGD, **SGD_C, dual_lr=1e-3),
-    "D-Spider-C": double(DoubleSpider, **SPIDER_C, dual_lr=1e-3),
-    "D-SGD-C, automatic": double(DoubleSGD, **SGD_C),
-    "D-Spider-C, automatic": double(DoubleSpider, **SPIDER_C),
-    "D-SGD-M, automatic": double(DoubleMomentum, lr=SPIDER_C["max_step"]),
-    "OnlineRisk, clipped SGD": online(**SGD_C),
+    "SGD": scaled(baseline, lr=0.01),
+    "normalised SGD with momentum": scaled(baseline, length=4e-3, momentum=0.1),
+    "normalised SPIDER": scaled(baseline, length=3.5e-3, spider=True),
+    "D-SGD-C": scaled(double, DoubleSGD, **CLIPPED, dual_lr=3e-3),
+    "D-SGD-C, automatic": scaled(double, DoubleSGD, **CLIPPED),
+    "D-Spider-C": scaled(double, DoubleSpider, **CLIPPED, dual_lr=3e-3),
+    "D-Spider-C, automatic": scaled(double, DoubleSpider, **CLIPPED),
+    "D-SGD-M": scaled(double, DoubleMomentum, lr=4e-3, dual_lr=3e-3),
+    "D-SGD-M, automatic": scaled(double, DoubleMomentum, lr=4e-3),
 }
 
 
 def make_problem(features: torch.Tensor, labels: torch.Tensor) -> Problem:
-    inputs = torch.cat([features, torch.ones(len(features), 1)], 1)
+    features = features - features.mean(0)
+    features = features @ torch.linalg.eigh(features.T @ features).eigenvectors[:, -COMPONENTS:]
+    inputs = torch.cat([features / features.std(), torch.ones(len(features), 1)], 1)
+    exact = sw.DROLinearClassifier(RISK, l2=RIDGE, fit_intercept=False).fit(inputs.numpy(), labels.numpy())
+    print(f"The optimum is {exact.objective_:.4f}, proved to within {exact.gap_:.0e}.")
 
     def losses(weights, rows):
         entropies = torch.nn.functional.cross_entropy(inputs[rows] @ weights.T, labels[rows], reduction="none")
-        return entropies + 0.001 * weights.abs().log1p().sum()
+        return entropies + RIDGE / 2 * weights.square().sum()
 
-    start = torch.randn(10, inputs.shape[1], generator=torch.Generator().manual_seed(0))
-    return Problem(losses, len(labels), sw.Chi2(penalty=0.1), start, 0.1, batch=200, large_batch=2000, period=10)
+    start, floor = torch.zeros(10, inputs.shape[1]), exact.objective_ - exact.gap_
+    return Problem(losses, len(labels), RISK, start, 0.1, batch=200, large_batch=2000, period=10, optimum=floor)
 
 
 def main() -> None:
     parser = add_resolution(options(__doc__, seeds=True))
     parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--images", type=int, default=10_000)
     arguments = parser.parse_args()
-    problem = make_problem(*load_features(arguments.data, arguments.resolution, Deadline(arguments.seconds)))
-    title = f"CIFAR-10 at {arguments.resolution} pixels, {arguments.steps} steps"
-    plan = {title: Panel(problem, METHODS, arguments.steps, arguments.seeds, points=10)}
+    deadline = Deadline(arguments.seconds)
+    problem = make_problem(*load_features(arguments.data, arguments.resolution, deadline, arguments.images))
+    plan = {f"CIFAR-10, {arguments.steps:,} steps": Panel(problem, METHODS, arguments.steps, arguments.seeds)}
     panels = trace_all("cifar", plan, arguments.seconds)
-    report(title, panels[title], ".1f")
-    plot("cifar", panels, {})
+    report(panels, ".4f")
+    plot("cifar", panels, {}, "gap to the certified optimum")
 
 
 if __name__ == "__main__":

@@ -40,26 +40,28 @@ class Images:
         return np.stack(pictures).transpose(0, 3, 1, 2), labels[start:stop]
 
 
-def load_features(data: Path, resolution: int, deadline: Deadline) -> tuple[torch.Tensor, torch.Tensor]:
+def load_features(
+    data: Path, resolution: int, deadline: Deadline, count: int = IMAGES
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The 2,048 pooled features and the label of each image. Missing shards are computed first."""
     images = Images(data)
     folder = CACHE / f"cifar-{images.source}-{resolution}-{zlib.crc32(Path(__file__).read_bytes()):x}"
     folder.mkdir(parents=True, exist_ok=True)
-    paths = {start: folder / f"{start}.pt" for start in range(0, IMAGES, SHARD)}
+    paths = {start: folder / f"{start}.pt" for start in range(0, count, SHARD)}
     network = None
     for start, path in paths.items():
         if not path.exists():
             deadline.check()
-            network = network or _resnet()
+            network = network or resnet()
             pixels, labels = map(torch.tensor, images.read(start, start + SHARD))
-            features = torch.cat([_features(network, batch, resolution) for batch in pixels.split(BATCH)])
+            features = torch.cat([features_of(network, batch, resolution) for batch in pixels.split(BATCH)])
             torch.save((features, labels.long()), path.with_suffix(".part"))
             path.with_suffix(".part").rename(path)
     features, labels = zip(*(torch.load(path) for path in paths.values()), strict=True)
     return torch.cat(features), torch.cat(labels)
 
 
-def _resnet() -> torch.nn.Module:
+def resnet() -> torch.nn.Module:
     from transformers import ResNetForImageClassification
 
     classifier = ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
@@ -67,7 +69,7 @@ def _resnet() -> torch.nn.Module:
 
 
 @torch.no_grad()
-def _features(network: torch.nn.Module, pixels: torch.Tensor, resolution: int) -> torch.Tensor:
+def features_of(network: torch.nn.Module, pixels: torch.Tensor, resolution: int) -> torch.Tensor:
     mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD]).view(2, 3, 1, 1)
     resized = torch.nn.functional.interpolate(pixels / 255, resolution, mode="bilinear")
     return network(((resized - mean) / std).contiguous(memory_format=torch.channels_last)).pooler_output.flatten(1)

@@ -21,9 +21,12 @@ CACHE = Path(".cache/online")
 FIGURES = Path("docs/figures")
 
 
-def options(description: str, *, resumable: bool = True, seeds: bool = False) -> argparse.ArgumentParser:
+def options(
+    description: str, *, resumable: bool = True, seeds: bool = False, data: bool = True
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds the data sets")
+    if data:
+        parser.add_argument("--data", type=Path, required=True, help="the folder that holds the data sets")
     if resumable:
         parser.add_argument("--seconds", type=float, default=math.inf, help="start no new piece of work after this")
     if seeds:

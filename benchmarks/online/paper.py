@@ -2,9 +2,11 @@
 
 import math
 import statistics
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import torch
@@ -30,6 +32,7 @@ class Problem:
     batch: int | None = None  # None for full batches
     large_batch: int | None = None
     period: int = 1
+    optimum: float = 0.0  # which is subtracted from the curves
 
     def draw(self, *, large: bool = False) -> Rows:
         count = self.large_batch if large else self.batch
@@ -66,7 +69,7 @@ def joint_steps(
             estimate = estimate + gradient - problem.joint_gradient(previous, rows)
         else:
             estimate = gradient if estimate is None else gradient.lerp(estimate, momentum)
-        previous, point = point, point - min(lr, length / float(estimate.norm())) * estimate
+        previous, point = point, point - min(lr, length / (float(estimate.norm()) or 1.0)) * estimate
         used, step = used + problem.count(rows) * (1 + correcting), step + 1
         yield point, used
 
@@ -92,24 +95,6 @@ def double(kind: type, **settings: Any) -> Method:
     return steps
 
 
-def online(*, lr: float, max_step: float) -> Method:
-    """`OnlineRisk` with torch's SGD and gradient clipping."""
-
-    def steps(problem: Problem) -> Iterator[tuple[Tensor, int]]:
-        parameters, criterion, used = problem.start.clone().requires_grad_(), sw.OnlineRisk(problem.risk), 0
-        optimizer = torch.optim.SGD([parameters], lr=lr)
-        while True:
-            rows = problem.draw()
-            optimizer.zero_grad()
-            criterion(problem.losses(parameters, rows)).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, max_step / lr)
-            optimizer.step()
-            used += problem.count(rows)
-            yield parameters, used
-
-    return steps
-
-
 def trace(method: Method, problem: Problem, steps: int, seed: int, points: int) -> Curve:
     """The exact risk of the whole data, at evenly spaced steps."""
 
@@ -118,50 +103,87 @@ def trace(method: Method, problem: Problem, steps: int, seed: int, points: int) 
         return problem.risk(problem.losses(parameters, slice(None))).item()
 
     torch.manual_seed(seed)
-    curve = [(0, 0, risk(problem.start))]
+    curve = [(0, 0, risk(problem.start) - problem.optimum)]
     for step, (parameters, used) in zip(range(1, steps + 1), method(problem), strict=False):
         if step % max(steps // points, 1) == 0 or step == steps:
-            curve.append((step, used, risk(parameters)))
+            curve.append((step, used, risk(parameters) - problem.optimum))
     return dict(zip(("steps", "gradients", "risk"), map(list, zip(*curve, strict=True)), strict=True))
 
 
 class Panel(NamedTuple):
-    """Methods on one problem."""
+    """Methods on one problem. Each is a function of the factors on its steps, which start at 1."""
 
     problem: Problem
-    methods: dict[str, Method]
+    methods: dict[str, Callable[..., Method]]
     steps: int
     seeds: int
-    points: int = 50  # how often the risk of the whole data is taken
+    points: int = 25  # how often the risk of the whole data is taken
+
+
+def scaled(make: Callable[..., Method], *kind: type, **settings: Any) -> Callable[..., Method]:
+    """One factor is on the parameters' step. A method with a ``dual_lr`` has a second one for that."""
+
+    def method(factor: float, dual_factor: float = 1.0) -> Method:
+        factors = {"lr": factor, "max_step": factor, "length": factor, "dual_lr": dual_factor}
+        return make(
+            *kind, **{name: value * factors[name] if name in factors else value for name, value in settings.items()}
+        )
+
+    method.axes = 1 + ("dual_lr" in settings)
+    return method
+
+
+def tuned(method: Callable[..., Method], panel: Panel) -> dict[str, Any]:
+    """The curves at the best step, found on the first seed by moving each factor by threes while that helps."""
+
+    @cache
+    def curve(powers: tuple[int, ...], seed: int = 0) -> Curve:
+        with warnings.catch_warnings(action="ignore", category=sw.SkippedStepWarning):
+            return trace(method(*(3.0**each for each in powers)), panel.problem, panel.steps, seed, panel.points)
+
+    def end(powers: tuple[int, ...]) -> float:
+        risk = statistics.fmean(curve(powers)["risk"][-3:])
+        return risk if math.isfinite(risk) else math.inf
+
+    best = (0,) * method.axes
+    for axis, way in product(range(method.axes), (1, -1)):
+        while abs(best[axis]) < 8:
+            trial = tuple(each + way * (index == axis) for index, each in enumerate(best))
+            if not (end(trial) < end(best) or (way < 0 and end(best) == math.inf)):
+                break
+            best = trial
+    return {"powers": best, "curves": [curve(best, seed) if seed else curve(best) for seed in range(panel.seeds)]}
 
 
 def trace_all(benchmark: str, panels: dict[str, Panel], seconds: float) -> dict[str, dict[str, list[Curve]]]:
-    """For each panel and method, a curve for each seed."""
+    """For each panel and method, a curve for each seed. It prints the factors that were best."""
     jobs = {
-        (title, name, seed): partial(trace, method, panel.problem, panel.steps, seed, panel.points)
+        (title, name): partial(tuned, method, panel)
         for title, panel in panels.items()
         for name, method in panel.methods.items()
-        for seed in range(panel.seeds)
     }
-    runs = {title: {name: [] for name in panel.methods} for title, panel in panels.items()}
-    for (title, name, _), curve in run_all(benchmark, jobs, seconds).items():
-        runs[title][name].append(curve)
+    runs = {title: {} for title in panels}
+    for (title, name), found in run_all(benchmark, jobs, seconds).items():
+        runs[title][name] = found["curves"]
+        print(f"{title}, {name}: steps times 3 to the power of {found['powers']}")
     return runs
 
 
-def report(title: str, runs: dict[str, list[Curve]], form: str) -> None:
-    """Print each method's last risk, and its last within the gradients of the thriftiest method."""
-    budget = min(curves[0]["gradients"][-1] for curves in runs.values())
-    rows = []
-    for name, curves in runs.items():
-        within = sum(used <= budget for used in curves[0]["gradients"]) - 1
-        risks = [spread([curve["risk"][index] for curve in curves], form) for index in (-1, within)]
-        rows.append([name, risks[0], f"{curves[0]['gradients'][-1]:,}", risks[1]])
-    print(title)
-    print_table(["method", "risk at the end", "gradients used", f"risk within {budget:,} gradients"], rows)
+def report(panels: dict[str, dict[str, list[Curve]]], form: str) -> None:
+    """Print each method's risk, averaged over the last three points of its curve."""
+    names = dict.fromkeys(name for runs in panels.values() for name in runs)
+
+    def cell(curves: list[Curve]) -> str:
+        return spread([statistics.fmean(curve["risk"][-3:]) for curve in curves], form) if curves else ""
+
+    print_table(
+        ["method", *panels], [[name, *(cell(runs.get(name, [])) for runs in panels.values())] for name in names]
+    )
 
 
-def plot(name: str, panels: dict[str, dict[str, list[Curve]]], limits: dict[str, tuple[float, float]]) -> None:
+def plot(
+    name: str, panels: dict[str, dict[str, list[Curve]]], limits: dict[str, tuple[float, float]], label: str = "risk"
+) -> None:
     """For each panel a row: the median risk and its range over seeds, against steps and against gradients."""
     from matplotlib import ticker
     from matplotlib.figure import Figure
@@ -177,9 +199,9 @@ def plot(name: str, panels: dict[str, dict[str, list[Curve]]], limits: dict[str,
                 axes.fill_between(curves[0][along], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
             axes.set(xlabel=along, yscale="log", ylim=limits.get(title))
             axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-            axes.yaxis.set_major_formatter(ticker.ScalarFormatter())
+            axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(1.5, 0.7)))
-        row[0].set(ylabel="risk")
+        row[0].set(ylabel=label)
         row[0].set_title(title, loc="left")
         row[1].legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     FIGURES.mkdir(exist_ok=True)

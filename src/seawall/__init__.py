@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from seawall.risks.spectral import Spectral as Spectral
     from seawall.risks.spectral import TotalVariation as TotalVariation
     from seawall.subgroups import Subgroups as Subgroups
+    from seawall.training import SubgroupSampler as SubgroupSampler
+    from seawall.training import refit_head as refit_head
     from seawall.training import sinkhorn_losses as sinkhorn_losses
     from seawall.training import wasserstein_losses as wasserstein_losses
     from seawall.workflow.audit import audit as audit
@@ -70,7 +72,7 @@ _NAMES_BY_MODULE = {
     "risks.online": ("OnlineRisk",),
     "risks.features": ("MMD", "Marginal", "Wasserstein"),
     "risks.spectral": ("Extremile", "MeanCVaR", "Spectral", "TotalVariation"),
-    "training": ("sinkhorn_losses", "wasserstein_losses"),
+    "training": ("SubgroupSampler", "refit_head", "sinkhorn_losses", "wasserstein_losses"),
     "subgroups": ("Subgroups",),
     "workflow.audit": ("audit",),
     "workflow.fit": ("fit_table",),

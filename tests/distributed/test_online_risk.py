@@ -52,7 +52,7 @@ def meet_faults():
         criterion(torch.ones(1), subgroups=[5 * rank])
     with pytest.raises(sw.InputError, match="zero in the whole batch"):
         criterion(torch.ones(rank), sample_weight=torch.zeros(rank), subgroups=[0] * rank)
-    assert not criterion.counts.any()
+    assert not criterion.standing.any()
     return criterion(torch.tensor([3.0 - 2 * rank]), subgroups=[0]).item()
 
 
@@ -71,3 +71,18 @@ def keep_apart():
 
 def test_a_process_group_and_evaluation_mode_leave_other_ranks_out():
     assert_close(on_ranks(keep_apart), [[2.5, 2.5], [12.5]])
+
+
+def weigh_overlapping(rows=None):
+    generator, criterion = torch.Generator().manual_seed(0), sw.OnlineRisk(sw.WorstSubgroup(), n_subgroups=3)
+    rows = rows or [slice(4), slice(4, None)][distributed.get_rank()]
+    for losses in torch.rand(5, 10, generator=generator, dtype=torch.float64).requires_grad_():
+        matrix = torch.rand(10, 3, generator=generator) < 0.4
+        value = criterion(losses[rows], subgroups=matrix[rows], baseline=torch.linspace(0, 0.2, 10)[rows])
+    return value.item(), torch.autograd.grad(value, losses)[0]
+
+
+def test_overlapping_subgroups_and_baselines_are_joined():
+    (value, first), (other, second) = on_ranks(weigh_overlapping)
+    assert value == other
+    assert_close((value, (first + second) / 2), weigh_overlapping(slice(None)))

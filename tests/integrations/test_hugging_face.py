@@ -280,3 +280,49 @@ def test_a_lone_micro_batch_gives_no_step_under_measured_noise(case, tmp_path):
     assert (trainer.state.global_step, trainer._bare_optimizer.param_groups[0]["progress"]["step"]) == (4, 2)
     with pytest.raises(sw.InputError, match="gradient_accumulation_steps to 2"):
         make_trainer(tmp_path, TEXTS, CASES[case][0], settings={"gradient_accumulation_steps": 1}).train()
+
+
+def test_subgroups_are_logged_and_the_worst_accuracy_is_reported(tmp_path):
+    trainer = make_trainer(tmp_path, TEXTS, sgd, risk=sw.WorstSubgroup(), settings={"logging_steps": 1}, **BY_DOMAIN)
+    trainer.train()
+    last = trainer.state.log_history[-2]
+    assert sum(last[f"subgroup_weight/{name}"] for name in DOMAINS) == pytest.approx(1)
+    assert all(1 < last[f"subgroup_loss/{name}"] < 4 for name in DOMAINS)
+    assert list(trainer.averaged_subgroup_weights) == DOMAINS
+    metrics, accuracies = trainer.evaluate(TEXTS), []
+    for name in DOMAINS:
+        batch = transformers.default_data_collator([text for text in TEXTS if text["domain"] == name])
+        targets = batch["labels"][:, 1:]
+        hits = trainer.model(batch["input_ids"]).logits[:, :-1].argmax(-1) == targets
+        accuracies.append(hits[targets != -100].double().mean().item())
+        assert metrics[f"eval_{name}_accuracy"] == pytest.approx(accuracies[-1])
+    assert metrics["eval_worst_subgroup_accuracy"] == pytest.approx(min(accuracies))
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+@pytest.mark.parametrize("by_token", [False, True])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_model_has_no_excess_over_its_own_losses(by_token, per_row, side, tmp_path):
+    model, texts = make_model(), []
+    for text in TEXTS[2:8]:
+        tokens = text["labels"][text["labels"] != -100]
+        losses = token_losses(model, [{"input_ids": tokens, "labels": tokens}])[0][0].detach()
+        reference = [99.0, *losses.tolist()] if by_token else losses.mean().item()
+        texts.append({"input_ids": tokens, "domain": text["domain"], "reference": reference})
+
+    def collate(rows):
+        tokens = nn.utils.rnn.pad_sequence([row["input_ids"] for row in rows], True, -100, side)
+        mask = (tokens != -100).long()
+        places = (mask.cumsum(1) - 1).clamp(min=0)
+        labels = tokens.masked_fill(places == 0, -100)
+        return {"input_ids": tokens.clamp(min=0), "attention_mask": mask, "position_ids": places, "labels": labels}
+
+    options = {"risk": sw.WorstSubgroup(), "baseline_column": "reference", "per_row": per_row, "data_collator": collate}
+    trainer = make_trainer(tmp_path, texts, sgd, **options, **BY_DOMAIN)
+    assert trainer.train().training_loss == pytest.approx(0, abs=1e-5)
+
+
+def test_a_baseline_of_the_wrong_length_is_refused(tmp_path):
+    trainer = make_trainer(tmp_path, [text | {"old": [1.0, 2.0]} for text in TEXTS], sgd, baseline_column="old")
+    with pytest.raises(sw.InputError, match="one for each of its labels"):
+        trainer.train()

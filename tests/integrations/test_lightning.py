@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 import seawall as sw
 from seawall import optim
-from seawall.integrations.lightning import double_step
+from seawall.integrations.lightning import SubgroupAccuracy, double_step, log_subgroups
 from tests.support.lightning import QUIET, Automatic, Double, Manual, fit, make_batches, plain_loop
 
 ADAM = partial(torch.optim.Adam, lr=0.02)
@@ -129,3 +129,31 @@ def test_double_step_names_what_is_wrong():
     module.trainer, module.automatic_optimization = lightning.Trainer(**QUIET), True
     with pytest.raises(sw.InputError, match="automatic_optimization = False"):
         double_step(module, lambda: None)
+
+
+def test_subgroups_are_logged_and_their_worst_accuracy_stops_training():
+    class Logging(Automatic):
+        accuracy = SubgroupAccuracy("abc")
+
+        def training_step(self, batch):
+            loss = self.loss(*batch)
+            log_subgroups(self, self.criterion, "abc")
+            return loss
+
+        def validation_step(self, batch):
+            self.accuracy.update(batch[1] > 0, batch[2])
+
+        def on_validation_epoch_end(self):
+            self.accuracy.log(self)
+
+    module, batches = Logging(ADAM, sw.WorstSubgroup()), make_batches()
+    stop = lightning.pytorch.callbacks.EarlyStopping("val_worst_subgroup_accuracy", mode="max", patience=1)
+    trainer = lightning.Trainer(**QUIET, max_epochs=5, enable_checkpointing=False, callbacks=[stop])
+    trainer.fit(module, batches, batches)
+    _, targets, subgroups = batches.dataset.tensors
+    logged = trainer.callback_metrics
+    assert trainer.current_epoch == 2
+    assert logged["val_worst_subgroup_accuracy"] == pytest.approx(
+        min((targets[subgroups == each] > 0).double().mean() for each in range(3))
+    )
+    assert logged["subgroup_weight/c"] == pytest.approx(module.criterion.subgroup_weights[2])

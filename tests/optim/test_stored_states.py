@@ -63,7 +63,28 @@ def build(name):
     return model, KEEPERS[name](model.parameters())
 
 
-@pytest.mark.parametrize("name", KEEPERS)
+UNCHANGED = [name for name in KEEPERS if name != "online_subgroups"]  # whose automatic weights are the release's
+
+
+@pytest.mark.parametrize("is_pickle", [False, True])
+def test_the_subgroups_of_a_released_state_keep_their_standing_and_losses(is_pickle):
+    saved, (model, keeper) = torch.load(FOLDER / "online_subgroups.pt", weights_only=True), build("online_subgroups")
+    state = saved["state"]
+    if is_pickle:
+        model, keeper = torch.load(FOLDER / "whole.pt", weights_only=False)["online_subgroups"]
+    else:
+        model.load_state_dict(saved["model"])
+        keeper.load_state_dict(state)
+    assert {key: each.shape for key, each in keeper.state_dict().items()} == {
+        key: each.shape for key, each in state.items()
+    }
+    assert torch.equal(keeper.standing, state["standing"])
+    means, weights, labels, _ = state["entries"][:, : state["ends"][state["counts"][0] - 1]]
+    assert_close(keeper.subgroup_losses, labels.long().bincount(means * weights) / labels.long().bincount(weights))
+    assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=0, atol=0.1)
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
 def test_a_run_goes_on_as_it_did_in_the_release_that_saved_it(name):
     saved, (model, keeper) = torch.load(FOLDER / f"{name}.pt", weights_only=True), build(name)
     model.load_state_dict(saved["model"])
@@ -74,7 +95,7 @@ def test_a_run_goes_on_as_it_did_in_the_release_that_saved_it(name):
     assert (forgetful - saved["later"]["weight"]).abs().max() > 1e-5, "the state must matter"
 
 
-@pytest.mark.parametrize("name", KEEPERS)
+@pytest.mark.parametrize("name", UNCHANGED)
 def test_a_whole_pickle_of_the_release_goes_on_likewise(name):
     model, keeper = torch.load(FOLDER / "whole.pt", weights_only=False)[name]
     later = torch.load(FOLDER / f"{name}.pt", weights_only=True)["later"]

@@ -1,18 +1,61 @@
-"""The double-step optimizers in a LightningModule. `OnlineRisk` and `DROSD` need no adapter."""
+"""For a LightningModule: logs of subgroups, and the double-step optimizers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+import torch
 from torch import Tensor
 
 from seawall._core import InputError, refuse
+from seawall._core.ranks import Ranks
+from seawall.integrations._figures import subgroup_figures
 from seawall.optim.dual import DoubleStep, LossFunction, read_chunks
+from seawall.risks.online import OnlineRisk
 
 if TYPE_CHECKING:  # the module brings its own Lightning, under either of its package names
     from lightning.pytorch import LightningModule
 
-__all__ = ["double_step"]
+__all__ = ["SubgroupAccuracy", "double_step", "log_subgroups"]
+
+
+def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Sequence[Hashable] | None = None) -> None:
+    """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``. Names default to the numbers."""
+    count = len(criterion.subgroup_weights)
+    if names is not None and len(names) != count:
+        refuse("names", f"{count} names, one for each subgroup", names)
+    module.log_dict(subgroup_figures(criterion, range(count) if names is None else names))
+
+
+class SubgroupAccuracy:
+    """Each subgroup's accuracy over a whole validation, on all ranks, and the worst of them to stop on.
+
+    Args:
+        names: One for each subgroup, in the order of their numbers.
+    """
+
+    def __init__(self, names: Sequence[Hashable]) -> None:
+        self._names, self._counts = list(names), torch.zeros(2, len(names), dtype=torch.long, device="cpu")
+
+    def update(self, correct: Tensor, subgroups: Tensor) -> None:
+        """In ``validation_step``, note whether each row was predicted rightly."""
+        labels, count = subgroups.cpu().long(), len(self._names)
+        if correct.dtype != torch.bool or correct.shape != labels.shape:
+            refuse("correct", f"booleans shaped like subgroups, {tuple(labels.shape)}", correct)
+        if not torch.equal(labels.clamp(0, count - 1), subgroups.cpu()):
+            refuse("subgroups", f"whole numbers from 0 to {count - 1}", subgroups)
+        self._counts = self._counts + torch.stack(
+            [each.bincount(minlength=count) for each in (labels[correct.cpu()], labels.flatten())]
+        )
+
+    def log(self, module: "LightningModule", prefix: str = "val") -> None:
+        """In ``on_validation_epoch_end``, log ``val_worst_subgroup_accuracy`` and ``val_NAME_accuracy``, and reset."""
+        right, rows = Ranks.of().add_up([self._counts])[0].tolist()
+        self._counts = torch.zeros_like(self._counts)
+        found = {name: hits / count for name, hits, count in zip(self._names, right, rows, strict=True) if count}
+        if found:
+            found["worst_subgroup"] = min(found.values())
+            module.log_dict({f"{prefix}_{name}_accuracy": value for name, value in found.items()}, sync_dist=True)
 
 
 def double_step(

@@ -1,6 +1,6 @@
 """Risks: the worst case of a mean loss over nearby distributions."""
 
-from seawall.risks._batch import Batch, read_batch, read_labels, read_losses, read_numbers, read_weights
+from seawall.risks._batch import Batch, one_per_loss, read_batch, read_labels, read_losses, read_numbers, read_weights
 from seawall.risks._cressie_read import Chi2, CressieRead
 from seawall.risks._cvar import CVaR
 from seawall.risks._divergence import Divergence, check_penalty

@@ -65,7 +65,7 @@ def read_weights(sample_weight: Any, losses: Tensor) -> Tensor:
     """One weight for each loss, flat. Their values are not checked."""
     if isinstance(sample_weight, Subgroups):  # as an array it could pass for a mask
         raise InputError("sample_weight must hold numbers, got Subgroups. Those serve as subgroups= of WorstSubgroup.")
-    return _one_per_loss("sample_weight", read_numbers("sample_weight", sample_weight), losses)
+    return one_per_loss("sample_weight", read_numbers("sample_weight", sample_weight), losses)
 
 
 def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ def read_labels(subgroups: Any, losses: Tensor) -> Tensor:
         labels = _as_tensor(subgroups)
     except (TypeError, ValueError, RuntimeError):
         labels = _number_labels(subgroups)
-    return _one_per_loss("subgroups", labels, losses)
+    return one_per_loss("subgroups", labels, losses)
 
 
 def _as_tensor(values: Any) -> Tensor:
@@ -116,7 +116,7 @@ def _codes(membership: Membership) -> Tensor:
     return codes if membership.missing < 0 else codes.float().masked_fill(codes == membership.missing, math.nan)
 
 
-def _one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:
+def one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:
     if values.ndim == 0 or values.shape != losses.shape[: values.ndim]:
         raise InputError(
             f"{name} must be shaped like losses, {tuple(losses.shape)}, or like its leading axes, "

@@ -69,19 +69,14 @@ def test_a_risk_that_holds_a_function_is_not_taken_for_another():
 
 
 @pytest.mark.parametrize("option", ["adjustment", "shrinkage"])
-def test_what_needs_the_subgroups_sizes_is_refused(option):
-    with pytest.raises(sw.InputError, match=rf"cannot follow WorstSubgroup\({option}=2.0\).*Leave out"):
+def test_what_needs_the_subgroups_sizes_asks_for_them(option):
+    with pytest.raises(sw.InputError, match=rf"cannot follow WorstSubgroup\({option}=2.0\).*Give subgroup_sizes"):
         sw.OnlineRisk(sw.WorstSubgroup(**{option: 2}), n_subgroups=3)
 
 
-def test_overlapping_subgroups_are_refused_even_where_their_matrix_could_pass_for_labels():
-    with pytest.raises(sw.InputError, match="Cross the families into one label"):
-        build(sw.WorstSubgroup())(torch.ones(12, 3), subgroups=sw.Subgroups(LABELS[:, None] >= torch.arange(3)))
-
-
 def test_an_unknown_format_is_refused():
-    state = warmed(sw.CVaR()).state_dict() | {"format_version": torch.tensor(2)}
-    with pytest.raises(sw.InputError, match=r"format .* must be 1, got 2"):
+    state = warmed(sw.CVaR()).state_dict() | {"format_version": torch.tensor(3)}
+    with pytest.raises(sw.InputError, match=r"format .* must be 1 or 2, got 3"):
         build(sw.CVaR()).load_state_dict(state)
 
 
@@ -193,7 +188,8 @@ class OwnWorstCase(sw.CVaR):
         ("cvar", {}, "risk must be a seawall risk"),
         (OwnWorstCase(), {}, "cannot follow OwnWorstCase"),
         (sw.WorstSubgroup(), {}, "n_subgroups must be a whole number"),
-        (sw.CVaR(), {"n_subgroups": 2}, "does not use subgroups"),
+        (sw.WorstSubgroup(), {"n_subgroups": 2, "step_size": -1}, "step_size must be"),
+        (sw.WorstSubgroup(), {"n_subgroups": 2, "subgroup_sizes": [1]}, "2 counts of rows"),
         (sw.CVaR(), {"window": 0}, "window must be a whole number of at least 1"),
         (sw.CVaR(), {"process_group": object()}, "process_group must be None or a ProcessGroup"),
     ],

@@ -131,20 +131,20 @@ def test_ties_single_rows_and_huge_losses_give_finite_weights(risk):
 
 
 def test_subgroups_count_by_their_means_and_not_their_sizes():
-    losses, labels = torch.tensor([[1.0] * 9 + [3.0]]), torch.tensor([[0] * 9 + [1]])
+    losses, labels = torch.tensor([[1.0] * 9 + [3.0]] * 1000), torch.tensor([[0] * 9 + [1]] * 1000)
     values, gradients = follow(sw.WorstSubgroup(), losses, labels)
-    assert values.item() == pytest.approx(3)
-    assert gradients[0].tolist() == pytest.approx([0] * 9 + [1])
+    assert values[-1].item() == pytest.approx(3, abs=0.01)
+    assert gradients[-1].tolist() == pytest.approx([0] * 9 + [1], abs=0.01)
 
 
 @pytest.mark.parametrize("penalty", [None, 0.5])
 @pytest.mark.parametrize("one_per_batch", [False, True])
 def test_subgroups_get_their_worst_case_probabilities(penalty, one_per_batch):
     means, shares = torch.tensor([1.0, 1.5, 2.0], dtype=torch.float64), torch.tensor([0.7, 0.25, 0.05])
-    labels = torch.multinomial(shares, 1000 * 8, replacement=True).view(1000, 8)
+    labels = torch.multinomial(shares, 3000 * 8, replacement=True).view(3000, 8)
     labels = labels[:, :1].expand(-1, 8) if one_per_batch else labels
-    gradients = follow(sw.WorstSubgroup(penalty=penalty), means[labels] + 0.3 * normal(1000, 8), labels)[1]
-    masses = labels[200:].flatten().bincount(gradients[200:].flatten()) / 800
+    gradients = follow(sw.WorstSubgroup(penalty=penalty), means[labels] + 0.3 * normal(3000, 8), labels)[1]
+    masses = labels[700:].flatten().bincount(gradients[700:].flatten()) / 2300
     expected = [0, 0, 1] if penalty is None else (means / penalty).softmax(0).tolist()
     assert masses.tolist() == pytest.approx(expected, abs=0.1)
 

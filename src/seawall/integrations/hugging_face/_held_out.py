@@ -16,30 +16,31 @@ class HeldOut:
         self._accelerator = accelerator
         self._parts: list[list[Tensor]] = []
 
-    def add(self, losses: Losses, subgroups: Tensor | None) -> None:
+    def add(self, losses: Losses, subgroups: Tensor | None, hits: Tensor | None) -> None:
         labels = torch.zeros_like(losses.weights) if subgroups is None else subgroups[:, None].expand_as(losses.weights)
-        padded = self._accelerator.pad_across_processes([losses.values, losses.weights, labels.contiguous()], dim=1)
-        values, weights, labels = self._accelerator.gather_for_metrics(padded)
-        self._parts.append([each[weights > 0].cpu() for each in (values, weights, labels)])
+        parts = [losses.values, losses.weights, labels.contiguous(), *([] if hits is None else [hits])]
+        gathered = self._accelerator.gather_for_metrics(self._accelerator.pad_across_processes(parts, dim=1))
+        self._parts.append([each[gathered[1] > 0].cpu() for each in gathered])
 
     @property
     def is_fully_masked(self) -> bool:
         """Whether there were labels, and none of them counts."""
-        return bool(self._parts) and not any(len(values) for values, _, _ in self._parts)
+        return bool(self._parts) and not any(len(values) for values, *_ in self._parts)
 
     def metrics(self, risk: Risk, column: SubgroupColumn | None) -> dict[str, float]:
         """Nothing if there were no labels, and nothing of a subgroup that had none."""
         if not self._parts or self.is_fully_masked:
             return {}
-        values, weights, labels = map(torch.cat, zip(*self._parts, strict=True))
+        values, weights, labels, *hits = map(torch.cat, zip(*self._parts, strict=True))
         values = values.double()
         metrics = {
             "loss": float(Mean()(values, sample_weight=weights)),
             "risk": float(risk(values, sample_weight=weights, subgroups=labels if risk._uses_subgroups else None)),
         }
         if column is not None:
-            present = labels.unique().tolist()
-            means = torch.stack([Mean()(values, sample_weight=weights * (labels == number)) for number in present])
-            metrics["worst_subgroup_loss"] = float(means.max())
-            metrics |= {f"{column.names[n]}_loss": float(mean) for n, mean in zip(present, means, strict=True)}
+            present = {column.names[number]: weights * (labels == number) for number in labels.unique().tolist()}
+            for figure, each, worst in [("loss", values, torch.max), *(("accuracy", each, torch.min) for each in hits)]:
+                means = torch.stack([Mean()(each, sample_weight=mask) for mask in present.values()])
+                metrics[f"worst_subgroup_{figure}"] = float(worst(means))
+                metrics |= {f"{name}_{figure}": float(mean) for name, mean in zip(present, means, strict=True)}
         return metrics

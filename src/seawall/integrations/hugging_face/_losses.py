@@ -80,11 +80,23 @@ def losses_of(outputs: Any, targets: Tensor, loss_fn: LossFunction | None, *, ha
     return losses
 
 
+def hits_of(outputs: Any, targets: Tensor) -> Tensor | None:
+    """Whether each target is the likeliest class, shaped like `Losses`. None if the targets are no classes."""
+    logits = outputs.get("logits") if isinstance(outputs, Mapping) else None
+    if not isinstance(logits, Tensor) or not _are_classes(targets, logits):
+        return None
+    return (logits.argmax(-1).view(targets.shape) == targets.to(logits.device)).reshape(len(targets), -1).float()
+
+
+def _are_classes(targets: Tensor, logits: Tensor) -> bool:
+    return not targets.is_floating_point() and logits.numel() == targets.numel() * logits.shape[-1]
+
+
 def _cross_entropies(outputs: Any, targets: Tensor) -> Tensor:
     logits = outputs.get("logits") if isinstance(outputs, Mapping) else None
     if not isinstance(logits, Tensor):
         raise InputError(f"The model's outputs have no 'logits'. {_WAY_OUT}")
-    if targets.is_floating_point() or logits.numel() != targets.numel() * logits.shape[-1]:
+    if not _are_classes(targets, logits):
         raise InputError(
             f"The labels, {targets.dtype} of shape {tuple(targets.shape)}, are not one class for each of the logits, "
             f"of shape {tuple(logits.shape)}. {_WAY_OUT}"

@@ -31,14 +31,9 @@ class SubgroupColumn:
         return cls(key, listed)
 
     def collate(self, collator: Collator, rows: list[Any]) -> Any:
-        """Collate the other columns as usual. Collators drop text, or try to pad it."""
-        present = [isinstance(row, Mapping) and self.key in row for row in rows]
-        if not any(present):
-            return collator(rows)
-        if not all(present):
-            raise InputError(f"Some rows lack the column {self.key!r}. Give every row a subgroup.")
-        batch = collator([{key: value for key, value in row.items() if key != self.key} for row in rows])
-        batch[self.key] = torch.tensor([self._number(_plain(row[self.key])) for row in rows])
+        batch, names = collate_without(self.key, collator, rows)
+        if names is not None:
+            batch[self.key] = torch.tensor([self._number(_plain(name)) for name in names])
         return batch
 
     def numbers(self, inputs: Mapping[str, Any], rows: int) -> torch.Tensor:
@@ -58,6 +53,18 @@ class SubgroupColumn:
             advice = suggestion(str(name), map(str, self.names)) or "Add it to subgroup_names."
             refuse(f"A value of {self.key!r}", f"one of {list(self.names)}", name, advice)
         return self.names.index(name)
+
+
+def collate_without(key: str, collator: Collator, rows: list[Any]) -> tuple[Any, list[Any] | None]:
+    """The other columns collated as usual, and this one's cells. Collators drop text, or try to pad it."""
+    present = [isinstance(row, Mapping) and key in row for row in rows]
+    if not any(present):
+        return collator(rows), None
+    if not all(present):
+        raise InputError(f"Some rows lack the column {key!r}. Give every row a value in it.")
+    return collator([{name: cell for name, cell in row.items() if name != key} for row in rows]), [
+        row[key] for row in rows
+    ]
 
 
 def _plain(name: Any) -> Any:

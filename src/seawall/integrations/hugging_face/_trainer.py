@@ -14,6 +14,8 @@ from torch.optim import Optimizer
 from transformers import Trainer
 
 from seawall._core import InputError, SkippedStepWarning
+from seawall.integrations._figures import subgroup_figures
+from seawall.integrations.hugging_face._baselines import BaselineColumn
 from seawall.integrations.hugging_face._held_out import HeldOut
 from seawall.integrations.hugging_face._limits import (
     check_optimizer,
@@ -26,6 +28,7 @@ from seawall.integrations.hugging_face._losses import (
     Losses,
     LossFunction,
     count,
+    hits_of,
     labels_of,
     losses_of,
     shifted,
@@ -52,11 +55,13 @@ class RiskTrainer(Trainer):
         risk: Followed by an `OnlineRisk`, whose state goes into checkpoints. None is the mean, or the risk that a
             double-step optimizer was built with.
         subgroup_column: The datasets' column that names each row's subgroup, such as its domain. `WorstSubgroup`
-            needs it. With any risk, evaluation then reports each subgroup's loss.
+            needs it. With any risk, the logs and evaluation then report on each subgroup.
         subgroup_names: All the values of that column, in a fixed order.
         per_row: Take the risk over the rows' mean losses, which protects hard texts and not hard tokens. A row
             weighs as much as its tokens.
-        window: That of `OnlineRisk`.
+        baseline_column: The training data's column of a reference model's losses: one for each row, or for each of
+            its labels. The risk is then that of the excess over them.
+        window: That of `OnlineRisk`, as are ``step_size`` and ``subgroup_sizes``.
         loss_fn: ``loss_fn(outputs, targets)`` returns losses shaped like ``targets``, which are the labels, shifted
             if the model's own loss shifts them. By default they are the cross-entropies.
     """
@@ -70,7 +75,10 @@ class RiskTrainer(Trainer):
         subgroup_column: str | None = None,
         subgroup_names: Iterable[Hashable] | None = None,
         per_row: bool = False,
+        baseline_column: str | None = None,
         window: int | None = None,
+        step_size: float | None = None,
+        subgroup_sizes: Any = None,
         loss_fn: LossFunction | None = None,
         **keywords: Any,
     ) -> None:
@@ -79,8 +87,11 @@ class RiskTrainer(Trainer):
         self._column = SubgroupColumn.read(subgroup_column, subgroup_names)
         if self._risk._uses_subgroups and self._column is None:
             raise InputError(f"{risk!r} needs subgroups: pass subgroup_column= and subgroup_names=.")
-        self._risk_given = risk is not None or window is not None
-        self._per_row, self._window, self._loss_fn = per_row, window, loss_fn
+        self._baseline = None if baseline_column is None else BaselineColumn(baseline_column)
+        self._own_columns = [each for each in (self._column, self._baseline) if each is not None]
+        self._risk_given = any(each is not None for each in (risk, window, baseline_column))
+        self._per_row, self._loss_fn = per_row, loss_fn
+        self._options = {"window": window, "step_size": step_size, "subgroup_sizes": subgroup_sizes}
         self._criterion = self._new_criterion()
         self._micro_batches: list[Inputs] = []
         self._held_out: HeldOut | None = None
@@ -89,8 +100,20 @@ class RiskTrainer(Trainer):
         check_trainer(self)
 
     def _new_criterion(self) -> OnlineRisk:
-        n_subgroups = len(self._column.names) if self._column and self._risk._uses_subgroups else None
-        return OnlineRisk(self._risk, n_subgroups=n_subgroups, window=self._window)
+        return OnlineRisk(self._risk, n_subgroups=len(self._column.names) if self._column else None, **self._options)
+
+    @property
+    def averaged_subgroup_weights(self) -> dict[Hashable, float]:
+        """Each subgroup's share of the weight over the whole run: the mixture to train a larger model on."""
+        if self._column is None:
+            raise InputError("This trainer has no subgroups. Pass subgroup_column= and subgroup_names=.")
+        return dict(zip(self._column.names, self._criterion.averaged_subgroup_weights.tolist(), strict=True))
+
+    def log(self, logs: dict[str, float], *arguments: Any, **keywords: Any) -> None:
+        """Adds each subgroup's weight and recent loss to the logs of training."""
+        if self._column is not None and "loss" in logs:
+            logs.update(subgroup_figures(self._criterion, self._column.names))
+        super().log(logs, *arguments, **keywords)
 
     @property
     def _bare_optimizer(self) -> Optimizer:
@@ -103,13 +126,12 @@ class RiskTrainer(Trainer):
     def _set_signature_columns_if_needed(self) -> None:
         super()._set_signature_columns_if_needed()
         columns: Any = self._signature_columns
-        if self._column is not None and self._column.key not in columns:
-            columns.append(self._column.key)
+        columns += [each.key for each in self._own_columns if each.key not in columns]
 
     def _get_dataloader(self, *arguments: Any, **keywords: Any) -> Any:
         collator: Collator = self.data_collator
-        if self._column is not None:
-            self.data_collator = partial(self._column.collate, collator)
+        for column in self._own_columns:
+            self.data_collator = partial(column.collate, self.data_collator)
         try:
             return super()._get_dataloader(*arguments, **keywords)
         finally:
@@ -124,7 +146,9 @@ class RiskTrainer(Trainer):
         created = super().create_optimizer(*arguments, **keywords)
         check_optimizer(self, self._bare_optimizer)
         if isinstance(self._bare_optimizer, DoubleStep) and self._risk_given:
-            raise InputError("A double-step optimizer brings its own risk. Leave out risk= and window=.")
+            raise InputError(
+                "A double-step optimizer brings its own risk. Leave out risk=, window= and baseline_column=."
+            )
         return created
 
     def get_batch_samples(
@@ -187,7 +211,10 @@ class RiskTrainer(Trainer):
 
     def _chunk(self, model: nn.Module, inputs: Inputs) -> Losses:
         with self.compute_loss_context_manager():
-            return self._evaluate_batch(model, self._prepare_inputs(inputs))[0]
+            return self._grouped(self._evaluate_batch(model, self._prepare_inputs(inputs))[0])
+
+    def _grouped(self, losses: Losses) -> Losses:
+        return losses.by_row() if self._per_row else losses
 
     def _evaluate_batch(self, model: nn.Module, inputs: Inputs) -> tuple[Losses, Tensor | None, Any]:
         """The losses, their rows' subgroups and the model's outputs. ``inputs`` stays as it is, to be used again."""
@@ -195,28 +222,33 @@ class RiskTrainer(Trainer):
         subgroups = None if self._column is None else self._column.numbers(inputs, len(targets))
         outputs = model(**self._for_the_model(inputs))
         losses = losses_of(outputs, targets, self._loss_fn, half_precision=self.accelerator.mixed_precision != "no")
-        return losses.by_row() if self._per_row else losses, subgroups, outputs
+        return losses, subgroups, outputs
 
     def _for_the_model(self, inputs: Inputs) -> Inputs:
-        return {key: value for key, value in inputs.items() if self._column is None or key != self._column.key}
+        return {key: value for key, value in inputs.items() if all(key != each.key for each in self._own_columns)}
 
     def compute_loss(
         self, model: nn.Module, inputs: Inputs, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         """In training, this micro-batch's part of the step's risk. In evaluation, the mean loss."""
-        losses, subgroups, outputs = self._evaluate_batch(model, inputs)
+        single, subgroups, outputs = self._evaluate_batch(model, inputs)
+        losses = self._grouped(single)
         if model.training:
+            shifts = bool(self._shifts) and "shift_labels" not in inputs
             loss = self._criterion(
                 losses.values,
                 sample_weight=losses.weights,
-                subgroups=subgroups if self._risk._uses_subgroups else None,
+                subgroups=subgroups,
+                baseline=self._baseline and self._baseline.beside(single, inputs, shifts=shifts, per_row=self._per_row),
                 # A step without targets has a gradient of 0 over any denominator.
                 total_weight=None if num_items_in_batch is None else max(int(num_items_in_batch), 1),
             )
         else:
             loss = losses.mean()
             if self._held_out is not None:
-                self._held_out.add(losses, subgroups)
+                hits = None if subgroups is None else hits_of(outputs, self._targets(inputs))
+                hits = None if hits is None else self._grouped(single._replace(values=hits)).values
+                self._held_out.add(losses, subgroups, hits)
         return (loss, outputs) if return_outputs else loss
 
     def prediction_step(self, model: nn.Module, inputs: Inputs, *arguments: Any, **keywords: Any) -> Any:

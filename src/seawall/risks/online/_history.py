@@ -52,23 +52,24 @@ class History(NamedTuple):
         count, noise = count_fresh(values, self.ends, self.noise)
         return self._replace(noise=noise)._newest(count)
 
-    def trust_in(self, losses: Tensor) -> Tensor | None:
-        """For each loss, 1, or for a wild one the factor that brings it down to the recent ones. None is all 1.
-
-        The gradient of a wild loss would stay in an optimizer's averages for thousands of steps. Recent losses below
-        1 count as 1: once a model fits most rows, a hard one lies far above them, and is the one to learn.
-        """
-        least, most = losses.aminmax()
-        if not self.size or max(-float(least), float(most)) <= _WILD:
-            return None
-        sizes, recent = losses.abs(), max(float(self.entries[0].abs().max()), 1.0)
-        wild = sizes > _WILD * recent
-        return torch.where(wild, recent / sizes, 1.0) if bool(wild.any()) else None
-
     def _newest(self, count: int) -> "History":
         if count >= self.size:
             return self
         return self._replace(entries=self.entries[:, :count], ends=(*self.ends[: bisect_left(self.ends, count)], count))
+
+
+def trust_in(losses: Tensor, recent_losses: Tensor) -> Tensor | None:
+    """For each loss, 1, or for a wild one the factor that brings it down to the recent ones. None is all 1.
+
+    The gradient of a wild loss would stay in an optimizer's averages for thousands of steps. Recent losses below
+    1 count as 1: once a model fits most rows, a hard one lies far above them, and is the one to learn.
+    """
+    least, most = losses.aminmax()
+    if max(-float(least), float(most)) <= _WILD or not len(recent_losses):
+        return None
+    sizes, recent = losses.abs(), max(float(recent_losses.abs().max()), 1.0)
+    wild = sizes > _WILD * recent
+    return torch.where(wild, recent / sizes, 1.0) if bool(wild.any()) else None
 
 
 def _scrambled(batch: Tensor) -> Tensor:

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 
 from seawall._core import InputError
-from seawall.risks import read_batch, read_labels, read_losses, read_numbers, read_weights
+from seawall.risks import one_per_loss, read_batch, read_losses, read_numbers, read_weights
 from seawall.risks.online._transfer import HOST, moved
-from seawall.subgroups import Subgroups
 
 
 class Sample(NamedTuple):
@@ -58,23 +57,12 @@ def refuse_empty_batch() -> NoReturn:
     raise InputError("There is no sample, or sample_weight is zero in the whole batch. Skip such batches.")
 
 
-def read_subgroup_numbers(subgroups: Any, sample: Sample, n_subgroups: int) -> Tensor:
-    """The label of each row of a sample on the host. A masked row's label may be anything, such as -100."""
-    if sample.size == 0:
-        return sample.rows.new_zeros(0, dtype=torch.long)
-    rule = f"subgroups must be whole numbers from 0 to {n_subgroups - 1}"
-    if isinstance(subgroups, Subgroups):
-        raise InputError(
-            f"{rule}, one for each sample. Cross the families into one label, or call the risk on each batch."
-        )
-    try:
-        # Text would be numbered anew in each batch.
-        numbers = read_numbers("subgroups", subgroups)
-    except InputError as error:
-        raise InputError(f"{rule}, the same in every batch. Number the subgroups once, for the whole data.") from error
-    labels = read_labels(numbers, sample.given)
-    labels = labels if sample.kept is None else labels[sample.kept]
-    whole = labels.long().clamp(0, n_subgroups - 1)
-    if not torch.equal(whole, labels):
-        raise InputError(f"{rule}, got {labels[whole != labels][0].item()}. Number them from 0, or raise n_subgroups.")
-    return whole
+def read_baseline(baseline: Any, sample: Sample) -> Tensor:
+    """That of each row that is not masked."""
+    if baseline is None or sample.size == 0:
+        return torch.zeros_like(sample.rows[0])
+    values = one_per_loss("baseline", read_numbers("baseline", baseline), sample.given).double()
+    values = values if sample.kept is None else values[sample.kept]
+    if not bool(values.isfinite().all()):
+        raise InputError("baseline must be finite. Mask the rows that the reference model could not score.")
+    return values

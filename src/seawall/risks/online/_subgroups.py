@@ -1,111 +1,125 @@
-"""The weights of subgroups, by a method of multipliers on their recent mean losses.
+"""The weights of subgroups: exponentiated gradient that needs no step size.
 
-Following the worst recent mean is biased, because the worst of several noisy means is often just unlucky. So each
-subgroup has a lasting probability, which rises for as long as its mean lies above the others'. A batch is weighed by
-that probability, tilted towards the subgroups that are worst now.
+Each subgroup has a lasting probability, whose logarithm adds up its lead over the others, over the usual size of such
+leads. Alone that overshoots, since a model answers its weights late. A tilt by the present lead damps it.
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from seawall.risks.online._history import History
-
-SUBGROUP_FIELDS = 4  # an entry sums up one subgroup in one batch: mean loss, total weight, label, variance
+from seawall.risks.online._ledger import Ledger, Tally, as_shares, over
 
 _ENTRIES_PER_SUBGROUP, _LEAST_WINDOW = 16, 128
-_STANDARD_ERRORS = 2.0  # a lead of this many multiplies a subgroup's weight by e
-_LEAST_ERROR = 0.1  # in standard deviations of single losses; without it large batches make the weights chatter
-_RATE = 1 / 512  # the part of each tilt that lasts
-_LARGEST_TILT = 10.0  # that lasts, in the logarithm
-_LEAST_PROBABILITY = 1e-3  # over the number of subgroups; from there a subgroup can soon come back
-_FREQUENCY_MEMORY = 4096  # batches
-_LARGEST_LOSS = 1e140  # that is kept, so that weighted sums of squares do not overflow
-
-
-class Standing(NamedTuple):
-    """What is known of each subgroup beyond the window. Both are 0 for a subgroup that has never been seen."""
-
-    probabilities: Tensor
-    exposure: Tensor  # its total sample weight, slowly forgotten
+_RATE, _HEAD_START = 0.35, 4000  # the step of call t is _RATE / sqrt(t + _HEAD_START)
+_LONGEST_RUN = 10_000  # calls, after which the step stops shrinking, so that a change in the data is followed
+_TILT = 0.7  # for a lead of one standard deviation of single losses
+_STALE = 0.1
+_LEAST_NOISE = 0.2  # in standard deviations of single losses; without it large batches make the weights chatter
+_NOISE_MEMORY = 64  # calls
+_LARGEST_MOVE = 1.0  # of a logarithm, in one automatic step and in the tilt
+_LEAST_PROBABILITY = 0.03  # over the number of subgroups; from there a subgroup can soon come back
+LONG_MEMORY = 4096  # calls
+OVERALL_FIELDS = 4
 
 
 def default_subgroup_window(n_subgroups: int) -> int:
     return max(_LEAST_WINDOW, _ENTRIES_PER_SUBGROUP * n_subgroups)
 
 
-def track_subgroups(
-    penalty: float, history: History, standing: Standing, batch: Tensor, labels: Tensor, window: int
-) -> tuple[Tensor, History, Standing]:
-    """The likelihood ratio of each row of a batch, shaped (2, count), and the state that follows it."""
-    extended = history.extended(_summarise(batch[0].clamp(-_LARGEST_LOSS, _LARGEST_LOSS), batch[1], labels)[0], window)
-    recent = _Recent.of(extended.entries)
-    # Within subgroups, so that a change in which subgroups arrive is not taken for drift.
-    history = extended.without_stale(recent.residuals)
-    if history.size < extended.size:
-        recent = _Recent.of(history.entries)
+@dataclass
+class Overall:
+    """What is known of all rows together."""
 
-    lasting = _admit(standing.probabilities, recent.labels)
-    present = lasting[recent.labels]
-    tilts = _tilts(recent, present, penalty)
-    # Subgroups with no recent loss keep their probabilities, and the others share the rest.
-    now = lasting.index_put((recent.labels,), _tilted(present, tilts))
-    moved = _tilted(present, _RATE * tilts.clamp(-_LARGEST_TILT, _LARGEST_TILT))
-    moved = moved.clamp(min=_LEAST_PROBABILITY / len(lasting))
-    lasting = lasting.index_put((recent.labels,), moved * (present.sum() / moved.sum()))
-
-    exposure = (standing.exposure * (1 - 1 / _FREQUENCY_MEMORY)).index_add_(0, labels, batch[1])
-    return now[labels] * (exposure.sum() / exposure[labels]), history, Standing(lasting, exposure)
+    variance: float  # of single losses
+    noise: float  # the variance of the subgroups' leads in single batches
+    exposure: float
+    has_baseline: float
 
 
-def _summarise(losses: Tensor, weights: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """An entry for each subgroup that is present, and how far each loss lies from its subgroup's mean."""
-    totals = labels.bincount(weights)
-    means = labels.bincount(weights * losses) / totals
-    residuals = losses - means.index_select(0, labels)
-    variances = labels.bincount(weights * residuals.square()) / totals
-    names = torch.arange(totals.shape[0], dtype=totals.dtype, device=totals.device)
-    return torch.stack([means, totals, names, variances]).index_select(1, totals.nonzero()[:, 0]), residuals
+@dataclass(frozen=True)
+class Ascent:
+    """The adversary of `WorstSubgroup`."""
+
+    penalty: float
+    offsets: np.ndarray  # added to the means
+    pooled: np.ndarray  # the share of each mean that is the mean of all rows
+    step_size: float | None
+    memory: float  # in calls
+
+    def step(self, ledger: Ledger, overall: Overall, tally: Tally, long_memory: float) -> None:
+        """Take in a batch."""
+        ledger.absorb(tally, self.memory, long_memory)
+        overall.exposure = overall.exposure * (1 - 1 / long_memory) + tally.total
+        _admit(ledger.probabilities, tally.weights > 0)
+        # Each visit stands for the batches that lacked the subgroup.
+        visits = over(tally.weights, ledger.exposure) * (overall.exposure / tally.total)
+        freshness, calls = _freshness(ledger), float(ledger.received.sum())
+        leads = self._leads(ledger, overall, tally.excess)
+        _note_sizes(ledger, overall, tally, visits * leads, calls)
+        if self.step_size is None:
+            rate = _RATE / math.sqrt(min(calls, _LONGEST_RUN) + _HEAD_START) * visits
+            scale = math.sqrt(min(overall.noise + _LEAST_NOISE**2 * overall.variance, overall.variance))
+            moves = over(rate * leads, scale + rate * self.penalty).clip(-_LARGEST_MOVE, _LARGEST_MOVE)
+        else:
+            moves = self.step_size * visits * leads / (1 + self.step_size * visits * self.penalty)
+        moves = _centred(moves, ledger, freshness)
+        least = (_LEAST_PROBABILITY / len(moves) if self.step_size is None else 1e-100) * (ledger.probabilities > 0)
+        ledger.probabilities[:] = as_shares(np.maximum(_tilted(ledger.probabilities, moves), least))
+
+    def weights(self, ledger: Ledger, overall: Overall) -> np.ndarray:
+        """The subgroups' weights now."""
+        scale = math.sqrt(overall.variance) / _TILT + self.penalty
+        if self.step_size is not None or not (scale and ledger.probabilities.any()):
+            return as_shares(ledger.probabilities)
+        freshness = _freshness(ledger)
+        tilts = (self._leads(ledger, overall, ledger.excess) / scale).clip(-_LARGEST_MOVE, _LARGEST_MOVE)
+        return _tilted(ledger.probabilities, freshness * _centred(tilts, ledger, freshness))
+
+    def _leads(self, ledger: Ledger, overall: Overall, means: np.ndarray) -> np.ndarray:
+        """How far each of ``means`` lies above the recent level that the probabilities aim at."""
+        probabilities, recent, own = ledger.probabilities, ledger.excess, 1 - self.pooled
+        lifts = self.offsets + self.pooled * (as_shares(ledger.recent) @ recent)
+        if self.penalty:
+            lifts -= self.penalty * np.log(np.where(probabilities > 0, probabilities, 1.0))
+        if overall.has_baseline:  # passing it earns nothing, or a junk subgroup, which never can, would be the worst
+            lifts += own * np.maximum(-recent, 0.0)
+        return np.asarray(own * means + lifts - _votes(ledger) @ (own * recent + lifts))
 
 
-class _Recent(NamedTuple):
-    """The subgroups in the window."""
-
-    labels: Tensor
-    means: Tensor
-    errors: Tensor  # of the means
-    residuals: Tensor  # one for each entry
-
-    @classmethod
-    def of(cls, entries: Tensor) -> "_Recent":
-        losses, weights, labels, variances = entries.unbind()
-        summary, residuals = _summarise(losses, weights, labels.long())
-        means, totals, present, scatter = summary.unbind()
-        between = (totals * scatter).sum() / max(len(losses) - len(means), 1)
-        within = (weights * variances).sum() / weights.sum()
-        return cls(present.long(), means, (between / totals + _LEAST_ERROR**2 * within).sqrt(), residuals)
+def _freshness(ledger: Ledger) -> np.ndarray:
+    """About 1, and near 0 for a subgroup that has been absent for long."""
+    return np.asarray(np.minimum(over(as_shares(ledger.recent), as_shares(ledger.exposure)), 1.0))
 
 
-def _admit(probabilities: Tensor, labels: Tensor) -> Tensor:
+def _votes(ledger: Ledger) -> np.ndarray:
+    """Each subgroup's say in the level that leads are measured from. An old or a thinly sampled mean has little."""
+    return as_shares(ledger.probabilities * ledger.recent)
+
+
+def _centred(moves: np.ndarray, ledger: Ledger, freshness: np.ndarray) -> np.ndarray:
+    """While all losses fall, a subgroup that has stopped coming must not gain on the others."""
+    return np.asarray(moves - (freshness > _STALE) * (_votes(ledger) @ moves))
+
+
+def _note_sizes(ledger: Ledger, overall: Overall, tally: Tally, leads: np.ndarray, calls: float) -> None:
+    shares, rate = as_shares(ledger.recent), 1 / min(calls + 1, _NOISE_MEMORY)
+    between = shares @ np.square(ledger.losses - shares @ ledger.losses)  # which a batch of one row does not show
+    rounding = (1e-4 * np.abs(ledger.losses).max()) ** 2  # or ties in single precision would be magnified into leads
+    overall.variance += rate * (max(tally.variance, between, rounding) - overall.variance)
+    overall.noise += rate * (ledger.probabilities @ np.square(leads) - overall.noise)
+
+
+def _admit(probabilities: np.ndarray, is_present: np.ndarray) -> None:
     """Give each subgroup that is seen for the first time an equal share."""
-    new = labels[probabilities[labels] == 0]
-    if len(new) == 0:
-        return probabilities
-    share = 1 / (int(probabilities.count_nonzero()) + len(new))
-    return (probabilities * (1 - share * len(new))).index_fill_(0, new, share)
+    is_new = is_present & (probabilities == 0)
+    if new := np.count_nonzero(is_new):
+        share = 1 / (np.count_nonzero(probabilities) + new)
+        probabilities *= 1 - share * new
+        probabilities[is_new] = share
 
 
-def _tilts(recent: _Recent, probabilities: Tensor, penalty: float) -> Tensor:
-    """A proximal step on the logarithms of the probabilities. It is 0 just where they are the worst case."""
-    gains = recent.means - penalty * probabilities.log()
-    # Means that differ by no more than the rounding of single precision are a tie.
-    rounding = max(float(gains.abs().max()) * torch.finfo(torch.float32).eps, math.sqrt(torch.finfo(gains.dtype).tiny))
-    temperatures = (penalty + _STANDARD_ERRORS * recent.errors).clamp(min=rounding)
-    votes = probabilities / temperatures
-    return (gains - (votes / votes.sum() * gains).sum()) / temperatures
-
-
-def _tilted(probabilities: Tensor, tilts: Tensor) -> Tensor:
-    return (probabilities.log() + tilts).softmax(0) * probabilities.sum()
+def _tilted(probabilities: np.ndarray, tilts: np.ndarray) -> np.ndarray:
+    tilts = np.where(probabilities > 0, tilts, -np.inf)
+    return as_shares(probabilities * np.exp(tilts - tilts.max()))

@@ -1,0 +1,1 @@
+"""Networks on the jobs that robust training is used for."""

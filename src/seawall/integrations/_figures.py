@@ -1,0 +1,16 @@
+"""What a framework logs of a criterion's subgroups."""
+
+import math
+from collections.abc import Hashable, Sequence
+
+from seawall.risks.online import OnlineRisk
+
+
+def subgroup_figures(criterion: OnlineRisk, names: Sequence[Hashable]) -> dict[str, float]:
+    """Nothing of a subgroup that has not come yet."""
+    figures = {}
+    weights, losses = criterion.subgroup_weights.tolist(), criterion.subgroup_losses.tolist()
+    for name, weight, loss in zip(names, weights, losses, strict=True):
+        if not math.isnan(loss):
+            figures |= {f"subgroup_weight/{name}": weight, f"subgroup_loss/{name}": loss}
+    return figures

@@ -1,0 +1,208 @@
+"""Refitting a network's last layer on held-out rows."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seawall._core import CollapseWarning, InputError
+from seawall.losses import Loss, Squared, cross_entropy
+from seawall.penalties import Ridge
+from seawall.risks import Risk, WorstSubgroup, check_risk, worst_case_among
+from seawall.risks.sets import SubgroupRows
+from seawall.solvers import Fit, fit_linear
+from seawall.subgroups import Membership
+from seawall.training._head_rows import HeadRows, read_head_rows
+
+_RIDGES = tuple(10 ** (-half / 2) for half in range(-2, 9))
+_FOLDS, _PATIENCE = 5, 2
+_ROUGH, _FINE, _MOST_STEPS = 1e-3, 1e-8, 200
+_PENALTY = 0.1
+_UNSURE = 0.8  # a probability of the true class
+_FEWEST_ROWS = 2 * _FOLDS  # of an inferred subgroup
+
+
+class Refit(NamedTuple):
+    """What `refit_head` did.
+
+    Attributes:
+        risk: The risk that was fitted.
+        l2: The ridge that cross-validation chose, on standardised features.
+        objective: The risk and the ridge's term, on the rows that were given.
+        gap: The objective is proved to lie within this of the optimum.
+        before: The old head's risk on those rows.
+        after: The new head's, by cross-validation.
+    """
+
+    risk: Risk
+    l2: float
+    objective: float
+    gap: float
+    before: float
+    after: float
+
+
+def refit_head(
+    model: nn.Module,
+    batches: Iterable[Sequence[Any]],
+    *,
+    head: nn.Module | str | None = None,
+    risk: Risk | None = None,
+) -> Refit:
+    """Refit the last linear layer in place, for the worst subgroup of held-out rows (after Kirichenko et al., 2023).
+
+    A network that leans on a shortcut has mostly learnt the real features too, and only its last layer ignores them.
+    The fit is certified, and its ridge is chosen by cross-validation. Nothing else in the model changes.
+
+    Args:
+        model: A classifier, or a regression of one quantity. It is run in evaluation mode.
+        batches: Of ``(inputs, targets, subgroups)`` that the model was not trained on. ``inputs`` is a tensor, or a
+            tuple or dict of the model's arguments. Given ``(inputs, targets)``, each class is split into the rows
+            that the model is sure of and the others.
+        head: The layer, or its name. By default the last `nn.Linear` that the model calls.
+        risk: By default a slightly softened `WorstSubgroup`.
+
+    Example:
+        >>> inputs = torch.linspace(-1, 1, 100)[:, None]
+        >>> model, targets = nn.Linear(1, 2), (inputs[:, 0] > 0).long()
+        >>> refit = refit_head(model, [(inputs, targets, targets)])
+        >>> torch.equal(model(inputs).argmax(1), targets)
+        True
+    """
+    risk = None if risk is None else check_risk(risk)
+    if risk is not None and risk._needs_features:
+        raise InputError(
+            f"refit_head takes a risk of the losses, got {risk!r}. Use a linear estimator on the features."
+        )
+    rows = read_head_rows(model, batches, head)
+    _check_own_weights(model, rows.head)
+    loss, classes, unit = _loss_of(rows)
+    risk = risk or WorstSubgroup(penalty=_PENALTY * unit)
+    old_losses = loss.values(_old_predictions(rows, loss))
+    subgroups = (rows.subgroups or _inferred(old_losses, classes)) if risk._uses_subgroups else None
+
+    centre = rows.features.mean(0) * (rows.head.bias is not None)
+    spread = (rows.features - centre).square().mean(0)
+    scale = (spread + spread.mean() / 10).sqrt().clamp(min=1e-100)  # a unit that hardly ever fires stays small
+    problem = _Problem(((rows.features - centre) / scale).numpy(), loss, risk, subgroups, rows.head.bias is not None)
+    after, l2 = min(problem.cross_validated(classes))
+    fit = problem.fit(np.ones(len(classes), bool), l2, _FINE)
+    if fit.prediction_range < 1e-3 * math.sqrt(unit):
+        message = f"The refitted head predicts the same for every row under {risk!r}. {risk._milder()}."
+        warnings.warn(message, CollapseWarning, stacklevel=2)
+    weight = fit.coefficients / scale
+    _write(rows.head, weight, fit.intercepts - weight @ centre)
+    return Refit(risk, l2, fit.objective, fit.gap, problem.risk_of(old_losses), after)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    features: np.ndarray
+    loss: Loss
+    risk: Risk
+    subgroups: Membership | None
+    intercept: bool
+
+    def risk_of(self, losses: Tensor) -> float:
+        return float(worst_case_among(self.risk, losses, None, self.subgroups).value)
+
+    def fit(self, rows: np.ndarray, l2: float, tol: float, start: Fit | None = None) -> Fit:
+        labels = None
+        if self.subgroups is not None:
+            pairs = None if self.subgroups.pairs is None else torch.from_numpy(self.subgroups.pairs)
+            labels = SubgroupRows(torch.from_numpy(self.subgroups.codes[rows]), pairs)
+        return fit_linear(
+            self.features[rows],
+            self.loss.take(torch.from_numpy(rows)),
+            self.risk,
+            base=None,
+            labels=labels,
+            penalty=Ridge(l2),
+            intercept=self.intercept,
+            tol=tol,
+            max_iter=_MOST_STEPS,
+            device=torch.device("cpu"),
+            start=start and start[:2],
+        )
+
+    def cross_validated(self, classes: np.ndarray) -> Iterator[tuple[float, float]]:
+        """The held-out risk of ever weaker ridges, until it has stopped falling."""
+        order = np.lexsort([classes, classes if self.subgroups is None else self.subgroups.codes])
+        folds, fits, risks = order.argsort() % _FOLDS, dict[int, Fit](), []
+        predictions = torch.zeros(self.loss.outputs, len(folds), dtype=torch.float64, device="cpu")
+        for l2 in _RIDGES:
+            for fold in range(_FOLDS):
+                fit = fits[fold] = self.fit(folds != fold, l2, _ROUGH, fits.get(fold))
+                held = torch.from_numpy(self.features[folds == fold])
+                predictions[:, folds == fold] = fit.coefficients @ held.T + fit.intercepts[:, None]
+            risks.append(self.risk_of(self.loss.values(predictions)))
+            yield risks[-1], l2
+            if len(risks) - 1 - np.argmin(risks) >= _PATIENCE:
+                return
+
+
+def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
+    """The loss, each row's class (0 in a regression), and the loss's unit."""
+    targets, count = rows.targets.double(), max(rows.head.out_features, 2)
+    if len(targets) < _FEWEST_ROWS:
+        raise InputError(f"refit_head needs at least {_FEWEST_ROWS} rows, got {len(targets)}. Hold more rows out.")
+    codes = targets.long().clamp(0, count - 1)
+    if not torch.equal(codes.double(), targets):
+        if rows.head.out_features == 1:
+            return Squared(targets), np.zeros(len(targets), int), float(targets.var()) or 1.0
+        raise InputError(
+            f"The head has {count} outputs, so the targets must be classes from 0 to {count - 1}, "
+            f"got {targets[codes != targets][0].item():g}. A regression needs a head with one output."
+        )
+    if (sizes := codes.bincount(minlength=count)).min() < 2:
+        raise InputError(
+            f"Class {int(sizes.argmin())} has {int(sizes.min())} held-out rows, so the new head would never predict "
+            "it. Hold out several rows of every class."
+        )
+    return cross_entropy(codes, count), codes.numpy(), 1.0
+
+
+def _old_predictions(rows: HeadRows, loss: Loss) -> Tensor:
+    weight, bias = (
+        None if each is None else each.detach().cpu().double() for each in (rows.head.weight, rows.head.bias)
+    )
+    assert weight is not None
+    outputs = nn.functional.linear(rows.features, weight, bias).T
+    return outputs if len(outputs) == loss.outputs else outputs.diff(dim=0)
+
+
+def _inferred(losses: Tensor, classes: np.ndarray) -> Membership:
+    """Rows on which a shortcut misleads are mostly among those of their class that the model is unsure of."""
+    if not classes.any():
+        raise InputError("Subgroups are inferred only for classes. Put them in the batches, or give risk=Chi2(...).")
+    codes = 2 * classes + (losses > -math.log(_UNSURE)).numpy()
+    sizes = np.bincount(codes, minlength=2 * classes.max() + 2).reshape(-1, 2)
+    is_split = sizes.min(1) >= _FEWEST_ROWS
+    if not is_split.any():
+        warnings.warn(
+            "The model is about equally sure of all rows of each class, so refit_head only balances the classes. "
+            "Give it more rows, and none that the model was trained on.",
+            stacklevel=3,
+        )
+    return Membership.of(np.where(is_split[classes], codes, 2 * classes))
+
+
+def _check_own_weights(model: nn.Module, head: nn.Linear) -> None:
+    uses = sum(each is head.weight for _, each in model.named_parameters(remove_duplicate=False))
+    if uses > 1 or not isinstance(head.weight, nn.Parameter):
+        raise InputError(
+            "The head's weight is tied to another layer or computed from other tensors, so it cannot be replaced "
+            "alone. Give the head a weight of its own first."
+        )
+
+
+@torch.no_grad()
+def _write(head: nn.Linear, weight: Tensor, bias: Tensor) -> None:
+    for parameter, value in ((head.weight, weight), (head.bias, bias)):
+        if parameter is not None:  # two classes were fitted as one logit
+            parameter.copy_(value if len(value) == len(parameter) else torch.cat([-value, value]) / 2)
