@@ -100,8 +100,8 @@ def test_the_traffic_of_a_step():
         assert first[name].pop("alltoall_base_") + second[name].pop("alltoall_base_") == 2 * D * polar_factors
     assert first == second
     assert first == {
-        "rows": {"allgather_": 2 * B, "small": 1},
-        "subgroups": {"allgather_": 3 * B, "small": 1},
+        "rows": {"allgather_": 3 * B, "small": 1},
+        "subgroups": {"allgather_": 5 * B, "small": 1},
         "sgd": {"allgather_": 2 * B, "allreduce_": D, "small": 3},
         "spider": {"allgather_": 4 * B, "allreduce_": 2 * D, "small": 4},
         "fixed": {"broadcast_": D, "small": 2},

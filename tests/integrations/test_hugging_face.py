@@ -160,8 +160,8 @@ OVERLAPPING = sw.Subgroups([[True, False], [True, True]])
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"risk": sw.WorstSubgroup(adjustment=1)}, "Leave out adjustment and shrinkage"),
-        ({"risk": sw.WorstSubgroup(shrinkage=1)}, "Leave out adjustment and shrinkage"),
+        ({"risk": sw.WorstSubgroup(adjustment=1)}, "Give subgroup_sizes"),
+        ({"risk": sw.WorstSubgroup(shrinkage=1)}, "Give subgroup_sizes"),
         ({"subgroup_column": OVERLAPPING}, "subgroup_column must be the name of a column"),
         ({"subgroup_names": OVERLAPPING}, "subgroup_names must be a list"),
     ],

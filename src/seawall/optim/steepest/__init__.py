@@ -2,6 +2,7 @@
 
 import sys
 
+from seawall.optim.steepest._averaging import averaged_model
 from seawall.optim.steepest._drosd import DROSD
 from seawall.optim.steepest.noise import Observations, Spread
 from seawall.optim.steepest.rules import (
@@ -27,6 +28,7 @@ __all__ = [
     "StepRule",
     "WassersteinBall",
     "WassersteinPenalty",
+    "averaged_model",
     "polar",
     "robust_step",
 ]

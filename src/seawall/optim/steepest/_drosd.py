@@ -10,15 +10,20 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
-from seawall._core import InputError, SkippedStepWarning
+from seawall._core import SkippedStepWarning
 from seawall._core.ranks import Ranks, check_process_group
 from seawall.optim.passes import Peak, Replay, local
+from seawall.optim.steepest._closures import may_repeat
 from seawall.optim.steepest._first_look import first_look
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
 from seawall.optim.steepest._leftovers import Leftovers
-from seawall.optim.steepest._parameters import State, absorb, first_state, move, packed, unpacked
+from seawall.optim.steepest._moves import step_along, step_in_place
+from seawall.optim.steepest._parameters import State, absorb, first_state, packed, unpacked
 from seawall.optim.steepest.length import (
+    PROBED,
+    REPEATED,
     Probe,
+    Repeats,
     effective_curvature,
     measure_curvature,
     note_fall,
@@ -148,14 +153,14 @@ class DROSD(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
         """Take one step, and return what ``closure`` first returned.
 
-        ``closure`` zeroes the gradients, computes the loss, calls backward and returns the loss. A measured curvature
-        needs one, and on some steps calls it again on the same batch.
+        A ``closure`` is optional. It zeroes the gradients, computes the loss, calls backward and returns the loss. To
+        measure the curvature, some steps call it again on the same batch.
         """
-        loss, replay = None, None
+        loss, replay, probing = None, None, closure if may_repeat(closure) else None
         self._listen()
         try:
             if closure is not None:
-                if self._rule._curvature is None and probe_is_due(self._progress):
+                if probing and self._rule._curvature is None and probe_is_due(self._progress):
                     replay = Replay(self._model, self._everything())
                 with torch.enable_grad(), replay.first() if replay else nullcontext():
                     loss = closure()
@@ -168,7 +173,7 @@ class DROSD(torch.optim.Optimizer):
                     "Call zero_grad() before each step's first backward, in the closure or before it.",
                     stacklevel=4,
                 )
-            self._update(closure, replay)
+            self._update(probing, replay)
             if active := list(self._active()):  # in turn, since a batch need not reach them all
                 self._leftovers.watch(active[-1 - self._progress["step"] % len(active)])
         finally:
@@ -187,14 +192,11 @@ class DROSD(torch.optim.Optimizer):
             self._store(parameters, states)
             self.diagnostics = {}
             return
-        if self._rule._curvature is None and closure is None:
-            name = self._rule._curvature_name
-            raise InputError(
-                f"{self._rule!r} measures its {name}, which needs step(closure) with a closure that repeats its batch. "
-                f"Where a closure is not possible, give {name}=... or use FixedLength(0.02)."
-            )
+        unaided = self._rule._curvature is None and closure is None
+        in_place = unaided and self._rule._suits_run_length
         last_steps = [state["last_step"] for state in states if "last_step" in state]
-        largest, fall = first_look(gradients, last_steps, layout, self._progress["step"])
+        averages = [state["momentum"] for state in states if in_place]
+        largest, fall, promise = first_look(gradients, last_steps, averages, layout, self._progress["step"])
         if largest == math.inf:
             self._skip("a gradient is not finite")
             return
@@ -211,11 +213,21 @@ class DROSD(torch.optim.Optimizer):
         if share < 1:
             gradients, replay = [share * gradient for gradient in gradients], None  # nor is its curvature trusted
             fall = layout.inner(last_steps, gradients) if last_steps else fall
-        states, evidence = self._gather(groups, gradients, states, layout, uses_run_length(self._rule, progress))
-        if (evidence.spread or largest > _HARMLESS) and layout.peak(evidence.mean, evidence.spread) == math.inf:
-            self._skip("the gradients' average or spread overflows")
-            return
-        descent = self._rule._descent(evidence)
+        repeats = Repeats.of(progress).seeing(fall, progress) if unaided else None
+        repeated = repeats is not None and repeats.is_due(progress["step"])
+        look_ahead, norms = uses_run_length(self._rule, progress), [group["norm"] for group in groups.values()]
+        geometry = Geometry(norms, [each.dtype for each in groups], self._polar, layout)
+        if repeats is not None and in_place and share * largest <= _HARMLESS:
+            # S is the last new direction's, since waiting for this one's would stall the device.
+            if repeats.travelled and repeats.slope is None:
+                repeats = repeats._replace(norm=max(promise, 0.0) / repeats.travelled)
+            descent = Descent([], repeats.norm or geometry.norm(gradients))
+        else:
+            states, evidence = self._gather(groups, gradients, states, geometry, look_ahead)
+            if (evidence.spread or largest > _HARMLESS) and layout.peak(evidence.mean, evidence.spread) == math.inf:
+                self._skip("the gradients' average or spread overflows")
+                return
+            descent = self._rule._descent(evidence)
         unit_length, curvature = self._rule._unit_length(descent, progress), self._rule._curvature
         if curvature is None:
             if closure is not None and replay is not None and largest > 0 and descent.norm > 0:
@@ -223,21 +235,27 @@ class DROSD(torch.optim.Optimizer):
                 with self._observations.paused():
                     measure_curvature(probe, descent, progress)
             note_fall(fall, progress)
-            curvature = effective_curvature(self._rule, descent, unit_length, progress)
+            curvature = effective_curvature(self._rule, descent, unit_length, progress, REPEATED if unaided else PROBED)
         length = unit_length / curvature if unit_length else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
-        fits = all(d < torch.finfo(p.dtype).max / 2 for d, p in zip(distances, parameters, strict=True))
-        if not (fits and math.isfinite(descent.norm + (descent.noise or 0.0))):
+        farthest, limit = max(distances), min(torch.finfo(each).max for each in set(geometry.sources)) / 2
+        if not (farthest < limit and math.isfinite(descent.norm + (descent.noise or 0.0))):
             self._skip("its length overflows")
             return
 
-        for (parameter, group), state, part, distance in zip(
-            groups.items(), states, descent.direction, distances, strict=True
-        ):
-            move(local(parameter), part, distance, distance * group["weight_decay"], state)
+        weights, options = list(map(local, parameters)), list(groups.values())
+        repeat = farthest / repeats.travelled if repeats and repeated else None
+        if descent.direction:
+            step_along(weights, options, states, descent.direction, length, repeat=repeat)
+        else:
+            step_in_place(weights, options, gradients, states, geometry, length, repeat=repeat, look_ahead=look_ahead)
         self._store(parameters, states)
-        straight = len(set(distances)) == 1 and not any(group["weight_decay"] for group in groups.values())
-        self._record(descent, curvature, length, distances[0] if straight else None, progress)
+        if self._rule._curvature is None:
+            progress["probes"] = (
+                repeats.after(farthest, fall, repeated=repeated) if repeats else Repeats.of(progress).count
+            )
+        straight = len(set(distances)) == 1 and not repeated and not any(group["weight_decay"] for group in options)
+        self._record(descent, curvature, length, farthest if straight else None, progress)
 
     def _everything(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -259,11 +277,11 @@ class DROSD(torch.optim.Optimizer):
         groups: dict[Tensor, Group],
         gradients: list[Tensor],
         before: list[State],
-        layout: Layout,
+        geometry: Geometry,
         look_ahead: bool,
     ) -> tuple[list[State], Evidence]:
         """Each parameter's state after this step, and what the rule gets to see."""
-        spread = self._rule._spread()
+        spread, layout = self._rule._spread(), geometry.layout
         summaries = [] if spread is None else self._observations.summaries(list(groups), gradients, layout)
         states = [
             absorb(before[index], gradients[index], summaries[index] if spread else None, group["momentum"])
@@ -280,8 +298,6 @@ class DROSD(torch.optim.Optimizer):
                 mean.lerp(gradient, 1 - group["momentum"])
                 for mean, gradient, group in zip(means, gradients, groups.values(), strict=True)
             ]
-        norms = [group["norm"] for group in groups.values()]
-        geometry = Geometry(norms, [each.dtype for each in groups], self._polar, layout)
         return states, Evidence(means, summaries, geometry, self._progress["step"])
 
     def _record(

@@ -43,14 +43,21 @@ def packed(state: State, parameter: Tensor) -> State:
     return {name: placed_like(parameter, each) if isinstance(each, Tensor) else each for name, each in state.items()}
 
 
-def absorb(state: State, gradient: Tensor, summary: Tensor | None, beta: float) -> State:
-    """A new state whose bias-corrected averages include this step. The old one is untouched, in case the step fails.
+def count_in(state: State, beta: float) -> float:
+    """Count one more gradient, and return its weight in the bias-corrected average.
 
     ``variance_share`` is the sum of the average's squared weights: its variance over one gradient's.
     """
-    mass = beta * state["mass"] + 1 - beta
-    rate = (1 - beta) / mass
-    new = state | {"mass": mass, "variance_share": (1 - rate) ** 2 * state["variance_share"] + rate**2}
+    state["mass"] = beta * state["mass"] + 1 - beta
+    rate: float = (1 - beta) / state["mass"]
+    state["variance_share"] = (1 - rate) ** 2 * state["variance_share"] + rate**2
+    return rate
+
+
+def absorb(state: State, gradient: Tensor, summary: Tensor | None, beta: float) -> State:
+    """A new state whose averages include this step. The old one is untouched, in case the step fails."""
+    new = dict(state)
+    rate = count_in(new, beta)
     new["momentum"] = state["momentum"].lerp(gradient, rate)
     if "difference" in state:
         new["difference"] = state["difference"].lerp(summary, rate)
@@ -62,8 +69,6 @@ def move(parameter: Tensor, direction: Tensor, distance: float, decay: float, st
 
     A half-precision parameter would round small steps away, so a remainder carries what rounding drops.
     """
-    if "last_step" in state:
-        torch.mul(direction, distance, out=state["last_step"])
     remainder = state.get("remainder")
     exact = parameter if remainder is None else remainder.add_(parameter)
     if decay:

@@ -15,7 +15,6 @@ _ENTRIES_PER_SUBGROUP, _LEAST_WINDOW = 16, 128
 _RATE, _HEAD_START = 0.35, 4000  # the step of call t is _RATE / sqrt(t + _HEAD_START)
 _LONGEST_RUN = 10_000  # calls, after which the step stops shrinking, so that a change in the data is followed
 _TILT = 0.7  # for a lead of one standard deviation of single losses
-_STALE = 0.1
 _LEAST_NOISE = 0.2  # in standard deviations of single losses; without it large batches make the weights chatter
 _NOISE_MEMORY = 64  # calls
 _LARGEST_MOVE = 1.0  # of a logarithm, in one automatic step and in the tilt
@@ -55,8 +54,9 @@ class Ascent:
         _admit(ledger.probabilities, tally.weights > 0)
         # Each visit stands for the batches that lacked the subgroup.
         visits = over(tally.weights, ledger.exposure) * (overall.exposure / tally.total)
-        freshness, calls = _freshness(ledger), float(ledger.received.sum())
-        leads = self._leads(ledger, overall, tally.excess)
+        # While all losses fall, the recent level lags. That must not count against the subgroups that are present.
+        lag, calls = as_shares(tally.weights) @ (tally.excess - ledger.excess), float(ledger.received.sum())
+        leads = self._leads(ledger, overall, tally.excess - lag)
         _note_sizes(ledger, overall, tally, visits * leads, calls)
         if self.step_size is None:
             rate = _RATE / math.sqrt(min(calls, _LONGEST_RUN) + _HEAD_START) * visits
@@ -64,7 +64,6 @@ class Ascent:
             moves = over(rate * leads, scale + rate * self.penalty).clip(-_LARGEST_MOVE, _LARGEST_MOVE)
         else:
             moves = self.step_size * visits * leads / (1 + self.step_size * visits * self.penalty)
-        moves = _centred(moves, ledger, freshness)
         least = (_LEAST_PROBABILITY / len(moves) if self.step_size is None else 1e-100) * (ledger.probabilities > 0)
         ledger.probabilities[:] = as_shares(np.maximum(_tilted(ledger.probabilities, moves), least))
 
@@ -73,9 +72,8 @@ class Ascent:
         scale = math.sqrt(overall.variance) / _TILT + self.penalty
         if self.step_size is not None or not (scale and ledger.probabilities.any()):
             return as_shares(ledger.probabilities)
-        freshness = _freshness(ledger)
         tilts = (self._leads(ledger, overall, ledger.excess) / scale).clip(-_LARGEST_MOVE, _LARGEST_MOVE)
-        return _tilted(ledger.probabilities, freshness * _centred(tilts, ledger, freshness))
+        return _tilted(ledger.probabilities, _freshness(ledger) * tilts)
 
     def _leads(self, ledger: Ledger, overall: Overall, means: np.ndarray) -> np.ndarray:
         """How far each of ``means`` lies above the recent level that the probabilities aim at."""
@@ -96,11 +94,6 @@ def _freshness(ledger: Ledger) -> np.ndarray:
 def _votes(ledger: Ledger) -> np.ndarray:
     """Each subgroup's say in the level that leads are measured from. An old or a thinly sampled mean has little."""
     return as_shares(ledger.probabilities * ledger.recent)
-
-
-def _centred(moves: np.ndarray, ledger: Ledger, freshness: np.ndarray) -> np.ndarray:
-    """While all losses fall, a subgroup that has stopped coming must not gain on the others."""
-    return np.asarray(moves - (freshness > _STALE) * (_votes(ledger) @ moves))
 
 
 def _note_sizes(ledger: Ledger, overall: Overall, tally: Tally, leads: np.ndarray, calls: float) -> None:

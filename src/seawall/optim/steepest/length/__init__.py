@@ -2,6 +2,8 @@
 
 from seawall.optim.steepest.length._curvature import first_curvature_memory, measure_curvature, probe_is_due
 from seawall.optim.steepest.length._length import (
+    PROBED,
+    REPEATED,
     effective_curvature,
     first_length_memory,
     note_fall,
@@ -10,3 +12,4 @@ from seawall.optim.steepest.length._length import (
     uses_run_length,
 )
 from seawall.optim.steepest.length._probe import Probe
+from seawall.optim.steepest.length._repeats import Repeats

@@ -3,6 +3,7 @@
 import math
 
 from seawall.optim.steepest.length._probe import Probe
+from seawall.optim.steepest.length._repeats import Repeats
 from seawall.optim.steepest.rules import Descent, Memory
 
 _PERIOD = 10
@@ -17,14 +18,14 @@ def first_curvature_memory() -> Memory:
 
 def probe_is_due(memory: Memory) -> bool:
     """At each of the first ten steps with a gradient, then at every tenth."""
-    return memory["probes"] < _PERIOD or (memory["step"] + 1) % _PERIOD == 0
+    return Repeats.of(memory).count < _PERIOD or (memory["step"] + 1) % _PERIOD == 0
 
 
 def measure_curvature(probe: Probe, descent: Descent, memory: Memory) -> None:
     """Probe as far as the steps now reach, and update both averages of K."""
-    if not memory["probes"]:
+    if not (count := Repeats.of(memory).count):
         probe.check_repeats()
-    memory["probes"] += 1
+    memory["probes"] = count + 1
     curvature = abs(probe.slope_change(descent.direction, memory["reach"])) / memory["reach"]
     if not math.isfinite(curvature):  # the probe left the loss's domain, and so would the step
         memory["reach"] /= _RETREAT

@@ -8,18 +8,28 @@ The constants were chosen once, on the development tasks of benchmarks/drosd.
 
 import math
 import sys
+from typing import NamedTuple
 
 from seawall.optim.steepest.rules import Descent, Memory, StepRule
 
 _FIRST_REACH, _LEAST_REACH = 1e-3, 1e-30
-_GROWTH = 1.1
 _GREEDY_SHARE = 0.7
-_RUN_LENGTH_FACTOR = 8.5
 _UNSCHEDULED_SHARE = 0.25
-_HEAD_START = 400  # steps; T is unknown, so it is taken as the steps so far plus these
 _NEW_SHARE = 0.05
 _SCHEDULE_WINDOW = 10  # steps
 _WILD, _PEAK_DECAY = 10, 0.99
+_GROWTH = 1.1
+AVERAGED_SHARE = 0.5  # of the run length, where averaged weights take the place of a schedule
+
+
+class Pace(NamedTuple):
+    factor: float  # of the run length
+    head_start: int  # steps; T is unknown, so it is taken as the steps so far plus these
+    early_growth: float  # how much faster the length may grow at first
+    early_steps: float
+
+
+PROBED, REPEATED = Pace(8.5, 400, 0.0, 1), Pace(6.0, 400, 1.0, 5)
 
 
 def first_length_memory() -> Memory:
@@ -62,7 +72,7 @@ def uses_run_length(rule: StepRule, memory: Memory) -> bool:
     return rule._curvature is None and rule._suits_run_length and bool(memory["scheduled"])
 
 
-def effective_curvature(rule: StepRule, descent: Descent, unit_length: float, memory: Memory) -> float:
+def effective_curvature(rule: StepRule, descent: Descent, unit_length: float, memory: Memory, pace: Pace) -> float:
     """The constant to put in the rule's formula, length = unit_length / constant."""
     reach = memory["reach"]
     greedy = rule._secant(memory["recent_curvature"] * reach, reach) / _GREEDY_SHARE
@@ -72,21 +82,21 @@ def effective_curvature(rule: StepRule, descent: Descent, unit_length: float, me
     memory["mean_norm"] += share * (descent.norm - memory["mean_norm"])
     memory["mean_drive"] += share * (unit_length - memory["mean_drive"])
     if uses_run_length(rule, memory):
-        curvature = memory["mean_drive"] * _inverse_run_length(
-            memory
-        )  # the rule's lengths then average to the run length
+        # The rule's lengths then average to the run length.
+        curvature = memory["mean_drive"] * _inverse_run_length(memory, pace) / memory["scheduled"]
     else:
         # At the run length the parameters would oscillate with no schedule to calm them, so a share of it is a ceiling.
-        curvature = max(greedy, unit_length * _inverse_run_length(memory) / _UNSCHEDULED_SHARE)
-    curvature = max(curvature, unit_length / (_GROWTH * reach), sys.float_info.min)
+        curvature = max(greedy, unit_length * _inverse_run_length(memory, pace) / _UNSCHEDULED_SHARE)
+    growth = _GROWTH + pace.early_growth * math.exp(-memory["step"] / pace.early_steps)
+    curvature = max(curvature, unit_length / (growth * reach), sys.float_info.min)
     # A reach that fell as fast as one short step would take many steps to recover.
     memory["reach"] = max(unit_length / curvature, reach / _GROWTH, _LEAST_REACH)
     return curvature
 
 
-def _inverse_run_length(memory: Memory) -> float:
+def _inverse_run_length(memory: Memory, pace: Pace) -> float:
     # A loss that has nearly fitted its batches has almost no recent curvature, and is no safer for it.
     curvature = max(memory["recent_curvature"], memory["lasting_curvature"])
     # sqrt(K drop), where the drop is at least S^2 / (2 K): what one greedy step would gain.
     slope = max(math.sqrt(curvature) * math.sqrt(memory["drop"]), memory["mean_norm"] / math.sqrt(2))
-    return curvature * math.sqrt(memory["step"] + 1 + _HEAD_START) / (_RUN_LENGTH_FACTOR * slope) if slope else 0.0
+    return curvature * math.sqrt(memory["step"] + 1 + pace.head_start) / (pace.factor * slope) if slope else 0.0

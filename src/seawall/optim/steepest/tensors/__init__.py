@@ -3,11 +3,13 @@
 from seawall.optim.steepest.tensors._arithmetic import (
     check_real_tensor,
     extremes,
+    joined,
     narrowed_like,
     peak,
     peak_of,
     power,
     products,
+    runs_of,
     to_floats,
     widened,
     working_dtype,

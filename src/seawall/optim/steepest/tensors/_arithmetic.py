@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -87,3 +88,19 @@ def power(base: float, exponent: float) -> float:
         return math.pow(base, exponent)
     except OverflowError:
         return math.inf
+
+
+def runs_of(tensors: Sequence[Tensor], most: int) -> list[slice]:
+    """Stretches of the list that are alike in dtype and device, and hold one tensor or at most ``most`` entries."""
+    starts, size, kind = [], 0, None
+    for index, tensor in enumerate(tensors):
+        size += tensor.numel()
+        if size > most or kind != (tensor.dtype, tensor.device):
+            starts.append(index)
+            size, kind = tensor.numel(), (tensor.dtype, tensor.device)
+    return [slice(*ends) for ends in pairwise([*starts, len(tensors)])]
+
+
+def joined(tensors: Sequence[Tensor]) -> Tensor:
+    """As one vector, on which each operation is dispatched once."""
+    return tensors[0].reshape(-1) if len(tensors) == 1 else torch.cat([each.reshape(-1) for each in tensors])

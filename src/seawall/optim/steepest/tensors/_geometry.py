@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from seawall.optim.steepest.tensors._arithmetic import runs_of
 from seawall.optim.steepest.tensors._layout import Layout
 from seawall.optim.steepest.tensors._polar import polar_of_batch
+from seawall.optim.steepest.tensors._rough import rough_factors
 from seawall.optim.steepest.tensors._sharing import Indexed, map_wholes
 
 NORMS = ("nuclear", "l2", "l1")
@@ -37,6 +39,7 @@ class Geometry:
     sources: Sequence[torch.dtype]  # the parameters' dtypes, which say how much precision is worth paying for
     polar: str
     layout: Layout
+    is_rough: bool = False  # whether "auto" may take the quickest polar factors
 
     def direction(self, gradients: Sequence[Tensor]) -> list[Tensor]:
         """Z, of dual norm 1, whose inner product with the gradients is their norm."""
@@ -44,13 +47,33 @@ class Geometry:
         for index, (gradient, norm) in enumerate(zip(gradients, self.norms, strict=True)):
             under[norm][index] = gradient
         directions = map_wholes(self._polar_factors, under["nuclear"], self.layout)
-        units = self.layout.select(list(under["l2"])).unit(list(under["l2"].values()))
-        directions.update(zip(under["l2"], units, strict=True))
+        if under["l2"]:
+            units = self.layout.select(list(under["l2"])).unit(list(under["l2"].values()))
+            directions.update(zip(under["l2"], units, strict=True))
         directions.update((index, gradient.sign()) for index, gradient in under["l1"].items())
         return [directions[index] for index in range(len(gradients))]
 
+    def norm(self, gradients: Sequence[Tensor]) -> float:
+        """Roughly, and with few temporary tensors."""
+        return sum(
+            part.layout.inner(part.direction(gradients[run]), gradients[run]) for run, part in self.runs(gradients)
+        )
+
+    def runs(self, tensors: Sequence[Tensor]) -> list[tuple[slice, "Geometry"]]:
+        """Stretches to work on in turn. Ranks share the work of one, and the Euclidean norm spans all its tensors."""
+        is_one = self.layout.places or "l2" in self.norms
+        runs = [slice(None)] if is_one else runs_of(tensors, _CPU_STACK if tensors[0].is_cpu else _DEVICE_STACK // 4)
+        return [(run, Geometry(self.norms[run], self.sources[run], self.polar, self.layout, True)) for run in runs]
+
     def _polar_factors(self, gradients: Indexed) -> Indexed:
         factors, alike = {}, defaultdict(list)
+        kinds = {(each.dtype, each.device) for each in gradients.values()}
+        if self.is_rough and self.polar == "auto" and len(kinds) == 1 and min(kinds)[0] == torch.float32:
+            with torch.autocast(min(kinds)[1].type, enabled=False):
+                found = rough_factors([as_matrix(each) for each in gradients.values()])
+            return {
+                index: each.reshape(like.shape) for (index, like), each in zip(gradients.items(), found, strict=True)
+            }
         for index, gradient in gradients.items():
             alike[as_matrix(gradient).shape, gradient.device, self.sources[index]].append(index)
         for (shape, device, source), indices in alike.items():
