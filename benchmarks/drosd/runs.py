@@ -8,17 +8,33 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.drosd.tasks import Task
-from seawall.optim import DROSD
+from seawall.optim import DROSD, averaged_model
 
 Optimizers = list[torch.optim.Optimizer]
 
 
-def drosd(model: nn.Module) -> Optimizers:
-    return [DROSD(model)]
+def trainable(model: nn.Module) -> list[nn.Parameter]:
+    return [each for each in model.parameters() if each.requires_grad]
+
+
+def drosd(model: nn.Module, *rule: object, **options: float) -> Optimizers:
+    return [DROSD(model, *rule, **options)]
 
 
 def adamw(model: nn.Module, rate: float) -> Optimizers:
-    return [torch.optim.AdamW(model.parameters(), lr=rate)]
+    return [torch.optim.AdamW(trainable(model), lr=rate)]
+
+
+def prodigy(model: nn.Module) -> Optimizers:
+    from prodigyopt import Prodigy
+
+    return [Prodigy(trainable(model))]
+
+
+def schedule_free(model: nn.Module, rate: float) -> Optimizers:
+    from schedulefree import AdamWScheduleFree
+
+    return [AdamWScheduleFree(trainable(model), lr=rate)]
 
 
 def muon(model: nn.Module, rate: float, adamw_rate: float, weight_decay: float) -> Optimizers:
@@ -28,52 +44,76 @@ def muon(model: nn.Module, rate: float, adamw_rate: float, weight_decay: float) 
     """
     head = [module for module in model.modules() if isinstance(module, nn.Linear)][-1]
     outer = {head.weight, *(module.weight for module in model.modules() if isinstance(module, nn.Embedding))}
-    views = {p: p.detach().view(len(p), -1) for p in model.parameters() if p.ndim > 1 and p not in outer}
+    views = {p: p.detach().view(len(p), -1) for p in trainable(model) if p.ndim > 1 and p not in outer}
 
     def share_gradients(*_: object) -> None:
         for parameter, view in views.items():
-            view.grad = parameter.grad.view_as(view)
+            view.grad = None if parameter.grad is None else parameter.grad.reshape(view.shape)
 
     hidden = torch.optim.Muon(list(views.values()), lr=rate, weight_decay=weight_decay)
     hidden.register_step_pre_hook(share_gradients)
-    return [hidden, torch.optim.AdamW([p for p in model.parameters() if p not in views], lr=adamw_rate)]
+    rest = [p for p in trainable(model) if p not in views]
+    return [hidden, *([torch.optim.AdamW(rest, lr=adamw_rate)] if rest else [])]
 
 
 def train(
-    task: Task, data: Path, build: Callable[[nn.Module], Optimizers], seed: int, *, steps: int = 0, decay: bool = True
+    task: Task,
+    data: Path,
+    build: Callable[[nn.Module], Optimizers],
+    seed: int,
+    *,
+    steps: int = 0,
+    ending: str = "schedule",
+    closure: bool = False,
 ) -> dict[str, float]:
-    """Train with a linear decay to zero. Return the held-out loss at the start and end, and the seconds of training."""
-    inputs, targets, held_out_inputs, held_out_targets = task.data(data)
+    """The held-out loss at the end, and the seconds of training.
+
+    ``ending`` is "schedule" for a linear decay to zero, "average" for averaged weights, or "none".
+    """
+    inputs, targets, *_ = task.data(data)
     steps = steps or task.steps
     torch.manual_seed(seed)
     model = task.model()
     batches = torch.randint(len(inputs), (steps, task.batch))
     optimizers = build(model)
-    schedules = [torch.optim.lr_scheduler.LambdaLR(each, lambda t: 1 - t / steps) for each in optimizers if decay]
+    is_schedule_free = hasattr(optimizers[0], "eval")
+    scheduled = optimizers if ending == "schedule" and not is_schedule_free else []
+    schedules = [torch.optim.lr_scheduler.LambdaLR(each, lambda t: 1 - t / steps) for each in scheduled]
+    final = averaged_model(model, *optimizers) if ending == "average" else model
 
-    @torch.no_grad()
-    def held_out_loss() -> float:
-        model.eval()
-        outputs = torch.cat([model(chunk) for chunk in held_out_inputs.split(256)])
-        model.train()
-        return task.loss(outputs, held_out_targets).item()
-
-    def closure() -> Tensor:
+    def backward() -> Tensor:
         model.zero_grad()
         loss = task.loss(model(inputs[rows]), targets[rows])
         loss.backward()
         return loss
 
-    initial = held_out_loss()
+    if is_schedule_free:
+        optimizers[0].train()
     start = time.perf_counter()
-    for rows in batches:  # noqa: B007 (the closure reads it)
-        if len(optimizers) == 1:
-            optimizers[0].step(closure)
+    for rows in batches:  # noqa: B007 (`backward` reads it)
+        if closure:
+            optimizers[0].step(backward)
         else:
-            closure()
+            backward()
             for optimizer in optimizers:
                 optimizer.step()
         for schedule in schedules:
             schedule.step()
     seconds = time.perf_counter() - start
-    return {"initial": initial, "loss": held_out_loss(), "seconds": seconds}
+    if is_schedule_free:
+        optimizers[0].eval()
+    with torch.no_grad():
+        for rows in batches[:30] if is_schedule_free and list(model.buffers()) else ():
+            model(inputs[rows])  # its authors' advice for BatchNorm
+    return {"loss": held_out_loss(task, data, final), "seconds": seconds}
+
+
+@torch.no_grad()
+def held_out_loss(task: Task, data: Path, model: nn.Module) -> float:
+    *_, inputs, targets = task.data(data)
+    return task.loss(torch.cat([model.eval()(chunk) for chunk in inputs.split(256)]), targets).item()
+
+
+def untrained_loss(task: Task, data: Path) -> float:
+    torch.manual_seed(0)
+    return held_out_loss(task, data, task.model())

@@ -1,13 +1,14 @@
-"""Small training tasks. DROSD's default was chosen on DEVELOPMENT; SET_ASIDE was run only to report."""
+"""Training tasks. DROSD's constants were chosen on DEVELOPMENT; SET_ASIDE is run only to report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from torch import Tensor, nn
 
-from benchmarks.drosd import datasets
+from benchmarks.drosd import datasets, pretrained
 
 CHARACTERS = 65
 
@@ -19,6 +20,8 @@ class Task:
     loss: Callable[[Tensor, Tensor], Tensor]
     batch: int
     steps: int
+    rate: float = 0.005  # where the search for AdamW's starts
+    seeds: tuple[int, ...] = (0, 1, 2)
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -38,13 +41,14 @@ def cnn() -> nn.Module:
 
 
 class Transformer(nn.Module):
-    """Two pre-norm blocks, with tied embeddings drawn at 0.02."""
+    """Pre-norm blocks, with tied embeddings drawn at 0.02."""
 
-    def __init__(self, width: int = 48) -> None:
+    def __init__(self, width: int = 48, depth: int = 2) -> None:
         super().__init__()
         self.tokens, self.positions = nn.Embedding(CHARACTERS, width), nn.Embedding(datasets.CONTEXT, width)
         self.blocks = nn.ModuleList(
-            nn.TransformerEncoderLayer(width, 4, 4 * width, 0.0, batch_first=True, norm_first=True) for _ in range(2)
+            nn.TransformerEncoderLayer(width, 4, 4 * width, 0.0, batch_first=True, norm_first=True)
+            for _ in range(depth)
         )
         self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, CHARACTERS, bias=False)
         self.head.weight = self.tokens.weight
@@ -83,9 +87,15 @@ DEVELOPMENT = {
     "noisy": Task(datasets.wine, lambda: mlp(11, 64, 64, 1), squared, batch=64, steps=600),
     "low-noise": Task(datasets.teacher, lambda: mlp(16, 64, 64, 4, activation=nn.GELU), squared, batch=128, steps=800),
     "autoencoder": Task(datasets.fashion_pixels, lambda: mlp(196, 64, 16, 64, 196), squared, batch=64, steps=600),
+    "t5-lora": Task(pretrained.quotations, pretrained.T5WithLora, cross_entropy, 4, 30, seeds=(0,)),
+    "dinov2": Task(pretrained.cifar, pretrained.dinov2, cross_entropy, 32, 30, 0.0002, (0,)),
 }
 SET_ASIDE = {
     "lstm": Task(datasets.shakespeare, Recurrent, cross_entropy, batch=16, steps=400),
     "tabular": Task(datasets.adult, tabular, cross_entropy, batch=128, steps=500),
+    "distilgpt2-lora": Task(pretrained.shakespeare, pretrained.distilgpt2_with_lora, cross_entropy, 2, 30, seeds=(0,)),
+    "resnet": Task(pretrained.cifar, pretrained.resnet, cross_entropy, 32, 30, 0.0005, (0,)),
+    "language": Task(datasets.shakespeare, partial(Transformer, 144, 4), cross_entropy, 8, 2000, 0.001, (0,)),
 }
 TASKS = DEVELOPMENT | SET_ASIDE
+SMALL = [name for name, task in TASKS.items() if task.steps > 30 and len(task.seeds) > 1]

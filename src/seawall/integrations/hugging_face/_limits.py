@@ -29,11 +29,6 @@ def check_private_names() -> None:
         )
 
 
-def needs_closure(optimizer: Optimizer) -> bool:
-    """Whether it evaluates the batch itself, which the Trainer's bare ``step()`` does not allow."""
-    return isinstance(optimizer, DoubleStep) or (isinstance(optimizer, DROSD) and optimizer._rule._curvature is None)
-
-
 def needs_micro_batches(trainer: Trainer, optimizer: Optimizer) -> bool:
     """Whether it measures the spread among a step's micro-batches, with no other rank to stand in for one."""
     return isinstance(optimizer, DROSD) and optimizer._rule._spread() is not None and trainer.args.world_size == 1
@@ -57,14 +52,16 @@ def check_optimizer(trainer: Trainer, optimizer: Optimizer) -> None:
         return
     if trainer.is_deepspeed_enabled:
         raise InputError(f"DeepSpeed flattens the parameters that {name} needs whole. Use torchrun without it.")
-    if needs_closure(optimizer) and trainer.accelerator.scaler is not None:
+    if isinstance(optimizer, DoubleStep) and trainer.accelerator.scaler is not None:
         raise InputError(
             f"{name} must evaluate its batch itself, which fp16's loss scaler does not allow. Use bf16=True, "
-            "or use DROSD with a given curvature or FixedLength, or risk= with any torch optimizer."
+            "or use risk= with DROSD or any torch optimizer."
         )
     if needs_micro_batches(trainer, optimizer) and trainer.args.gradient_accumulation_steps < 2:
         raise InputError("This rule measures noise among micro-batches. Set gradient_accumulation_steps to 2 or more.")
-    if trainer.args.max_grad_norm > 0 and not (isinstance(optimizer, DROSD) and type(optimizer._rule) is FixedLength):
+    rule = optimizer._rule if isinstance(optimizer, DROSD) else None
+    ignores_scale = rule is not None and (rule._curvature is None or type(rule) is FixedLength)
+    if trainer.args.max_grad_norm > 0 and not ignores_scale:
         raise InputError(
             f"{name} takes its step's length from the gradient's norm, which the Trainer would clip to "
             f"{trainer.args.max_grad_norm:g}. Set max_grad_norm=0."

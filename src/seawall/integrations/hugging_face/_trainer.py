@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,7 +20,6 @@ from seawall.integrations.hugging_face._limits import (
     check_optimizer,
     check_private_names,
     check_trainer,
-    needs_closure,
     needs_micro_batches,
 )
 from seawall.integrations.hugging_face._losses import (
@@ -175,39 +173,23 @@ class RiskTrainer(Trainer):
         return shifted(labels) if self._shifts else labels
 
     def training_step(self, model: nn.Module, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
-        """One micro-batch's backward pass. An optimizer that needs a closure gets them all at the last."""
+        """One micro-batch's backward pass. A double-step optimizer gets them all at the last."""
         optimizer: Any = self._bare_optimizer
         if len(self._micro_batches) == 1 and needs_micro_batches(self, optimizer):
             with torch.no_grad():  # an epoch's last micro-batch is alone, and has no spread to measure
                 return self._chunk(model, inputs).mean()
-        if not needs_closure(optimizer):
-            return self._backward(model, inputs, num_items_in_batch)
-        if not self.accelerator.sync_gradients:
-            return torch.zeros((), device=self.args.device)
         loss: Tensor
-        if isinstance(optimizer, DoubleStep) and not num_items_in_batch:
-            loss = torch.zeros((), device=self.args.device)
-        elif isinstance(optimizer, DoubleStep):
+        if not isinstance(optimizer, DoubleStep):
+            loss = super().training_step(model, inputs, num_items_in_batch)
+            if isinstance(optimizer, DROSD):
+                optimizer.observe()
+            return loss
+        loss = torch.zeros((), device=self.args.device)
+        if self.accelerator.sync_gradients and num_items_in_batch:
             model.train()
             loss = optimizer.step([partial(self._chunk, model, each) for each in self._micro_batches])
-        else:
-            loss = optimizer.step(partial(self._closure, model, num_items_in_batch))
         self.accelerator.sync_gradients = False  # which makes Accelerate pass over the Trainer's own step
         return loss
-
-    def _backward(self, model: nn.Module, inputs: Inputs, total: Tensor) -> Tensor:
-        loss = super().training_step(model, inputs, total)
-        if isinstance(self._bare_optimizer, DROSD):
-            self._bare_optimizer.observe()
-        return loss
-
-    def _closure(self, model: nn.Module, total: Tensor) -> Tensor:
-        self._bare_optimizer.zero_grad()
-        losses = []
-        for inputs in self._micro_batches:
-            with nullcontext() if inputs is self._micro_batches[-1] else self.accelerator.no_sync(model):
-                losses.append(self._backward(model, inputs, total))
-        return torch.stack(losses).sum()
 
     def _chunk(self, model: nn.Module, inputs: Inputs) -> Losses:
         with self.compute_loss_context_manager():

@@ -2,6 +2,7 @@
 
 from seawall.optim.steepest.length._curvature import first_curvature_memory, measure_curvature, probe_is_due
 from seawall.optim.steepest.length._length import (
+    AVERAGED_SHARE,
     PROBED,
     REPEATED,
     effective_curvature,

@@ -32,7 +32,7 @@ class Fit(NamedTuple):
 
 
 class Repeats(NamedTuple):
-    """It is stored under the key "probes", since a distributed checkpoint loads only the keys that it was saved with."""
+    """It is stored under "probes", since a distributed checkpoint loads only the keys that it was saved with."""
 
     count: float = 0.0  # of the readings or probes
     travelled: float = 0.0  # by the last step

@@ -20,7 +20,7 @@ Shape = tuple[int, int]
 
 
 def rough_factors(matrices: Sequence[Tensor]) -> list[Tensor]:
-    """Of finite float32 matrices on one device. Zeros around a matrix leave its factor alone, so shapes share batches."""
+    """Of finite float32 matrices on one device. Zeros around a matrix leave its factor alone, so shapes can mix."""
     wide = [each.T if each.shape[0] > each.shape[1] else each for each in matrices]
     factors = list(wide)
     for shape, members in _batches(tuple(each.shape for each in wide), wide[0].is_cpu):
