@@ -4,7 +4,8 @@ import argparse
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from statistics import fmean, median
+from itertools import accumulate
+from statistics import median
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from benchmarks.drosd.polar import add_machine_options, newton_schulz, seconds_o
 from seawall.optim import DROSD
 
 VOCABULARY, WIDTH, LAYERS, CONTEXT = 1536, 384, 5, 128
-STEPS = 10  # DROSD probes the curvature at each of its first ten steps, and then once in ten
+STEPS = 10
 
 
 class Transformer(nn.Module):
@@ -51,89 +52,65 @@ class SinglePrecisionMuon(torch.optim.Muon):
             weight.add_(factor, alpha=-group["lr"] * max(1, rows / columns) ** 0.5)
 
 
-Step = Callable[[Callable[[], None]], object]  # takes the closure
-
-
-def drosd(model: Transformer) -> Step:
+def drosd(model: Transformer) -> list[torch.optim.Optimizer]:
     optimizer = DROSD(model)
-    torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0)  # a schedule turns on Nesterov's form, which costs more
-    return lambda closure: optimizer.step(closure)  # the scheduler's wrapper would not keep the optimizer alive
+    optimizer.param_groups[0]["initial_lr"] = 1.0  # a schedule turns on Nesterov's form, which costs more
+    return [optimizer]
 
 
-def muon(kind: type[torch.optim.Muon], model: Transformer) -> Step:
+def muon(kind: type[torch.optim.Muon], model: Transformer) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices and AdamW for the rest, as its authors advise."""
     hidden = dict.fromkeys(weight for weight in model.layers.parameters() if weight.ndim == 2)
     rest = [weight for weight in model.parameters() if weight not in hidden]
-    optimizers = kind(list(hidden), lr=0.02, weight_decay=0.0), torch.optim.AdamW(rest)
-
-    def step(closure: Callable[[], None]) -> None:
-        closure()
-        for optimizer in optimizers:
-            optimizer.step()
-
-    return step
+    return [kind(list(hidden), lr=0.02, weight_decay=0.0), torch.optim.AdamW(rest)]
 
 
-def time_step(model: Transformer, step: Step, text: Tensor) -> tuple[float, float]:
-    """The seconds of the first forward and backward pass, and of all else, further passes included."""
-    passes = []
+def step_all(optimizers: list[torch.optim.Optimizer]) -> None:
+    for optimizer in optimizers:
+        optimizer.step()
 
-    def closure() -> None:
-        model.zero_grad()
-        passes.append(seconds_of(lambda: model(text).backward(), text.device))
 
-    total = seconds_of(partial(step, closure), text.device)
-    return passes[0], total - passes[0]
+def peak_bytes(build: Callable[[Transformer], list[torch.optim.Optimizer]], model: Transformer) -> int:
+    """Of the tensors that two steps allocate on the CPU, their state included."""
+    optimizers = build(model)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        step_all(optimizers)
+        step_all(optimizers)
+    events = (each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]")
+    return max(accumulate(each.nbytes() for each in sorted(events, key=lambda each: each.start_ns())))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_machine_options(parser)
-    parser.add_argument("--batch", type=int, default=4, help=f"texts of {CONTEXT} tokens")
     options = parser.parse_args(arguments)
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
-    start = Transformer().to(options.device)
-    texts = torch.randint(VOCABULARY, (STEPS, options.batch, CONTEXT + 1), device=options.device)
-
-    peer = "Muon, float32 Newton-Schulz"
+    model = Transformer().to(options.device)
+    texts = torch.randint(VOCABULARY, (STEPS, 4, CONTEXT + 1), device=options.device)
     builds = {
-        "DROSD(model)": drosd,
-        peer: partial(muon, SinglePrecisionMuon),
-        "torch.optim.Muon": partial(muon, torch.optim.Muon),
+        "`DROSD(model)`": drosd,
+        "Muon in float32": partial(muon, SinglePrecisionMuon),
+        "AdamW": lambda model: [torch.optim.AdamW(model.parameters())],
     }
     # Without bfloat16 instructions, one step of torch's Muon takes most of a minute.
-    slow = options.device.type == "cpu"
-    plans = zip(builds, (STEPS, 1, 0 if slow else 1), (STEPS, STEPS, 1 if slow else STEPS), strict=True)
-    runs = {}
-    for name, warm_up, count in plans:
-        model = copy.deepcopy(start)
-        runs[name] = partial(time_step, model, builds[name](model)), count
-        for text in texts[:warm_up]:
-            runs[name][0](text[:1, :17] if slow else text)
-    passes, own = [], {name: [] for name in runs}
-    for index, text in enumerate(texts):  # in turn, so that a slow spell of the machine hits every optimizer
-        for name, (run, count) in runs.items():
-            if index < count:
-                first, rest = run(text)
-                passes.append(first)
-                own[name].append(rest)
+    if options.device.type != "cpu" or torch.cpu._is_avx512_bf16_supported():
+        builds["`torch.optim.Muon`"] = partial(muon, torch.optim.Muon)
+    models = {name: copy.deepcopy(model) for name in builds}
+    optimizers, times = {name: build(models[name]) for name, build in builds.items()}, {name: [] for name in builds}
+    for text in texts:  # in turn, so that a slow spell of the machine hits every optimizer
+        for name, own in models.items():
+            own.zero_grad()
+            own(text).backward()
+            times[name].append(seconds_of(partial(step_all, optimizers[name]), options.device))
 
-    size, tokens = sum(weight.numel() for weight in start.parameters()), options.batch * CONTEXT
-    print(f"{size:,} parameters. A forward and backward pass over {tokens} tokens takes {median(passes):.3f} s.\n")
-    print_table(
-        ["optimizer", "steps timed", "median, s", "mean, s", "mean / float32 Muon's"],
-        [
-            [
-                name,
-                str(len(times)),
-                f"{median(times):.3f}",
-                f"{fmean(times):.3f}",
-                f"{fmean(times) / fmean(own[peer]):.2f}",
-            ]
-            for name, times in own.items()
-        ],
-    )
+    size = sum(weight.numel() for weight in model.parameters())
+    print(f"{size:,} parameters\n")
+    lines = [  # of the steps on which DROSD forms its factors; at first it skips that on every second
+        [name, f"{median(times[name][2::2]):.3f}", f"{peak_bytes(build, models[name]) / (4 * size):.2f}"]
+        for name, build in builds.items()
+    ]
+    print_table(["optimizer", "median step, s", "peak CPU memory / the weights'"], lines)
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ DEVELOPMENT = {
     "low-noise": Task(datasets.teacher, lambda: mlp(16, 64, 64, 4, activation=nn.GELU), squared, batch=128, steps=800),
     "autoencoder": Task(datasets.fashion_pixels, lambda: mlp(196, 64, 16, 64, 196), squared, batch=64, steps=600),
     "t5-lora": Task(pretrained.quotations, pretrained.T5WithLora, cross_entropy, 4, 30, seeds=(0,)),
-    "dinov2": Task(pretrained.cifar, pretrained.dinov2, cross_entropy, 32, 30, 0.0002, (0,)),
+    "dinov2": Task(pretrained.cifar, pretrained.dinov2, cross_entropy, 32, 30, 0.00005, (0,)),
 }
 SET_ASIDE = {
     "lstm": Task(datasets.shakespeare, Recurrent, cross_entropy, batch=16, steps=400),

@@ -59,6 +59,22 @@ def test_every_rule_with_uneven_empty_and_masked_shards(rules, counts, steps):
     assert_ranks_equal(on_ranks(train_each, rules, counts, steps), train_each(rules, counts, steps))
 
 
+def train_unaided():
+    outcomes = []
+    for rule in (RULES[0], WassersteinBall()):
+        model = network()
+        forward, optimizer = data_parallel(model), DROSD(model, rule)
+        for step in range(8):
+            accumulate(forward, optimizer, step)
+            optimizer.step()
+        outcomes.append((model.state_dict(), optimizer.diagnostics))
+    return outcomes
+
+
+def test_without_a_closure():
+    assert_ranks_equal(on_ranks(train_unaided), train_unaided())
+
+
 def train_under_a_risk(folder):
     """With a criterion that communicates inside the closure, and a checkpoint that rank 0 alone saves."""
     model, criterion = network(), sw.OnlineRisk(sw.WorstSubgroup(penalty=0.1), n_subgroups=3)

@@ -49,9 +49,10 @@ class Run:
             (self.criterion(shard.losses(self.model), sample_weight=shard.mask) / 2).backward()
             self.optimizer.observe()
 
-    def train(self, steps):
+    def train(self, steps, *, unaided=False):
         for _ in range(steps):
-            self.optimizer.step(partial(self.closure, self.schedule.last_epoch))
+            closure = partial(self.closure, self.schedule.last_epoch)
+            self.optimizer.step(closure() if unaided else closure)
             self.schedule.step()
         return whole(self.model.state_dict()), self.optimizer.diagnostics
 
@@ -74,6 +75,21 @@ def train_each(rules, mesh=None):
 
 def test_every_rule_equals_one_process():
     assert_ranks_equal(on_ranks(train_each, RULES), train_each(RULES))
+
+
+def train_unaided(folder):
+    run = Run(WassersteinPenalty())
+    run.train(4, unaided=True)
+    if distributed.is_initialized():
+        checkpoint.save(run.state(), checkpoint_id=folder)
+        run = Run(WassersteinPenalty())
+        checkpoint.load(state := run.state(), checkpoint_id=folder)
+        run.restore(state)
+    return run.train(4, unaided=True)
+
+
+def test_without_a_closure_through_a_checkpoint(tmp_path):
+    assert_ranks_equal(on_ranks(train_unaided, tmp_path), train_unaided(tmp_path))
 
 
 def test_hybrid_sharding_counts_each_entry_once():

@@ -24,6 +24,7 @@ from seawall.risks.sets import SubgroupRows
 from seawall.risks.sets._base import Shard
 from seawall.risks.sets._tail import upper_quantile
 from seawall.solvers import SpilledDesign, fit_linear
+from seawall.solvers.newton import _quasi_newton
 from seawall.solvers.objective import _inverse
 from tests.support.customers import customers
 from tests.support.fits import DELTA, conic_optimum, make_data
@@ -61,6 +62,8 @@ def fit_own_rows(task, risk, share, route, *, max_iter=200, weighted=True, **opt
         targets, y.max() + 1
     )
     _inverse.MAX_FORMED_PARAMETERS = 0 if route == "matrix-free" else 2500
+    _quasi_newton.LEAST_HESSIAN_WORK = 0 if route == "quasi-newton" else 5
+    _quasi_newton._HESSIANS_IF_SMOOTH = _quasi_newton._HESSIANS_AT_KINKS = 100
     with closing(SpilledDesign(X.shape[1], True, ranks)) as design:
         for rows in np.array_split(own, 3):
             design.append(scipy.sparse.csr_array(X[rows]) if route == "sparse" else X[rows])

@@ -220,10 +220,11 @@ def test_drosd_measures_under_bf16_and_activation_checkpointing(tmp_path):
     assert optimizer.diagnostics["curvature"] > 0
 
 
-def test_only_a_fixed_length_may_be_clipped(tmp_path):
+def test_only_a_length_that_ignores_the_gradients_scale_may_be_clipped(tmp_path):
     settings = {"max_grad_norm": 1.0}
-    make_trainer(tmp_path, TEXTS, lambda model: optim.DROSD(model, optim.FixedLength(0.01)), settings=settings).train()
-    for case in ("measured curvature", "measured noise", "spider"):
+    for make_optimizer in (lambda model: optim.DROSD(model, optim.FixedLength(0.01)), optim.DROSD):
+        make_trainer(tmp_path, TEXTS, make_optimizer, settings=settings).train()
+    for case in ("measured noise", "spider"):
         with pytest.raises(sw.InputError, match="Set max_grad_norm=0"):
             make_trainer(tmp_path, TEXTS, CASES[case][0], settings=settings).train()
 

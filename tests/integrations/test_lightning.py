@@ -66,17 +66,13 @@ class Observing(Automatic):
     [
         partial(Automatic, ADAM, sw.CVaR(tail=0.3)),
         partial(Observing, partial(optim.DROSD, rule=optim.WassersteinBall(smoothness=20.0)), sw.WorstSubgroup()),
+        partial(Automatic, optim.DROSD),
     ],
-    ids=["adam", "measured noise"],
+    ids=["adam", "measured noise", "measured curvature"],
 )
 def test_lightnings_accumulation_equals_a_plain_loop(make):
     trainer = fit(make(), make_batches(size=8), accumulate_grad_batches=2)
     assert_same(trainer.lightning_module, plain_loop(make(chunks=2), make_batches(size=16)))
-
-
-def test_a_measured_curvature_refuses_a_closure_over_the_last_micro_batch_alone():
-    with pytest.raises(sw.InputError, match="every micro-batch's backward inside it"):
-        fit(Automatic(optim.DROSD), make_batches(), accumulate_grad_batches=2)
 
 
 def test_a_separate_batch_for_the_threshold_reaches_the_optimizer():
@@ -112,12 +108,11 @@ def scaled():
     return MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=8.0))
 
 
-def test_a_loss_scaler_serves_what_needs_no_closure_and_the_rest_say_so():
+def test_a_loss_scaler_serves_drosd_and_the_double_step_says_that_it_cannot():
     batches = single(make_batches())
     fixed = Automatic(partial(optim.DROSD, rule=optim.FixedLength(0.02)), sw.CVaR(tail=0.3)).float()
     assert fit(fixed, batches, plugins=scaled()).optimizers[0].diagnostics["step"] == 12
-    with pytest.raises(sw.InputError, match="Where a closure is not possible"):
-        fit(Automatic(optim.DROSD).float(), batches, plugins=scaled())
+    assert fit(Automatic(optim.DROSD).float(), batches, plugins=scaled()).optimizers[0].diagnostics["step"] == 12
     with pytest.raises(sw.InputError, match="cannot scale its losses"):
         fit(Double(DOUBLE_SGD).float(), batches, plugins=scaled())
 

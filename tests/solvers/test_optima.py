@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import seawall as sw
 from seawall.solvers.objective import _inverse
+from seawall.solvers.objective._work import Work
 from tests.support.fits import TASKS, conic_optimum, fit, make_data, objective_at
 from tests.support.risks import RISKS
 
@@ -34,11 +35,13 @@ def assert_optimal(task, model, data, expected):
 
 @every_task
 @pytest.mark.parametrize("risk", RISKS + NEARLY_KINKED, ids=repr)
-@pytest.mark.parametrize("route", ["dense", "sparse", "matrix-free"])
+@pytest.mark.parametrize("route", ["dense", "sparse", "matrix-free", "quasi-newton"])
 def test_fit_reaches_the_optimum(task, risk, route, monkeypatch):
     X, *rest = data = make_data(task)
     if route == "matrix-free":
         monkeypatch.setattr(_inverse, "MAX_FORMED_PARAMETERS", 0)
+    if route == "quasi-newton":
+        monkeypatch.setattr(Work, "of", lambda *_: Work(shared_gram=6, hessian=20))
     model = fit(task, risk, scipy.sparse.csr_array(X) if route == "sparse" else X, *rest, l2=0.01)
     assert_optimal(task, model, data, optimum(task, risk))
 
@@ -69,13 +72,15 @@ def test_the_gap_is_a_bound_after_any_number_of_steps(task, risk):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(60))
-def test_no_early_bound_exceeds_an_objective_that_was_reached(seed):
+def test_no_early_bound_exceeds_an_objective_that_was_reached(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     task, risk = TASKS[seed % 4], RISKS[seed % len(RISKS)]
     X, *rest = make_data(task, rows=rng.integers(20, 80), features=rng.integers(2, 30), seed=seed)
     X = X * 10 ** rng.uniform(-3, 3, X.shape[1])
     options = {"l2": rng.choice([0, 1e-8, 1e-3, 1]), "fit_intercept": seed % 7 > 0}
     reached = objective_at(task, fit(task, risk, X, *rest, **options, tol=1e-12), X, *rest)
+    if seed % 5 > 2:
+        monkeypatch.setattr(Work, "of", lambda *_: Work(shared_gram=6, hessian=20))
     for max_iter in (1, 2, 4, 7, 11):
         early = fit(task, risk, X, *rest, **options, max_iter=max_iter)
         assert early.objective_ - early.gap_ <= reached * (1 + 1e-12) + 1e-15
@@ -103,6 +108,21 @@ def test_thousands_of_sparse_features_never_form_the_hessian(task, risk, monkeyp
     # The ridge keeps the optimum in the rows' span, where the problem is small.
     reduced = fit(task, risk, np.linalg.qr(X.toarray().T, mode="r").T, y, weights, labels, l2=0.01)
     assert model.objective_ == pytest.approx(reduced.objective_, rel=2e-8)
+
+
+@pytest.mark.parametrize(
+    "risk", [*ONE_OF_EACH_ROUTE[:2], sw.CVaR(tail=0.6), sw.WorstSubgroup(), sw.Extremile()], ids=repr
+)
+@pytest.mark.parametrize(("task", "features"), [("logistic", 200), ("multinomial", 60)])
+def test_a_wide_fit_needs_no_hessian_and_equals_newtons(task, features, risk, monkeypatch):
+    data = make_data(task, rows=600, features=features)
+    with monkeypatch.context() as patch:
+        patch.delattr("seawall.solvers.objective._hessian.Hessian.matrix")
+        patch.setattr(Work, "of", lambda *_: Work(shared_gram=10, hessian=100))
+        quick = fit(task, risk, *data, l2=0.1)
+    monkeypatch.setattr(Work, "of", lambda *_: Work(shared_gram=1, hessian=1))
+    assert quick.objective_ == pytest.approx(fit(task, risk, *data, l2=0.1).objective_, rel=2e-8)
+    assert quick.objective_ == pytest.approx(objective_at(task, quick, *data), rel=1e-11)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

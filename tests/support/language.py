@@ -98,7 +98,8 @@ def plain_loop(texts, make_optimizer, risk=None, *, batch=2, accumulation=3, per
         if hasattr(optimizer, "threshold"):
             values.append(optimizer.step([partial(token_losses, model, part) for part in micro_batches]).item())
         else:
-            values.append(optimizer.step(partial(closure, micro_batches)))
+            values.append(closure(micro_batches))
+            optimizer.step()
         schedule.step()
     return model, values
 

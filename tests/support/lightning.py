@@ -107,7 +107,10 @@ def plain_loop(module, batches, *, epochs=2):
     for batch in [batch for _ in range(epochs) for batch in batches]:
         if isinstance(module, Double):
             optimizer.step([partial(module.losses, *chunk) for chunk in module.chunks(batch)])
-        else:
+        elif isinstance(module, Manual):
             optimizer.step(partial(closure, batch))
+        else:
+            closure(batch)
+            optimizer.step()
         schedule.step()
     return module

@@ -11,6 +11,7 @@ from seawall._core._checks import (
     refuse,
     suggestion,
 )
+from seawall._core._clock import time_is_up, time_limit, time_share
 from seawall._core._errors import CollapseWarning, InputError, SkippedStepWarning
 from seawall._core._files import check_outputs, write_atomically
 from seawall._core._flags import ON_COMMAND_LINE, errors_for_caller, for_caller

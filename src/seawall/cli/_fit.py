@@ -16,7 +16,8 @@ _RISK_HELP = (
     "total-variation, wasserstein or mmd. The setting outliers= trims it, and lipschitz= makes it marginal."
 )
 _OBJECTIVE_HELP = "A quantity's loss: squared, absolute, pinball:quantile=0.9, poisson, gamma or tweedie."
-_STREAM_HELP = "Fit a linear model to a Parquet file in parts. By default from 100 million cells."
+_STREAM_HELP = "Fit a linear model to Parquet files in parts. By default from 100 million cells."
+_TIME_HELP = "Stop searching and fitting after about this long, with the best model so far."
 _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."
 
 
@@ -39,6 +40,7 @@ def fit(
     objective: Annotated[str | None, Option(metavar="NAME", help=_OBJECTIVE_HELP)] = None,
     max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
     refit: Annotated[bool, Option("--refit", help="After measuring the model, train it again on all rows.")] = False,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help=_TIME_HELP)] = None,
     seed: Seed = 0,
     stream: Annotated[bool | None, Option(help=_STREAM_HELP, show_default=False)] = None,
     rank_timeout: Annotated[float, Option(metavar="SECONDS", help="Under torchrun, the longest wait.")] = 600,
@@ -69,6 +71,7 @@ def fit(
             objective=objective,
             max_mean_increase=max_mean_increase,
             refit=refit,
+            time_limit=time_limit,
             seed=seed,
             out=out,
             stream=stream,

@@ -8,7 +8,7 @@ from seawall.risks.online import OnlineRisk
 
 def subgroup_figures(criterion: OnlineRisk, names: Sequence[Hashable]) -> dict[str, float]:
     """Nothing of a subgroup that has not come yet."""
-    figures = {}
+    figures: dict[str, float] = {}
     weights, losses = criterion.subgroup_weights.tolist(), criterion.subgroup_losses.tolist()
     for name, weight, loss in zip(names, weights, losses, strict=True):
         if not math.isnan(loss):

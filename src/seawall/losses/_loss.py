@@ -35,6 +35,13 @@ class Curvature(NamedTuple):
             total = total.addcmul(weight * vector[first], vector[second])
         return total
 
+    def diagonals(self) -> Tensor:
+        """The diagonal of every row's matrix."""
+        total = self.diagonal
+        for weight, vector in self.outer:
+            total = total.addcmul(weight * vector, vector)
+        return total
+
     def apply(self, moves: Tensor) -> Tensor:
         """Each row's matrix times that row's column of ``moves``."""
         total = self.diagonal * moves

@@ -8,7 +8,7 @@ from torch import Tensor
 from seawall._core import check_number
 from seawall.risks._calculus import is_built_in
 from seawall.risks._divergence import Divergence
-from seawall.risks.sets import Base, Tilt, expect, tilt_quadratic
+from seawall.risks.sets import Base, Tilt, are_few, expect, few_quadratic, tilt_quadratic
 
 
 class _Power(Divergence):
@@ -66,7 +66,12 @@ class Chi2(_Power):
         return ratio - 1, torch.ones_like(ratio)
 
     def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
-        return tilt_quadratic(losses, base, self.radius, self.penalty, most, spread) if is_built_in(self) else None
+        if not is_built_in(self):
+            return None
+        terms = self.radius, self.penalty, most, spread
+        return (few_quadratic(losses, *terms) if are_few(losses, base) else None) or tilt_quadratic(
+            losses, base, *terms
+        )
 
 
 class CressieRead(_Power):

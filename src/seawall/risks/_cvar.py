@@ -9,7 +9,7 @@ from seawall.risks._cressie_read import Chi2
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import Entropic
 from seawall.risks._risk import Risk
-from seawall.risks.sets import AmbiguitySet, Base, TailSet, expect
+from seawall.risks.sets import AmbiguitySet, Base, TailSet, Tilt, are_few, expect, few_capped
 
 
 class CVaR(Risk):
@@ -67,6 +67,10 @@ class CappedKL(Entropic):
     def ratio_slope(self, score: Tensor) -> Tensor:
         ratio = score.exp()
         return ratio.masked_fill(ratio >= self.max_ratio, 0.0)
+
+    def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
+        assert self.penalty is not None
+        return few_capped(losses, self.max_ratio, self.penalty, most, spread) if are_few(losses, base) else None
 
 
 class _CVaRSet(TailSet):

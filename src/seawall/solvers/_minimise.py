@@ -9,7 +9,15 @@ from seawall._core import InputError
 from seawall.losses import Kinked
 from seawall.risks.sets import MEAN_SET
 from seawall.solvers.interior import run_interior_point
-from seawall.solvers.newton import newton_step, run_newton, run_rounds, run_smoothing, suits_smoothing
+from seawall.solvers.newton import (
+    newton_step,
+    run_newton,
+    run_quasi_newton,
+    run_rounds,
+    run_smoothing,
+    suits_quasi_newton,
+    suits_smoothing,
+)
 from seawall.solvers.objective import SPARE_TOLERANCE, Best, Point, Problem, Progress, pruned
 
 _STRIDE = 13  # a prime, so that few tables repeat at it
@@ -28,7 +36,15 @@ def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) 
     origin, is_kinked = progress.best.parameters, isinstance(problem.loss, Kinked)
     if first is None and not (is_kinked or problem.ambiguity.is_coupled):
         first = _from_sample(problem)
-    if not is_kinked:
+    if suits_quasi_newton(problem):
+        if first is not None:
+            progress.offer(problem.point(first))
+        run_quasi_newton(
+            progress,
+            _origin(problem) if progress.best.parameters is origin else problem.point(progress.best.parameters),
+        )
+        first = None if progress.best.parameters is origin else progress.best.parameters
+    if not (is_kinked or progress.finished):
         run_newton(progress, _start(progress, first))
         if not progress.finished and progress.best.parameters is not origin and suits_smoothing(problem):
             run_smoothing(progress)
@@ -59,7 +75,7 @@ def _origin(problem: Problem) -> Point:
 
 def _start(progress: Progress, first: Tensor | None) -> Point:
     point = None if first is None else progress.problem.point(first)
-    if point is None or not point.objective < progress.best.objective:
+    if point is None or not (point.objective < progress.best.objective or first is progress.best.parameters):
         point = _ordinary_step(progress.problem)
         progress.iterations += 1
     progress.offer(point)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
@@ -16,7 +16,7 @@ from seawall.models.layers import BlindThresholds, Inputs, Layer, LossLayer, Thr
 from seawall.models.scores import Arrays, output_count, probabilities_of
 from seawall.objectives import Objective
 from seawall.subgroups import Attribute
-from seawall.tables import Encoder, Profile, ReadingDefaults, clipped, match_labels
+from seawall.tables import Encoder, Profile, ReadingDefaults, Typed, clipped, match_labels
 
 Wanted = TypeVar("Wanted")
 
@@ -114,11 +114,11 @@ class StoredModel:
     def defaults(self) -> ReadingDefaults:
         return self.every(ReadingDefaults)[0]
 
-    @property
+    @cached_property
     def encoder(self) -> Encoder:
         return self.every(Encoder)[0]
 
-    @property
+    @cached_property
     def layers(self) -> list[Layer]:
         return [stage for stage in self.stages if isinstance(stage, Layer)]
 
@@ -147,7 +147,7 @@ class StoredModel:
             )
         return self.ordinary()
 
-    def outputs(self, frame: pl.DataFrame) -> np.ndarray:
+    def outputs(self, frame: Typed) -> np.ndarray:
         """For each typed row, the class probabilities or the one value. NaN where the arithmetic overflows."""
         with np.errstate(all="ignore"):
             return self.outputs_of(self.adjusted(self.corrected(self.scores(frame), frame), frame))
@@ -163,11 +163,11 @@ class StoredModel:
     def outputs_of(self, scores: np.ndarray) -> np.ndarray:
         return self.objective.predictions(scores) if self.classes is None else probabilities_of(scores)
 
-    def scores(self, frame: pl.DataFrame) -> np.ndarray:
+    def scores(self, frame: Typed) -> np.ndarray:
         """Before any corrections and layers."""
         return np.asarray(sum(share * each.scorer.scores(X) for each, share, X in self._encoded(frame)))
 
-    def corrected(self, scores: np.ndarray, frame: pl.DataFrame) -> np.ndarray:
+    def corrected(self, scores: np.ndarray, frame: Typed) -> np.ndarray:
         """Corrections follow the ordinary scores. A robust model's move with those, and so keep their tilt."""
         if not (corrections := self.every(Correction)):
             return scores
@@ -176,13 +176,13 @@ class StoredModel:
             after = after + correction.change(after, frame, self.encoder)
         return np.asarray(scores + (after - before) + corrections[-1].rebalancing)
 
-    def adjusted(self, scores: np.ndarray, frame: pl.DataFrame) -> np.ndarray:
+    def adjusted(self, scores: np.ndarray, frame: Typed) -> np.ndarray:
         for layer in self.layers:
             scores = layer.apply(scores, self.inputs(frame, layer.attributes))
         return scores
 
-    def inputs(self, frame: pl.DataFrame, attributes: Mapping[str, Attribute]) -> Inputs:
-        columns = {name: _spelled_as(frame[name], each) for name, each in attributes.items() if name in frame.columns}
+    def inputs(self, frame: Typed, attributes: Mapping[str, Attribute]) -> Inputs:
+        columns = {name: _spelled_as(frame[name], each) for name, each in attributes.items() if name in frame}
         return Inputs(columns, partial(self.encoder.for_linear, frame))
 
     def contributions(self, frame: pl.DataFrame, outputs: np.ndarray) -> np.ndarray:
@@ -195,16 +195,20 @@ class StoredModel:
             total += share * (sums if isinstance(sums, np.ndarray) else sums.toarray())
         return total
 
-    def _encoded(self, frame: pl.DataFrame) -> Iterator[tuple[Predictor, float, Any]]:
+    def _encoded(self, frame: Typed) -> Iterator[tuple[Predictor, float, Any]]:
         predictors, features = self.every(Predictor), {}
         for each in predictors:
-            if (key := (each.kind, repr(each.bounds))) not in features:
-                features[key] = each.kind.encode(self.encoder, clipped(frame, each.bounds) if each.bounds else frame)
+            if (key := (each.kind, id(each.bounds or None))) not in features:
+                cut: Any = frame
+                features[key] = each.kind.encode(self.encoder, clipped(cut, each.bounds) if each.bounds else frame)
             yield each, each.share / sum(other.share for other in predictors), features[key]
 
 
-def _spelled_as(column: pl.Series, attribute: Attribute) -> pl.Series:
+def _spelled_as(column: Any, attribute: Attribute) -> Any:
+    known = [value for value in attribute.values if isinstance(value, str)]
+    if not isinstance(column, pl.Series):  # one cell
+        is_odd = isinstance(column, str) and column not in known
+        return [match_labels([column], known).get(column, column) if is_odd else column]
     if column.dtype != pl.String:
         return column
-    known = [value for value in attribute.values if isinstance(value, str)]
     return column.replace(match_labels(column.drop_nulls().unique().to_list(), known))

@@ -54,11 +54,21 @@ class Attribute:
         if self.cuts is not None:
             numbers = _numbers(column)
             return np.where(np.isnan(numbers), len(self.cuts) + 1, np.searchsorted(self.cuts, numbers, side="right"))
-        own, position = Membership.of(column), {value: level for level, value in enumerate(self.values)}
+        if len(column) == 1:
+            return np.array([self._level_of(column[0])])
+        own = Membership.of(column)
         assert own.labels is not None
-        alike = {_loosely(value): level for value, level in position.items()}
-        levels = [position.get(label, alike.get(_loosely(label), -1)) for label in map(_plain, own.labels)]
-        return np.take(np.array(levels, dtype=np.int64), own.codes)
+        return np.take(np.array(list(map(self._level_of, own.labels)), dtype=np.int64), own.codes)
+
+    def _level_of(self, label: Any) -> int:
+        position, alike = self._positions
+        label = _plain(label)
+        return position.get(label, alike.get(_loosely(label), -1))
+
+    @cached_property
+    def _positions(self) -> tuple[dict[Any, int], dict[str | None, int]]:
+        position = {value: level for level, value in enumerate(self.values)}
+        return position, {_loosely(value): level for value, level in position.items()}
 
     @classmethod
     def from_json(cls, entry: Any) -> Self:

@@ -121,6 +121,8 @@ def too_many_subgroups(count: int) -> InputError:
 
 def _crossed(levels: Sequence[np.ndarray]) -> tuple[np.ndarray, list[tuple[int, ...]]]:
     """Each row's cell, and each cell's levels."""
+    if len(levels[0]) == 1:
+        return np.zeros(1, np.int64), [tuple(each.item() for each in levels)]
     codes, firsts = numbered(strata_of(len(levels[0]), *levels))
     return codes, list(zip(*(each[firsts].tolist() for each in levels), strict=True))
 

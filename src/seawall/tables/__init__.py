@@ -1,5 +1,6 @@
 """From files to typed columns, and from columns to the numbers that a model takes."""
 
+from seawall.tables._draw import Draw
 from seawall.tables._later import cells_as_written, read_beside, read_later_table, read_parts_for_model, respelled
 from seawall.tables._long import LongTable
 from seawall.tables._read import read_table
@@ -19,6 +20,7 @@ from seawall.tables.features import (
     Encoder,
     Profile,
     Strays,
+    Typed,
     UnfamiliarLabels,
     clipped,
     leak_warnings,

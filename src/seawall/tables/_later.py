@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from seawall._core import InputError, counted, listed, quoted
+from seawall.tables._draw import Draw
 from seawall.tables._read import textual_columns
 from seawall.tables._table import Table, find_column, missing_column
 from seawall.tables.cells import (
@@ -103,11 +104,12 @@ def read_beside(
     defaults: ReadingDefaults,
     optional: Collection[str],
     target: str | None,
+    draw: Draw | None = None,
 ) -> tuple[Table, pl.DataFrame]:
     """A whole table as an earlier one was read, though it may lack the ``optional`` columns; and all its cells."""
     job = later_job(source, reading, types, defaults)
     job.optional, job.shares_flags = target, True
-    cells = read_cells(source, job)
+    cells = (draw.cells if draw else read_cells)(source, job)
     found = match_names(types, cells.columns)
     wanted = {name: kind for name, kind in types.items() if name in found or name not in optional}
     table = _columns(cells, job, wanted or types, "the earlier table has it")

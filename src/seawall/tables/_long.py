@@ -1,6 +1,5 @@
 """A Parquet file of which any rows can be read, with the types that a sample of them showed."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,13 +12,13 @@ from seawall.tables._later import later_job, matched, respelled
 from seawall.tables._read import Identities, column_names, first_table, textual_columns
 from seawall.tables._table import Table
 from seawall.tables.cells import ColumnReader
-from seawall.tables.files import Content, read_bytes
-from seawall.tables.formats import MAGIC, ParquetFile, refuse_unused_overrides, source_name
+from seawall.tables.files import Content
+from seawall.tables.formats import ParquetFile, parquet_source, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, Reading
 
 
 class LongTable:
-    def __init__(self, content: Content, name: str, reading: Reading, drop: Sequence[str] = ()) -> None:
+    def __init__(self, content: Content | list[str], name: str, reading: Reading, drop: Sequence[str] = ()) -> None:
         self.name, self._reading = name, reading
         self.strays: Counter[str] = Counter()  # by column, the cells of the typed parts that were taken as missing
         self._job = job = Job(name, reading, textual=textual_columns(reading.types), dropped=tuple(drop))
@@ -30,16 +29,9 @@ class LongTable:
 
     @classmethod
     def open(cls, source: Any, reading: Reading, *, drop: str | Sequence[str] | None = None) -> Self | None:
-        """None unless ``source`` is the path of a Parquet file. A pipe is left unread."""
-        if not isinstance(source, str | os.PathLike) or not os.path.isfile(path := os.path.expanduser(source)):
-            return None
-        try:
-            with open(path, "rb") as file:
-                is_parquet = file.read(len(MAGIC)) == MAGIC
-        except OSError:
-            return None  # the reader says why
-        name = source_name(source)
-        return cls(read_bytes(source, name, any_size=True), name, reading, column_names(drop)) if is_parquet else None
+        """None unless ``source`` is Parquet on disk."""
+        content = parquet_source(source)
+        return None if content is None else cls(content, source_name(source), reading, column_names(drop))
 
     def cells(self, rows: range, names: Sequence[str] | None = None) -> pl.DataFrame:
         """Consecutive rows. Text is still as it was written."""

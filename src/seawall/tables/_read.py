@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from seawall._core import listed, quoted
+from seawall.tables._draw import Draw
 from seawall.tables._table import Table, find_column
 from seawall.tables.cells import ColumnReader, sentinel_notes, type_flag
 from seawall.tables.formats import read_cells, refuse_unused_overrides, source_name
@@ -29,6 +30,7 @@ def read_table(
     drop: str | Sequence[str] | None = None,
     identities: Identities | None = None,
     labels: Sequence[str] = (),
+    draw: Draw | None = None,
 ) -> Table:
     """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
 
@@ -43,7 +45,7 @@ def read_table(
         textual=(*textual_columns(types, reading.types), *labels),
         dropped=column_names(drop),
     )
-    cells = read_cells(source, job)
+    cells = (draw.cells if draw else read_cells)(source, job)
     refuse_unused_overrides(job)
     return first_table(cells, job, types, identities)
 

@@ -48,7 +48,8 @@ class SubgroupSampler(DistributedSampler[int]):
         if membership.missing >= 0:
             raise InputError("subgroups has missing labels. Give those rows a label of their own.")
         members = membership.members()
-        self._rows, self._criterion, self._numbers = list(members.values()), None, np.array(list(members))
+        self._rows, self._numbers = list(members.values()), np.array(list(members))
+        self._criterion: OnlineRisk | None = None
         if criterion is not None:
             self._follow(criterion, membership)
         rows = len(membership) if num_samples is None else check_integer("num_samples", num_samples, at_least=1)

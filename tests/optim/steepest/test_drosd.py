@@ -188,8 +188,6 @@ def test_a_compiled_step_takes_many_shapes():
         (lambda x: DROSD([{"params": [x], "momentun": 0.5}]), "Did you mean 'momentum'"),
         (lambda x: DROSD([{"params": [x], "norm": "l1"}], MomentSet(gamma1=1, gamma2=1)), "Euclidean"),
         (lambda x: DROSD([zeros(2, dtype=torch.complex64)]), "real floating-point"),
-        (lambda x: DROSD([x]).step(), r"step\(closure\).*kappa=.*FixedLength"),
-        (lambda x: DROSD([x], WassersteinBall(1.0)).step(), "smoothness="),
         (lambda x: DROSD([x], WassersteinBall(smoothness=1.0)).step(), r"observe\(\).*noise=.*FixedLength"),
     ],
 )

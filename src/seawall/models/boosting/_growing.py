@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, NamedTuple
 
 import lightgbm
@@ -10,6 +11,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
+from seawall._core import time_is_up
 from seawall.losses import Deviance, Loss, Pinball
 from seawall.models.scores import Forest
 from seawall.penalties import Ridge
@@ -19,6 +21,8 @@ from seawall.subgroups import Membership
 
 # The worst case of a risk with kinks jumps from round to round, so trees follow its running average.
 _FORGETTING = 0.1
+_MANY_ROWS, _PERIOD = 60_000, 4  # on that many it changes little in these rounds, and costs much of one
+_FEWEST_ROUNDS = 5  # however little time there is
 
 
 @dataclass(frozen=True)
@@ -63,26 +67,28 @@ def grow(
     if all(rows.feature_num_bin(column) < 2 for column in range(rows.num_feature())):
         return Growth(Forest(None, offset.numpy(), scale), 0, [])
     booster = lightgbm.Booster(settings, rows)
-    masses: Tensor | None = None
+    worst = masses = _even_masses(risk, train)
+    is_mean, calls, period = risk == Mean(), count(), _PERIOD if len(masses) >= _MANY_ROWS else 1
 
     def scores_of(raw: np.ndarray) -> Tensor:
-        return offset[:, None] + scale * torch.from_numpy(raw.T.reshape(outputs, -1))
+        return offset[:, None].add(torch.from_numpy(raw.T.reshape(outputs, -1)), alpha=scale)
 
     def derivatives(raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-        nonlocal masses
+        nonlocal worst
         scores = scores_of(raw)
-        worst = train.worst_case(risk, scores).probabilities
-        masses = _even_masses(risk, train, worst) if masses is None else masses
-        masses = masses.lerp(worst, _FORGETTING)
+        if not is_mean:
+            if next(calls) % period == 0:
+                worst = train.worst_case(risk, scores).probabilities
+            masses.lerp_(worst.to(masses), _FORGETTING)
         # Full damping gives Huber's loss curvature everywhere.
         slopes, curvature = train.loss.derivatives(scores, damping=1.0)
-        bends = torch.stack([curvature.entry(output, output) for output in range(outputs)])
+        bends = curvature.diagonals()
         # Each class's tree moves at once, and together they would overshoot by this factor.
         overlap = outputs / (outputs - 1) if outputs > 1 else 1.0
         weights = masses * len(masses)
         if isinstance(train.loss, Deviance | Pinball):  # so that the ridge means what it does under the squared loss
             weights = weights * (2 / float(bends[0] @ masses))
-        return (slopes * weights / scale).squeeze(0).numpy().T, (bends * weights * overlap).squeeze(0).numpy().T
+        return _for_lightgbm(slopes, weights, 1 / scale), _for_lightgbm(bends, weights, overlap)
 
     history: list[float] = []
 
@@ -96,7 +102,7 @@ def grow(
         booster.eval_valid(record)
     kept = 0
     for done in range(1, rounds + 1):
-        if booster.update(fobj=derivatives):  # no split was left to make
+        if (done > _FEWEST_ROUNDS and time_is_up()) or booster.update(fobj=derivatives):  # or no split was left
             break
         if validation is not None:
             booster.eval_valid(record)
@@ -108,9 +114,14 @@ def grow(
     return Growth(Forest(trimmed, offset.numpy(), scale), kept, history)
 
 
-def _even_masses(risk: Risk, train: Part, like: Tensor) -> Tensor:
+def _for_lightgbm(derivatives: Tensor, weights: Tensor, factor: float) -> np.ndarray:
+    weighted = derivatives * weights
+    return (weighted if factor == 1 else weighted.mul_(factor)).squeeze(0).numpy().T
+
+
+def _even_masses(risk: Risk, train: Part) -> Tensor:
     """Where the running average starts: the worst case when all losses tie."""
-    tied = torch.zeros_like(like)
+    tied = torch.zeros(train.X.shape[0], dtype=torch.float64, device="cpu")
     return worst_case_among(
         WorstSubgroup() if risk._uses_subgroups else Mean(), tied, train.weights, train.subgroups
     ).probabilities

@@ -4,7 +4,6 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from seawall._core import InputError, check_number, check_unmasked, quoted
 from seawall.subgroups import read_membership
@@ -57,7 +56,10 @@ def base_level(level: float, risk: "Risk | str | None") -> tuple[float, bool]:
     level = check_number("level", level, above=0, below=1, advice="It is a share of the rows: try 0.9.")
     if risk is None:
         return level, False
-    from seawall.risks import Trimmed, check_risk  # only now, since they need torch
+    # Only now, since a plain prediction needs neither torch nor an optimizer.
+    from scipy.optimize import brentq
+
+    from seawall.risks import Trimmed, check_risk
     from seawall.risks.text import parse_risk
 
     chosen = parse_risk(risk) if isinstance(risk, str) else check_risk(risk)

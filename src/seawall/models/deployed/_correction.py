@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from seawall.models.layers import beside
 from seawall.models.scores import Arrays, SideTrees, checked_array
-from seawall.tables import Encoder
+from seawall.tables import Encoder, Typed
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +19,7 @@ class Correction:
     trees: SideTrees | None
     rebalancing: np.ndarray  # for each output, what keeps the classes' errors as they were under their new base rates
 
-    def change(self, scores: np.ndarray, frame: pl.DataFrame, encoder: Encoder) -> np.ndarray:
+    def change(self, scores: np.ndarray, frame: Typed, encoder: Encoder) -> np.ndarray:
         used = np.flatnonzero(self.coef[:, :-1].any(0))
         terms = terms_of(scores, frame, encoder, used).clip(*self.bounds[:, used])
         linear = terms @ self.coef[:, used].T + self.coef[:, -1]
@@ -50,6 +49,6 @@ class Correction:
         )
 
 
-def terms_of(scores: np.ndarray, frame: pl.DataFrame, encoder: Encoder, used: Any = slice(None)) -> np.ndarray:
+def terms_of(scores: np.ndarray, frame: Typed, encoder: Encoder, used: Any = slice(None)) -> np.ndarray:
     terms = beside(scores, encoder.for_linear(frame))[:, used]
     return np.asarray(terms if isinstance(terms, np.ndarray) else terms.toarray())

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-import polars as pl
 
 from seawall.models.scores import Arrays
-from seawall.tables import Encoder
+from seawall.tables import Encoder, Typed
 
 
 class Scorer(Protocol):
@@ -32,7 +31,7 @@ class ModelKind(ABC):
         """The classifier and the regressor. Import them here, so that predicting needs no torch."""
 
     @abstractmethod
-    def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
+    def encode(self, encoder: Encoder, frame: Typed) -> Any:
         """The features as the estimators take them."""
 
     @abstractmethod

@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from seawall.models.kinds._kind import ModelKind, Scorer
 from seawall.models.scores import Arrays, checked_array
-from seawall.tables import Encoder
+from seawall.tables import Encoder, Typed
 
 # Far finer than the noise of any held-out figure.
 _SEARCH_TOLERANCE = 1e-5
@@ -24,7 +23,7 @@ class Linear(ModelKind):
 
         return DROLinearClassifier, DROLinearRegressor
 
-    def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
+    def encode(self, encoder: Encoder, frame: Typed) -> Any:
         return encoder.for_linear(frame)
 
     def widths(self, encoder: Encoder) -> list[int]:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from seawall.models.kinds._kind import ModelKind, Scorer
 from seawall.models.scores import Arrays, SideTrees, arrays_of_forest
-from seawall.tables import Encoder
+from seawall.tables import Encoder, Typed
 
 _RANDOM_ROUNDS = 1.6  # as a multiple of the usual trees'
 
@@ -23,7 +22,7 @@ class Trees(ModelKind):
 
         return DROBoostingClassifier, DROBoostingRegressor
 
-    def encode(self, encoder: Encoder, frame: pl.DataFrame) -> Any:
+    def encode(self, encoder: Encoder, frame: Typed) -> Any:
         return encoder.for_trees(frame)
 
     def widths(self, encoder: Encoder) -> list[int]:

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from seawall._core import CollapseWarning, check_integer, check_number, check_unmasked, refuse
+from seawall._core import CollapseWarning, check_integer, check_number, check_unmasked, refuse, time_is_up
 from seawall.models.base import (
     FLAT,
     RiskEstimator,
@@ -140,6 +140,7 @@ class LinearEstimator(RiskEstimator):
 
     def _why_not_converged(self, fit: Fit) -> str:
         advice = "Raise max_iter" if fit.iterations >= self.max_iter else "Standardise the features, or raise l2 or tol"
+        advice = "Allow it more time" if time_is_up() else advice
         if math.isinf(fit.gap):
             return f"The trimmed fit had not settled on its outliers after {fit.iterations} iterations. {advice}."
         return (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seawall._core import check_number
+from seawall._core import check_number, time_is_up
 from seawall.evaluation import Sample
 from seawall.risks import Chi2, CVaR, Mean, Risk, WorstSubgroup
 
@@ -40,9 +40,22 @@ def default_risks(*, classifier: bool, subgroups: bool, protect: float, mean_los
     return [*(Chi2(radius=radius) for radius in (0.01, 0.06, 0.3, 1.5)), CVaR(tail=protect)]
 
 
-def is_balancing(trial: Trial) -> bool:
-    risk = trial.params["risk"]
-    return isinstance(risk, WorstSubgroup) and (risk.penalty or 0) > _BALANCING / 100 * trial.protected_loss
+def is_balancing(risk: Risk, loss: float) -> bool:
+    return isinstance(risk, WorstSubgroup) and (risk.penalty or 0) > _BALANCING / 100 * loss
+
+
+def in_words(risk: Risk, loss: float) -> str:
+    """What a candidate protects. ``loss`` is the size of its losses."""
+    if risk == Mean() or is_balancing(risk, loss):
+        return "ordinary training" if risk == Mean() else "balanced subgroups"
+    if type(risk) is WorstSubgroup:
+        return "the worst subgroup" + (f", softened by {risk.penalty:g}" if risk.penalty else "")
+    if type(risk) is CVaR:
+        return f"the worst {100 * risk.tail:g}% of the rows"
+    if type(risk) is Chi2:
+        size = f"penalty {risk.penalty:g}" if risk.penalty else f"radius {risk.radius:g}"
+        return f"more weight on hard rows ({size})"
+    return repr(risk)
 
 
 def run_trials(
@@ -51,18 +64,29 @@ def run_trials(
     looser: Callable[[Settings], Settings | None],
     risks: Callable[[float], Sequence[Risk]],
     budget: float,
+    *,
+    is_required: bool,
 ) -> tuple[list[Trial], int]:
-    """The trials, and which is the ordinary model: the one that minimises the mean, at its best ridge."""
-    trials = [evaluate({"risk": Mean(), **ridge}) for ridge in ridges]
-    while (
-        len(trials) > 1 and trials[-1].mean_loss < _WORTHWHILE * trials[-2].mean_loss and (ridge := looser(ridges[-1]))
-    ):
-        ridges = [*ridges, ridge]
-        trials.append(evaluate({"risk": Mean(), **ridge}))
+    """The trials, and which is the ordinary model: the one that minimises the mean, at its best ridge.
+
+    If a robust trial ``is_required``, there is one however little time is left.
+    """
+    trials: list[Trial] = []
+    for ridge in ridges:
+        if not (trials and time_is_up()):
+            trials.append(evaluate({"risk": Mean(), **ridge}))
+    while len(trials) > 1 and trials[-1].mean_loss < _WORTHWHILE * trials[-2].mean_loss:
+        if not (weaker := looser(ridges[-1])) or time_is_up():
+            break
+        ridges = [*ridges, weaker]
+        trials.append(evaluate({"risk": Mean(), **weaker}))
+    ordinary_trials = len(trials)
     ordinary = min(range(len(trials)), key=lambda index: trials[index].mean_loss)
     # A robust fit rests on fewer rows, so it may want the next stronger ridge.
     for ridge in ridges[max(ordinary - 1, 0) : ordinary + 1]:
         for risk in risks(trials[ordinary].mean_loss):
+            if not (is_required and len(trials) == ordinary_trials) and time_is_up():
+                break
             trials.append(evaluate({"risk": risk, **ridge}))
             if trials[-1].mean_loss > trials[ordinary].mean_loss * (1 + 2 * budget):
                 break  # stronger risks only cost more

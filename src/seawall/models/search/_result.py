@@ -11,9 +11,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
+from seawall._core import time_share
 from seawall.evaluation import Gain, Sample, paired_gain
 from seawall.models.kinds import kind_of
-from seawall.models.search._candidates import Trial, default_risks, run_trials
+from seawall.models.search._candidates import Trial, default_risks, in_words, run_trials
 from seawall.models.search._folds import Data, final_step, make_folds
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 
@@ -82,12 +83,16 @@ def search_risks(
     held = held if data.groups is not None else replace(held, clusters=rows)
 
     def evaluate(params: dict[str, Any]) -> Trial:
-        losses, scores = map(np.concatenate, zip(*(fold.fit(params, classes) for fold in folds), strict=True))
+        results = []
+        for done, fold in enumerate(folds):
+            with time_share(1 / (len(folds) - done)):
+                results.append(fold.fit(params, classes))
+        losses, scores = map(np.concatenate, zip(*results, strict=True))
         sample = held.with_losses(losses)
         mean, worst = (float(sample.worst_case(risk).value) for risk in (Mean(), protected))
         if log is not None:
             settings = "".join(f", {name}={value:g}" for name, value in params.items() if name != "risk")
-            log(f"{params['risk']!r}{settings}: mean loss {mean:.4g}, protected loss {worst:.4g}")
+            log(f"{in_words(params['risk'], worst)}{settings}: mean loss {mean:.4g}, protected loss {worst:.4g}")
         refit = kind.in_refit([fold.model for fold in folds], [len(data.y) / fold.training_rows for fold in folds])
         return Trial(params, sample, mean, worst, scores, params | refit, [copy.copy(fold.model) for fold in folds])
 
@@ -101,5 +106,12 @@ def search_risks(
         )[::every]
 
     looser = kind.looser if loosen else lambda _: None
-    trials, ordinary = run_trials(evaluate, kind.candidates(model), looser, path, budget if risks is None else math.inf)
+    trials, ordinary = run_trials(
+        evaluate,
+        kind.candidates(model),
+        looser,
+        path,
+        budget if risks is None else math.inf,
+        is_required=risks is not None,
+    )
     return SearchResult(trials, ordinary, rows, protected, budget)

@@ -17,7 +17,7 @@ from seawall.optim.steepest._closures import may_repeat
 from seawall.optim.steepest._first_look import first_look
 from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
 from seawall.optim.steepest._leftovers import Leftovers
-from seawall.optim.steepest._moves import step_along, step_in_place
+from seawall.optim.steepest._moves import step_along, step_in_place, stride_of
 from seawall.optim.steepest._parameters import State, absorb, first_state, packed, unpacked
 from seawall.optim.steepest.length import (
     PROBED,
@@ -121,7 +121,8 @@ class DROSD(torch.optim.Optimizer):
         return Ranks.of(self._process_group)
 
     def _listen(self) -> None:
-        self._observations.listen(self._everything(), self._ranks)
+        if self._rule._spread() is not None:
+            self._observations.listen(self._everything(), self._ranks)
 
     @property
     def _progress(self) -> dict[str, Any]:
@@ -235,7 +236,8 @@ class DROSD(torch.optim.Optimizer):
                 with self._observations.paused():
                     measure_curvature(probe, descent, progress)
             note_fall(fall, progress)
-            curvature = effective_curvature(self._rule, descent, unit_length, progress, REPEATED if unaided else PROBED)
+            pace = REPEATED._replace(spread=repeats.settled_spread(progress["step"])) if repeats else PROBED
+            curvature = effective_curvature(self._rule, descent, unit_length, progress, pace)
         length = unit_length / curvature if unit_length else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
         farthest, limit = max(distances), min(torch.finfo(each).max for each in set(geometry.sources)) / 2
@@ -248,11 +250,14 @@ class DROSD(torch.optim.Optimizer):
         if descent.direction:
             step_along(weights, options, states, descent.direction, length, repeat=repeat)
         else:
-            step_in_place(weights, options, gradients, states, geometry, length, repeat=repeat, look_ahead=look_ahead)
+            lengths = [length * stride_of(each.shape, norm) for each, norm in zip(parameters, norms, strict=True)]
+            step_in_place(
+                weights, options, gradients, states, geometry, lengths, length, repeat=repeat, look_ahead=look_ahead
+            )
         self._store(parameters, states)
         if self._rule._curvature is None:
             progress["probes"] = (
-                repeats.after(farthest, fall, repeated=repeated) if repeats else Repeats.of(progress).count
+                repeats.after(farthest, fall, repeated=repeated) if repeats else Repeats.of(progress).readings
             )
         straight = len(set(distances)) == 1 and not repeated and not any(group["weight_decay"] for group in options)
         self._record(descent, curvature, length, farthest if straight else None, progress)

@@ -9,6 +9,15 @@ from seawall.optim.steepest._groups import Group
 from seawall.optim.steepest._parameters import State, count_in, move
 from seawall.optim.steepest.tensors import Geometry
 
+_VECTOR_STRIDE, _ASPECT_POWER = 0.15, 0.125
+
+
+def stride_of(shape: torch.Size, norm: str) -> float:
+    """A tensor's share of the length. A bias moves all rows' outputs one way, so it would set the curvature for all."""
+    if norm != "nuclear":
+        return 1.0
+    return _VECTOR_STRIDE if len(shape) < 2 else float((shape.numel() / shape[0] ** 2) ** _ASPECT_POWER)
+
 
 def step_along(
     weights: Sequence[Tensor],
@@ -36,6 +45,7 @@ def step_in_place(
     gradients: Sequence[Tensor],
     states: Sequence[State],
     geometry: Geometry,
+    lengths: Sequence[float],
     length: float,
     *,
     repeat: float | None,
@@ -45,7 +55,7 @@ def step_in_place(
     averages, steps = ([state[name] for state in states] for name in ("momentum", "last_step"))
     rates = [count_in(state, group["momentum"]) for state, group in zip(states, groups, strict=True)]
     torch._foreach_lerp_(averages, list(gradients), rates)
-    distances = [float(group["lr"]) * length for group in groups]
+    distances = [float(group["lr"]) * own for group, own in zip(groups, lengths, strict=True)]
     if repeat is not None:
         torch._foreach_mul_(steps, repeat)
     for run, part in geometry.runs(averages) if repeat is None else ():
@@ -59,5 +69,5 @@ def step_in_place(
     if not any(group["weight_decay"] for group in groups) and not any("remainder" in state for state in states):
         torch._foreach_sub_(list(weights), steps)
         return
-    for weight, group, state, distance in zip(weights, groups, states, distances, strict=True):
-        move(weight, state["last_step"], 1.0, distance * group["weight_decay"], state)
+    for weight, group, state in zip(weights, groups, states, strict=True):
+        move(weight, state["last_step"], 1.0, float(group["lr"]) * length * group["weight_decay"], state)

@@ -1,4 +1,4 @@
-"""The base of the sets, and the two that limit nothing but the size of a ratio."""
+"""The base of the sets."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,7 +11,6 @@ from torch import Tensor
 from seawall._core.ranks import RowRanks
 from seawall.risks.sets._base import Base, expect, extremes, widest_float
 from seawall.risks.sets._subgroup_means import SubgroupMeans, SubgroupRows
-from seawall.risks.sets._tail import find_tail
 from seawall.risks.sets._tilt import Tilt
 
 # Scales beyond this, or below its inverse, leave float32's range once they are divided and squared.
@@ -50,6 +49,7 @@ class AmbiguitySet(ABC):
     rests_on_largest = False  # whether the largest loss has a fixed share, so that no sample bounds the risk
     is_coupled = False  # whether it ties atoms to each other. Then `tilt` gives only an upper bound
     has_barriers = True  # whether the interior-point method can take it. If not, it needs `recentred`
+    can_recentre = False
 
     @property
     def atoms(self) -> "AmbiguitySet":
@@ -150,20 +150,6 @@ class AmbiguitySet(ABC):
     def link_forces(self, prices: Tensor) -> Tensor:
         """The transpose of that."""
         raise NotImplementedError
-
-
-class TailSet(AmbiguitySet):
-    """All the mass goes to the largest losses. At a ``max_ratio`` of 1 it is the mean's set."""
-
-    def __init__(self, max_ratio: float = math.inf) -> None:
-        self.max_ratio, self.is_mean = max_ratio, max_ratio == 1
-
-    def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
-        tail = find_tail(losses, base, self.max_ratio)
-        return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
-
-
-MEAN_SET = TailSet(1.0)
 
 
 def towards_base(ratios: Tensor, kept: float) -> Tensor:

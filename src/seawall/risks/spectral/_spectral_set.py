@@ -27,7 +27,7 @@ class SpectralSet(AmbiguitySet):
     centre: Tensor | None = None
     pull: float = 0.0
 
-    has_barriers = False
+    has_barriers, can_recentre = False, True
 
     def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
         formulas, multiplier = DIVERGENCES[self.divergence], (self.penalty or 0.0) + self.pull

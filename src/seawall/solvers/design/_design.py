@@ -22,6 +22,8 @@ _BLOCK_ON_GPU = 1 << 24
 # From this share of stored entries, BLAS on dense blocks beats a sparse product.
 _DENSE_ENOUGH = 0.08
 _MOST_MADE_DENSE = 100_000_000
+# Measured work, in the unit of `pass_work`: of fetching a dense entry, and of a sparse entry's two kinds of product.
+_READING, _SPARSE_PASS, _SPARSE_GRAM = 70, 100, 500
 
 
 class Design(ABC):
@@ -35,6 +37,13 @@ class Design(ABC):
     @property
     def all_rows(self) -> int:
         return int(self.ranks.total(torch.tensor(self.rows, device="cpu")))
+
+    def pass_work(self, outputs: int) -> float:
+        """Of a `predict` and a `pull`, in the time of one operation of a large matrix product."""
+        return self.all_rows * self.width * (_READING + 5 * outputs)
+
+    def gram_work(self) -> float:
+        return self.all_rows * self.width * (_READING + 2 * self.width)
 
     def predict(self, parameters: Tensor) -> Tensor:
         """X times the parameters, shaped (outputs, rows)."""
@@ -64,6 +73,10 @@ class Design(ABC):
     def take(self, rows: slice | Tensor) -> "Design | None":
         """Some of the rows, if they are at hand."""
         return None
+
+    def rounded(self) -> "Design":
+        """A version whose passes are quicker and less exact, if there is one. No proof may rest on it."""
+        return self
 
     def dense(self, user: object) -> Tensor:
         """The features as a matrix, for a ``user`` that needs them so."""
@@ -134,6 +147,10 @@ class DenseDesign(_InMemory):
     def take(self, rows: slice | Tensor) -> Design:
         return DenseDesign(self.matrix[rows].contiguous(), self.intercept)
 
+    def rounded(self) -> Design:
+        is_worth_a_copy = self.matrix.is_cpu and self.matrix.numel() <= _MOST_MADE_DENSE  # a GPU may use TF32
+        return _SingleDesign(self.matrix.float(), self.intercept) if is_worth_a_copy else self
+
     def _block(self, rows: slice) -> Tensor:
         return self.matrix[rows]
 
@@ -165,6 +182,22 @@ class DenseDesign(_InMemory):
         return total
 
 
+class _SingleDesign(DenseDesign):
+    """A pass is as long as it takes to fetch the entries, which in single precision is half."""
+
+    def _predict(self, coefficients: Tensor) -> Tensor:
+        return super()._predict(coefficients.float()).double()
+
+    def _pull(self, weights: Tensor) -> Tensor:
+        return super()._pull(weights.float()).double()
+
+    def _pull_squares(self, weights: Tensor) -> Tensor:
+        return super()._pull_squares(weights.float()).double()
+
+    def _gram(self, weights: Tensor) -> Tensor:
+        return super()._gram(weights.float()).double()
+
+
 class SparseDesign(_InMemory):
     """A SciPy CSR array, on the CPU."""
 
@@ -174,6 +207,19 @@ class SparseDesign(_InMemory):
 
     def take(self, rows: slice | Tensor) -> Design:
         return SparseDesign(self.matrix[rows if isinstance(rows, slice) else rows.numpy()], self.intercept)
+
+    def pass_work(self, outputs: int) -> float:
+        return float(self.matrix.nnz * (_SPARSE_PASS + _SPARSE_PASS / 2 * outputs))
+
+    def gram_work(self) -> float:
+        if self._is_nearly_dense():
+            return super().gram_work()
+        return float(
+            _SPARSE_GRAM * np.square(np.diff(self.matrix.indptr), dtype=float).sum() + _READING * self.width**2
+        )
+
+    def _is_nearly_dense(self) -> bool:
+        return bool(self.matrix.nnz > _DENSE_ENOUGH * self.rows * self.features)
 
     def _block(self, rows: slice) -> Tensor:
         return _tensor(self.matrix[rows].toarray())
@@ -192,7 +238,7 @@ class SparseDesign(_InMemory):
         return _tensor((scipy.sparse.csr_array(entries, shape=(groups.cells, self.rows)) @ self.matrix).toarray())
 
     def _gram(self, weights: Tensor) -> Tensor:
-        if self.matrix.nnz > _DENSE_ENOUGH * self.rows * self.features:
+        if self._is_nearly_dense():
             return super()._gram(weights)
         gram = self.matrix.T @ (scipy.sparse.diags_array(weights.numpy()) @ self.matrix)
         return torch.cat([_tensor(gram.toarray()), self._pull(weights[None])])

@@ -1,24 +1,14 @@
 """Damped Newton on the objective itself, for as long as that is smooth enough."""
 
-import math
-from typing import NamedTuple
-
 from torch import Tensor
 
-from seawall.losses import EPS
+from seawall.solvers.newton._line_search import Step, line_search
 from seawall.solvers.objective import Hessian, Point, PooledResponse, Problem, Progress, Response, stepper_of
 
 _SHORT = 0.3
 _SHORT_STEPS_ALLOWED = 3
 _STEPS_ALLOWED = 25
 _FAILED_PROOFS_ALLOWED = 3
-_SUFFICIENT_DECREASE = 1e-4
-
-
-class Step(NamedTuple):
-    point: Point
-    length: float  # 0 if no step lowered the objective
-    decrement: float  # twice the decrease that the quadratic model expected
 
 
 def run_newton(progress: Progress, point: Point) -> None:
@@ -50,7 +40,7 @@ def adapt_damping(damping: float, length: float) -> float:
 
 
 def newton_step(problem: Problem, point: Point, damping: float) -> Step:
-    return _line_search(problem, point, *_direction(problem, point, damping))
+    return line_search(problem, point, *_direction(problem, point, damping))
 
 
 def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, float]:
@@ -71,22 +61,3 @@ def _direction(problem: Problem, point: Point, damping: float) -> tuple[Tensor, 
         growth = ((point.parameters + direction).abs() - point.parameters.abs())[:, : problem.design.features]
         decrement -= problem.penalty.l1 * float(growth.sum())
     return direction, decrement
-
-
-def _line_search(problem: Problem, point: Point, direction: Tensor, decrement: float) -> Step:
-    if not 0 < decrement < math.inf:
-        return Step(point, 0.0, 0.0)
-    moves = problem.design.predict(direction)
-    rounding = 8 * EPS * abs(point.objective)
-    # A step that promises far more than all that lies above the floor is too long.
-    length = min(1.0, 20 * abs(point.objective - problem.floor) / decrement)
-    for _ in range(40):
-        trial = problem.point(point.parameters.add(direction, alpha=length), point.predictions.add(moves, alpha=length))
-        rise = trial.objective - point.objective
-        if rise <= rounding - _SUFFICIENT_DECREASE * length * decrement:
-            return Step(trial, length if rise < 0 or decrement > rounding else 0.0, decrement)
-        del trial
-        # Go to the minimum of the parabola through what is known, within limits.
-        shrink = length * decrement / (2 * (rise + length * decrement)) if math.isfinite(rise) else 0.0
-        length *= min(max(shrink, 0.1), 0.5)
-    return Step(point, 0.0, decrement)

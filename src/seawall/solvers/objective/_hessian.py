@@ -46,8 +46,7 @@ class Hessian:
 
     def diagonal(self) -> Tensor:
         """The diagonal of H without the response, which has few large eigenvalues and would blur the rest."""
-        entries = torch.stack([self.curvature.entry(output, output) for output in range(self.shape[0])])
-        return self.problem.design.pull_squares(entries) + self.penalty
+        return self.problem.design.pull_squares(self.curvature.diagonals()) + self.penalty
 
     def matrix(self) -> Tensor:
         """H, for parameters flattened output by output."""

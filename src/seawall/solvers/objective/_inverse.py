@@ -11,7 +11,8 @@ from seawall.solvers.objective._problem import Problem
 
 Solve = Callable[[Tensor], Tensor]
 
-MAX_FORMED_PARAMETERS = 2500
+MAX_FORMED_PARAMETERS = 5000  # 200 MB
+_USUAL_CONJUGATE_STEPS = 200
 _MAX_SUBGROUP_NUMBERS = 1 << 26
 _MAX_CONJUGATE_STEPS = 1000
 _PROBES = 8
@@ -19,11 +20,12 @@ _MAX_STIFFENING = 300
 
 
 def is_matrix_free(problem: Problem) -> bool:
-    """Whether the Hessian, or the subgroups' gradients, are too large to form."""
+    """Whether the Hessian, or the subgroups' gradients, are too large or too slow to form."""
     size = problem.loss.outputs * problem.design.width
     subgroups = 0 if problem.groups is None else max(problem.groups.size, problem.groups.cells)
     subgroups = subgroups if problem.ambiguity.has_barriers else problem.design.rows // 2  # the most pools
-    return size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
+    is_too_large = size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
+    return is_too_large or problem.work.hessian > _USUAL_CONJUGATE_STEPS
 
 
 def least_compliance(ordinary: Hessian, moves_of: Solve) -> Tensor:
@@ -53,6 +55,10 @@ def inverse_of(hessian: Hessian, accuracy: float) -> Solve:
         solve = conjugate_gradients(hessian.apply, inverse_diagonal(hessian), accuracy)
     else:
         solve = factored(hessian.matrix())
+    return among_classes(solve, problem)
+
+
+def among_classes(solve: Solve, problem: Problem) -> Solve:
     if problem.loss.outputs == 1 or problem.penalty.l1:
         return solve
     # Adding one vector to every class changes no probability, and the ridge is least when they sum to zero.

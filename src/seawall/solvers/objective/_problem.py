@@ -13,6 +13,7 @@ from seawall.losses import Loss
 from seawall.penalties import Penalty
 from seawall.risks.sets import AmbiguitySet, Base, Shard, SubgroupMeans, Tilt, expect
 from seawall.solvers.design import Design
+from seawall.solvers.objective._work import Work
 
 
 class Point(NamedTuple):
@@ -73,6 +74,10 @@ class Problem:
             return self.loss.lower_bound
         tilt = self.ambiguity.tilt(self.groups.offsets, None)
         return self.loss.lower_bound + self.mean(tilt.ratios * self.groups.offsets) - tilt.cost
+
+    @cached_property
+    def work(self) -> Work:
+        return Work.of(self.design, self.loss.outputs)
 
     def on_coefficients(self, derivative: Callable[[Tensor], Tensor], parameters: Tensor) -> Tensor:
         """A derivative of the penalty, shaped like the parameters. The intercept is free."""

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from seawall._core import time_is_up
 from seawall.losses import EPS
 from seawall.solvers.objective._certificate import Tangents, lower_bound
 from seawall.solvers.objective._problem import Point, Problem
+
+_FEWEST_STEPS = 3  # however little time there is
 
 
 class Best(NamedTuple):
@@ -61,7 +64,7 @@ class Progress:
 
     @property
     def finished(self) -> bool:
-        return self.converged or self.iterations >= self.max_iter
+        return self.converged or self.iterations >= self.max_iter or (self.iterations >= _FEWEST_STEPS and time_is_up())
 
     def solution(self) -> Solution:
         parameters, objective, spread = self.best

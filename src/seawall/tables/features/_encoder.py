@@ -10,7 +10,7 @@ import scipy.sparse
 
 from seawall._core import counted, expect, expect_list, listed, quoted
 from seawall.tables.cells import MOST_LABELS, type_name
-from seawall.tables.features._features import Category, Moment, Number
+from seawall.tables.features._features import Category, Moment, Number, Typed
 
 _SPARSE_BELOW = 0.25
 _FEATURES: dict[str, type[Number | Category | Moment]] = {kind.TYPE: kind for kind in (Number, Category, Moment)}
@@ -46,15 +46,23 @@ class Encoder:
         """For each column of `for_trees`, whether it holds codes of levels."""
         return [each for feature in self.features.values() for each in feature.categorical]
 
-    def for_linear(self, frame: pl.DataFrame) -> Any:
+    def for_linear(self, frame: Typed) -> Any:
         """Standardised numbers and indicators; sparse if it is mostly indicators."""
+        if isinstance(frame, dict):
+            return np.array(
+                [[each for name, one in self.features.items() for each in one.cell_for_linear(frame[name])]], float
+            )
         blocks = [block for name, feature in self.features.items() for block in feature.for_linear(frame[name])]
         if len(blocks) < _SPARSE_BELOW * self.linear_width:
             return scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], format="csr")
         return np.hstack([block.toarray() if scipy.sparse.issparse(block) else block for block in blocks])
 
-    def for_trees(self, frame: pl.DataFrame) -> np.ndarray:
+    def for_trees(self, frame: Typed) -> np.ndarray:
         """Plain numbers and codes of levels, with NaN for what is missing or unseen."""
+        if isinstance(frame, dict):
+            return np.array(
+                [[each for name, one in self.features.items() for each in one.cell_for_trees(frame[name])]], float
+            )
         return np.column_stack([each for name, one in self.features.items() for each in one.for_trees(frame[name])])
 
     def to_json(self) -> list[dict[str, Any]]:

@@ -1,6 +1,12 @@
-"""How one column of each type becomes numbers. Each class is learnt from training rows and stored as JSON."""
+"""How one column of each type becomes numbers. Each class is learnt from training rows and stored as JSON.
 
+The methods for one cell give the same numbers, without the cost of a column.
+"""
+
+import datetime
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +18,10 @@ from seawall.tables.cells import match_labels, tells_apart
 
 MAX_LEVELS = 250
 _CALENDAR = ("month", "weekday", "hour")
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+# A table's typed columns, or one row's typed cells.
+Typed = pl.DataFrame | dict[str, Any]
 
 
 def fewest_rows_for_level(rows: int) -> int:
@@ -62,6 +72,12 @@ class Number:
     def for_trees(self, column: pl.Series) -> list[np.ndarray]:
         return [column.cast(pl.Float64).to_numpy()]
 
+    def cell_for_linear(self, cell: float | None) -> list[float]:
+        return [((self.fill if cell is None else cell) - self.centre) / self.scale, cell is None][: self.width]
+
+    def cell_for_trees(self, cell: float | None) -> list[float]:
+        return [math.nan if cell is None else cell]
+
 
 @dataclass(frozen=True)
 class Category:
@@ -100,10 +116,18 @@ class Category:
     def categorical(self) -> list[bool]:
         return [True]
 
+    @cached_property
+    def _positions(self) -> dict[str | None, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    @property
+    def _unseen(self) -> float:
+        return len(self.levels) if self.pooled else math.nan
+
     def own_codes(self, column: pl.Series) -> pl.Series:
         """Each cell's position among the levels, or null."""
         column = column.cast(pl.String)
-        positions = {level: float(code) for code, level in enumerate(self.levels)}
+        positions = self._positions
         known = [each for each in positions if each is not None]
         matches = match_labels(known if self.exact else column.drop_nulls().unique().to_list(), known)
         old = pl.Series([None, *matches], dtype=pl.String)
@@ -114,7 +138,15 @@ class Category:
         return [_indicators(self.for_trees(column)[0], self.width)]
 
     def for_trees(self, column: pl.Series) -> list[np.ndarray]:
-        return [self.own_codes(column).fill_null(len(self.levels) if self.pooled else np.nan).to_numpy()]
+        return [self.own_codes(column).fill_null(self._unseen).to_numpy()]
+
+    def cell_for_linear(self, cell: str | None) -> list[float]:
+        code = self.cell_for_trees(cell)[0]
+        return [code == each for each in range(self.width)]
+
+    def cell_for_trees(self, cell: str | None) -> list[float]:
+        """The cell must be spelled as its level is."""
+        return [self._positions.get(cell, self._unseen)]
 
 
 @dataclass(frozen=True)
@@ -156,6 +188,17 @@ class Moment:
 
     def for_trees(self, column: pl.Series) -> list[np.ndarray]:
         return [_days(column).to_numpy(), *(_part(column, part).cast(pl.Float64).to_numpy() for part in self.calendar)]
+
+    def cell_for_linear(self, cell: datetime.datetime | None) -> list[float]:
+        days, *parts = self.cell_for_trees(cell)
+        flags = (part == each for part, seen in zip(parts, self.calendar.values(), strict=True) for each in seen)
+        return [*self.trend.cell_for_linear(None if cell is None else days), *flags]
+
+    def cell_for_trees(self, cell: datetime.datetime | None) -> list[float]:
+        if cell is None:
+            return [math.nan] * (1 + len(self.calendar))
+        parts = {"month": cell.month, "weekday": cell.isoweekday(), "hour": cell.hour}
+        return [(cell - _EPOCH) / datetime.timedelta(days=1), *map(parts.__getitem__, self.calendar)]
 
 
 def _days(column: pl.Series) -> pl.Series:

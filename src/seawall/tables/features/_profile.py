@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from seawall._core import expect, expect_list, quoted
+
+Cut = TypeVar("Cut", pl.DataFrame, dict[str, Any])
 
 _FAR = 0.5  # beyond the training range, as a share of it
 _NOTABLE_SHARE = 0.01
@@ -117,7 +119,11 @@ class Strays:
         return f"{count:,} of {self._rows:,} rows"
 
 
-def clipped(frame: pl.DataFrame, bounds: dict[str, list[float]]) -> pl.DataFrame:
+def clipped(frame: Cut, bounds: dict[str, list[float]]) -> Cut:
+    if isinstance(frame, dict):
+        return frame | {
+            name: min(max(frame[name], low), high) for name, (low, high) in bounds.items() if frame[name] is not None
+        }
     return frame.with_columns(frame[name].cast(pl.Float64).clip(low, high) for name, (low, high) in bounds.items())
 
 

@@ -1,6 +1,12 @@
 """Every source of a table, as named columns of cells, and the way back to CSV."""
 
-from seawall.tables.formats._detect import cells_in_parts, read_cells, refuse_unused_overrides, source_name
+from seawall.tables.formats._detect import (
+    cells_in_parts,
+    parquet_source,
+    read_cells,
+    refuse_unused_overrides,
+    source_name,
+)
 from seawall.tables.formats._export import for_json, safe_csv, safe_rows
 from seawall.tables.formats._frames import as_written
-from seawall.tables.formats._parquet import MAGIC, ParquetFile
+from seawall.tables.formats._parquet import ParquetFile

@@ -9,9 +9,9 @@ import polars as pl
 
 from seawall._core import InputError
 from seawall.tables.csv import delimited_parts, read_delimited
-from seawall.tables.files import Content, as_utf8, in_memory, read_bytes
+from seawall.tables.files import Content, as_utf8, in_memory, parquet_paths, read_bytes
 from seawall.tables.formats._frames import from_dict, from_pandas, from_polars, from_rows, read_json
-from seawall.tables.formats._parquet import MAGIC, parquet_parts, read_parquet
+from seawall.tables.formats._parquet import MAGIC, Source, parquet_parts, read_parquet
 from seawall.tables.formats._statistical import read_statistical, statistical_format
 from seawall.tables.formats._workbook import read_workbook
 from seawall.tables.reading import Job, Parts
@@ -43,7 +43,7 @@ def cells_in_parts(source: Any, job: Job) -> pl.DataFrame | Parts:
 def _by_format(
     source: Any,
     job: Job,
-    parquet: Callable[[Content, Job], _Cells],
+    parquet: Callable[[Source, Job], _Cells],
     delimited: Callable[[Content, Job], pl.DataFrame | _Cells],
     *,
     any_size: bool,
@@ -62,6 +62,8 @@ def _by_format(
             "A table must be a path, a pandas or polars frame, a dict, or a list that holds a dict for each row, "
             f"got {type(source).__name__}."
         )
+    if paths := parquet_paths(source):
+        return parquet(paths, job)
     content = read_bytes(source, job.name, any_size=any_size)
     if content[: len(MAGIC)] == MAGIC:
         return parquet(content, job)
@@ -83,3 +85,15 @@ def refuse_unused_overrides(job: Job) -> None:
     for name in (*_TEXT_ONLY, *_GRID_ONLY, "sheet"):
         if name not in job.applicable and getattr(job.reading, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} does not apply to the format of {job.name}. Leave it out.")
+
+
+def parquet_source(source: Any) -> Source | None:
+    """None unless ``source`` is the path of a Parquet file, or a folder or glob of them. A pipe is left unread."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(path := os.path.expanduser(source)):
+        return parquet_paths(source) or None
+    try:
+        with open(path, "rb") as file:
+            is_parquet = file.read(len(MAGIC)) == MAGIC
+    except OSError:
+        return None  # the reader says why
+    return read_bytes(source, source_name(source), any_size=True) if is_parquet else None

@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 import polars as pl
 
 from seawall._core import InputError, quoted
 from seawall.tables.files import Content, opened
+from seawall.tables.formats._dataset import scan_parts
 from seawall.tables.formats._extensions import has_bare_offset, unreadable_type, unwrapped
 from seawall.tables.formats._frames import from_polars
 from seawall.tables.formats._plain import plain
@@ -23,11 +25,15 @@ _PER_DAY = {"day": 1.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 
+Source = Content | list[str]  # a file's content, or the paths of a table's parts
+
+
 class ParquetFile:
     """A column that cannot be read is refused by name if the job needs it, and is otherwise left empty."""
 
-    def __init__(self, content: Content, job: Job, *, is_read_whole: bool = False) -> None:
+    def __init__(self, content: Source, job: Job, *, is_read_whole: bool = False) -> None:
         self._content, self._job = content, job
+        self._bytes = sum(map(os.path.getsize, content)) if isinstance(content, list) else len(content)
         self._ranges: list[tuple[str, int, int]] | None = None
         with self._scanned() as scan:
             self.height: int = scan.select(pl.len()).collect().item()
@@ -64,7 +70,7 @@ class ParquetFile:
         """The file and polars hold a repeated cell once, but each later step would copy it for every row."""
         sizes = {name: _unpacked_bytes(column) for name, column in columns.items()}
         long = sorted((size, name) for name, size in sizes.items() if size > _LONG_CELL_BYTES * len(columns[name]))
-        total, limit = sum(size for size, _ in long), max(unpacked_limit(len(self._content)), 10 * len(self._content))
+        total, limit = sum(size for size, _ in long), max(unpacked_limit(self._bytes), 10 * self._bytes)
         while total > limit:
             size, name = long.pop()
             total -= size
@@ -78,18 +84,31 @@ class ParquetFile:
     @contextmanager
     def _scanned(self) -> Iterator[pl.LazyFrame]:
         try:
-            with _any_zone(), opened(self._content) as file:
-                if self._ranges is None:
-                    self._ranges = _named_ranges(pl.read_parquet_metadata(file))
-                    file.seek(0)
-                scan = pl.scan_parquet(file)
-                for name, start, step in (each for each in self._ranges if each[0] not in scan.collect_schema()):
-                    scan = scan.with_row_index(name).with_columns(pl.first().cast(pl.Int64) * step + start)
+            with _any_zone(), self._scan() as scan:
                 offset = [at for at, dtype in enumerate(scan.collect_schema().dtypes()) if has_bare_offset(dtype)]
                 yield scan.with_columns(pl.nth(offset).dt.convert_time_zone("UTC")) if offset else scan
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             advice = "it is cut short or damaged. Copy it again."
             raise InputError(f"Cannot read {self._job.name} as Parquet: {advice}") from error
+
+    @contextmanager
+    def _scan(self) -> Iterator[pl.LazyFrame]:
+        if isinstance(self._content, list):
+            yield self._parts
+            return
+        with opened(self._content) as file:
+            if self._ranges is None:
+                self._ranges = _named_ranges(pl.read_parquet_metadata(file))
+                file.seek(0)
+            scan = pl.scan_parquet(file)
+            for name, start, step in (each for each in self._ranges if each[0] not in scan.collect_schema()):
+                scan = scan.with_row_index(name).with_columns(pl.first().cast(pl.Int64) * step + start)
+            yield scan
+
+    @cached_property
+    def _parts(self) -> pl.LazyFrame:
+        assert isinstance(self._content, list)
+        return scan_parts(self._content, self._job.name)
 
 
 def _named_ranges(metadata: dict[str, str]) -> list[tuple[str, int, int]]:
@@ -128,12 +147,12 @@ def _unpacked_bytes(column: pl.Series) -> float:
     return column.estimated_size()
 
 
-def read_parquet(content: Content, job: Job) -> pl.DataFrame:
+def read_parquet(content: Source, job: Job) -> pl.DataFrame:
     file = ParquetFile(content, job, is_read_whole=True)
     return file.cells(range(file.height), file.header.columns)
 
 
-def parquet_parts(content: Content, job: Job) -> Parts:
+def parquet_parts(content: Source, job: Job) -> Parts:
     file = ParquetFile(content, job)
 
     def stored(names: Sequence[str]) -> Iterator[pl.DataFrame]:

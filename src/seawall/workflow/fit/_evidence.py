@@ -150,7 +150,7 @@ def _rival(audits: Sequence[Audit], protected: Risk, choice: Choice, training: T
     kind, params = choice.ordinary[:2]
     if not choice.candidates and (looser := kind.looser(params)):  # a search has tried these already
         with warnings.catch_warnings(action="ignore"):
-            model = fit_plan(training, Plan(kind, looser), spec).stored
+            model = fit_plan(training, Plan(kind, looser), spec, "with a weaker ridge").stored
         rivals["a weaker ridge"] = ordinary.with_losses(outcomes_on(model, held).losses)
     return next((name for name, sample in rivals.items() if not paired_gain(sample, robust, protected).is_real), "")
 

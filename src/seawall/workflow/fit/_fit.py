@@ -7,7 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seawall._core import check_integer, check_outputs, check_share, errors_for_caller, for_caller
+from seawall._core import (
+    InputError,
+    check_integer,
+    check_number,
+    check_outputs,
+    check_share,
+    errors_for_caller,
+    for_caller,
+    time_share,
+)
+from seawall._core import time_limit as limited_to
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.search import check_budget
 from seawall.objectives import Objective
@@ -23,6 +33,8 @@ from seawall.workflow.predict import FittedModel
 from seawall.workflow.rows import Roles
 from seawall.workflow.selection import FitSpec, choose, chosen_again, in_memory_training
 from seawall.workflow.streamed import streamed_training, table_to_stream
+
+_SEARCH_TIME, _FIT_TIME = 0.6, 0.7  # of what is left of a time limit
 
 
 @errors_for_caller()
@@ -45,6 +57,7 @@ def fit_table(
     objective: str | None = None,
     max_mean_increase: float | None = None,
     refit: bool = False,
+    time_limit: float | None = None,
     seed: int = 0,
     stream: bool | None = None,
     distributed: bool = False,
@@ -72,12 +85,14 @@ def fit_table(
         test: A second table to test on, in place of holding rows out.
         task: "classification" or "regression". "auto" takes text and two-valued targets as classes.
         objective: A quantity's loss, in place of "squared": "absolute", "pinball:quantile=0.9", "poisson", "gamma" or
-            "tweedie:power=1.5". These need trees.
+            "tweedie:power=1.5".
         max_mean_increase: As in `RobustnessSearchCV`.
         refit: After measuring the chosen model, train it again on all rows, and return that one.
+        time_limit: Seconds, after which the search and the fits stop with the best model so far. Reading the table and
+            measuring the model always finish.
         seed: Chooses the splits.
-        stream: Fit a linear model to a Parquet file without holding it in memory. None does so from 100 million
-            cells, unless ``model`` is "trees".
+        stream: Fit a linear model to a Parquet file, folder or glob without holding it in memory. None does so from
+            100 million cells, unless ``model`` is "trees".
         distributed: Stream, and divide the rows among the ranks of torch.distributed's default group. Every rank
             makes the same call and gets the model, and rank 0 writes.
         out: A folder to write model.seawall and report.html into.
@@ -108,29 +123,39 @@ def fit_table(
     ranks = spec.ranks or ALONE
     outputs = [] if out is None or ranks.rank else fit_outputs(Path(out))
     check_outputs(outputs, [table, test])
-    fitted = _fit(spec)
+    if time_limit is not None:
+        check_number("time_limit", time_limit, above=0, advice="It is in seconds: try 60.")
+        if distributed:
+            raise InputError("Ranks must stop at the same step, so they take no --time-limit. Leave it out.")
+    with limited_to(time_limit) as limit:
+        fitted = _fit(spec, limit.stops)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
         fitted._write(*outputs)
     return fitted
 
 
-def _fit(spec: FitSpec) -> FittedModel:
+def _fit(spec: FitSpec, stops: list[float]) -> FittedModel:
     if _is_same(spec.table, spec.test):
         spec.notes("Warning: --test is the training table itself, so the figures flatter the model. Leave --test out.")
     long = table_to_stream(spec)
     rows = nullcontext(in_memory_training(spec)) if long is None else streamed_training(long, spec)
     with rows as training, spec.notes.of_warnings():
         # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
-        choice = training.ranks.gather(choose(training, spec))[0]
-        ordinary, robust = fit_pair(training, choice, spec)
+        with time_share(_SEARCH_TIME / (1 + spec.refit)):
+            choice = training.ranks.gather(choose(training, spec))[0]
+        with time_share(_FIT_TIME / (1 + 2 * spec.refit)):
+            ordinary, robust = fit_pair(training, choice, spec)
+        if stops:
+            spec.notes("The time limit cut the work short. With more time, the model may be better.")
         held = training.held if spec.test is None else None
         stored = robust.stored if spec.refit else for_deployment(robust.stored, training, choice, held, spec.seed)
         report = compare(ordinary, robust, choice, training, spec)
         summary = summary_of(report, choice, training, spec)
         if spec.refit:
             with training.on_all_rows() as everything:
-                choice = training.ranks.gather(chosen_again(choice, everything, spec))[0]
+                with time_share(_SEARCH_TIME):
+                    choice = training.ranks.gather(chosen_again(choice, everything, spec))[0]
                 stored = for_deployment(
                     fit_pair(everything, choice, spec)[1].stored, everything, choice, None, spec.seed
                 )

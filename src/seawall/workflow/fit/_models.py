@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
+from seawall._core import time_is_up, time_share
 from seawall.storage import Frequencies, Predictor, StoredModel
 from seawall.tables import clipped
 from seawall.workflow.selection import Choice, FitSpec, Plan, Training, bounds_of, fitted
@@ -16,16 +17,17 @@ class Fitted(NamedTuple):
 
 def fit_pair(training: Training, choice: Choice, spec: FitSpec) -> tuple[Fitted, Fitted]:
     """The ordinary model and the chosen one, which keeps the ordinary one's predictors as well."""
-    ordinary = fit_plan(training, choice.ordinary, spec)
-    base = ordinary if choice.robust is choice.ordinary else fit_plan(training, choice.robust, spec)
+    with time_share(1.0 if choice.robust is choice.ordinary else 0.5):
+        ordinary = fit_plan(training, choice.ordinary, spec, "the ordinary model")
+    base = ordinary if choice.robust is choice.ordinary else fit_plan(training, choice.robust, spec, "the robust model")
     plain = [None] if base is ordinary else ordinary.stored.every(Predictor)
     return ordinary, base._replace(
         stored=base.stored.with_stages(*filter(None, [choice.layer]), *map(Frequencies, plain))
     )
 
 
-def fit_plan(training: Training, plan: Plan, spec: FitSpec) -> Fitted:
-    spec.progress(f"Fitting {plan.kind.name}, {plan.params['risk']!r}, on {training.rows:,} rows")
+def fit_plan(training: Training, plan: Plan, spec: FitSpec, purpose: str) -> Fitted:
+    spec.progress(f"Fitting {plan.kind.name} on {training.rows:,} rows, {purpose}")
     (source, roles, *_), rows = training.prepared, training.sample
     predictors, gap = _predictors(training, plan, 1 - plan.partner_share)
     if plan.partner is not None:
@@ -45,7 +47,10 @@ def _predictors(training: Training, plan: Plan, share: float) -> tuple[list[Pred
     else:
         first = training.fit(kind, plan.params)
     with warnings.catch_warnings(action="ignore"):  # the first has given any warning
-        groups = [[first], *([training.fit(kind, params)] for params in kind.variants(plan.params))]
+        groups = [[first]]
+        for params in kind.variants(plan.params):
+            variant = None if time_is_up() else training.fit(kind, params)
+            groups += [] if time_is_up() else [[variant]]  # one that was cut short would spoil the average
     groups += [list(plan.folds)] * bool(plan.folds)
     predictors = [
         Predictor.of(

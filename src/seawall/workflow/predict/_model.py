@@ -3,17 +3,20 @@
 import os
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+import polars as pl
 
 from seawall._core import InputError, errors_for_caller, write_atomically
 from seawall.storage import Coverage, StoredModel, from_file, to_bytes
 from seawall.tables import Reading
 from seawall.workflow.folder import REPORT_NAME, is_beside_another_report, stamp_of
 from seawall.workflow.notes import Log, Notes
-from seawall.workflow.predict._outputs import labels_of, predicted, prediction_column
+from seawall.workflow.predict._outputs import labels_of, predicted
+from seawall.workflow.predict._row import PlainRows
 
 
 class TableModel:
@@ -42,7 +45,8 @@ class TableModel:
         ``log`` is called with each note on the table, such as of numbers far outside their training range. ``reading``
         overrides the reader's guesses, as in `fit_table`.
         """
-        return prediction_column(self._stored, self._outputs(self._stored, table, reading, log)).to_numpy(writable=True)
+        outputs = self._outputs(self._stored, table, reading, log)
+        return outputs[:, 0] if self._stored.classes is None else np.asarray(self._labels[outputs.argmax(1)])
 
     @errors_for_caller()
     def predict_proba(
@@ -131,7 +135,19 @@ class TableModel:
         """Write the model file. A failure leaves an earlier file whole."""
         write_atomically({Path(path): to_bytes(self._stored)})
 
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return pl.Series(self.classes).to_numpy()
+
+    @cached_property
+    def _plain_rows(self) -> PlainRows:
+        return PlainRows(self._stored)
+
     def _outputs(self, stored: StoredModel, source: Any, reading: dict[str, Any], log: Log | None) -> np.ndarray:
+        is_one_row = isinstance(source, dict) and not reading and log is None
+        row = self._plain_rows.typed(source) if is_one_row else None
+        if row is not None and np.isfinite(outputs := stored.outputs(row)).all():
+            return outputs
         return np.concatenate([each for *_, each in predicted(stored, source, (), reading, Notes(log))])
 
     def _covered(self, source: Any, level: float, risk: Any, reading: dict[str, Any], log: Log | None) -> np.ndarray:

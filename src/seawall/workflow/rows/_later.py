@@ -10,7 +10,7 @@ from seawall._core import InputError, quoted
 from seawall.evaluation import Estimate
 from seawall.models.deployed import Errors
 from seawall.storage import StoredModel
-from seawall.tables import Category, Reading, Table, match_labels, read_beside, type_name
+from seawall.tables import Category, Draw, Reading, Table, match_labels, read_beside, type_name
 from seawall.workflow.notes import Log
 from seawall.workflow.rows._rows import Rows
 
@@ -18,7 +18,9 @@ _CHANCE_REPEATS = 0.2  # a table with more repeats than this has few distinct ro
 _FLATTERING = 0.7
 
 
-def read_for_model(model: StoredModel, source: Any, reading: Reading, target: str | None) -> tuple[Table, pl.DataFrame]:
+def read_for_model(
+    model: StoredModel, source: Any, reading: Reading, target: str | None, draw: Draw | None = None
+) -> tuple[Table, pl.DataFrame]:
     """The features and any target, under the model's name for it; and all the cells. A ``target`` must be there."""
     name = model.target if target is None else target
     if name in model.encoder.features:
@@ -27,7 +29,9 @@ def read_for_model(model: StoredModel, source: Any, reading: Reading, target: st
         )
     kind = "number" if model.classes is None or not isinstance(model.classes[0], str) else "text"
     types, optional = model.encoder.types | {name: kind}, [name] * (target is None)
-    table, cells = read_beside(source, reading, types=types, defaults=model.defaults, optional=optional, target=name)
+    table, cells = read_beside(
+        source, reading, types=types, defaults=model.defaults, optional=optional, target=name, draw=draw
+    )
     if not table.frame.height:
         raise InputError(f"{table.name} has no rows. Give a table with some.")
     frame = table.frame.rename({name: model.target}, strict=False)

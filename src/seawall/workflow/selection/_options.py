@@ -60,7 +60,7 @@ class Option(NamedTuple):
 def trial_option(kind: ModelKind, trial: Trial, rows: Rows, train: Rows) -> Option:
     """``rows`` are those of the trial's scores."""
     risk, scores = trial.params["risk"], trial.scores.astype(np.float64)
-    label = "balanced subgroups" if is_balancing(trial) else repr(risk)
+    label = "balanced subgroups" if is_balancing(risk, trial.protected_loss) else repr(risk)
     # The folds of a sample, of the past alone or without some class would weaken the average.
     is_whole = len(rows) == len(train) and train.times is None
     plan = Plan(kind, trial.refit, trial.models if kind.is_averaged and is_whole else ())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seawall._core import time_is_up, time_share
 from seawall.evaluation import Sample, constant_losses, paired_gain, skill
 from seawall.models.kinds import KINDS, ModelKind
 from seawall.models.layers import Layer
@@ -24,6 +25,7 @@ from seawall.workflow.selection._training import Training
 DEFAULT_PROTECT = 0.1
 _STEADYING_ROWS = 30  # added to each subgroup, so that a few unlucky rows do not decide between candidates
 _HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
+_FIRST_KINDS_TIME = 0.75  # of the search's
 _NEGLIGIBLE = 1e-4  # of a constant's loss
 
 
@@ -68,6 +70,8 @@ def choose(training: Training, spec: FitSpec) -> Choice:
     if risk is None and rows.subgroups is not None:
         layers = Layers(ordinary, rows, training)
         for method in ["thresholds"] * by_errors + ["layer"]:
+            if method == "layer" and by_errors and time_is_up():
+                break
             spec.progress(f"Trying the {method} on the ordinary model")
             options += filter(None, [layers.option(method, spec.seed)])
     if risk is None and not by_errors:
@@ -100,13 +104,14 @@ def _searched(
     train, results = training.sample, dict[ModelKind, SearchResult]()
     for kind in reversed(kinds):  # the more flexible first
         hopeless = _HOPELESS * min((each.ordinary.mean_loss for each in results.values()), default=math.inf)
-        results[kind] = search_kind(train, lambda: training.encoder, kind, spec, every=every, hopeless=hopeless)
+        with time_share(1.0 if kind is kinds[0] else _FIRST_KINDS_TIME):
+            results[kind] = search_kind(train, lambda: training.encoder, kind, spec, every=every, hopeless=hopeless)
     rows = train.take(results[kinds[0]].rows)  # every kind has the same folds
     options = {kind: [trial_option(kind, trial, rows, train) for trial in results[kind].trials] for kind in kinds}
     best = {kind.name: options[kind][results[kind].ordinary_index] for kind in kinds}
     blend = (
         blended_option(best["trees"], best["linear"], rows, training.encoder, spec.seed)
-        if best.keys() >= {"trees", "linear"}
+        if best.keys() >= {"trees", "linear"} and not time_is_up()
         else None
     )
     ordinary = blend or min(best.values(), key=lambda option: option.mean_loss)

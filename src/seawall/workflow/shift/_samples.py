@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,17 @@ import polars as pl
 
 from seawall._core import InputError, counted, listed
 from seawall.storage import StoredModel
-from seawall.tables import Reading, Table, cells_as_written, read_beside, read_table, respelled, screen_columns
+from seawall.tables import (
+    Draw,
+    Reading,
+    Table,
+    cells_as_written,
+    match_names,
+    read_beside,
+    read_table,
+    respelled,
+    screen_columns,
+)
 from seawall.workflow.notes import Notes
 from seawall.workflow.rows import find_listed, read_for_model, row_keys, without_repeats
 
@@ -38,13 +49,14 @@ def read_samples(
     rng: Any,
     notes: Notes,
 ) -> Samples:
-    """One table at a time, so that only one is ever held whole."""
+    """One table at a time, and of a long file only a sample."""
+    earlier, later = Draw(rng), Draw(rng, partial(_by_label, target or (model.target if model else None)), by_gaps=True)
     first = (
-        read_table(reference, reading, drop=drop)
+        read_table(reference, reading, drop=drop, draw=earlier)
         if model is None
-        else read_for_model(model, reference, reading, None)[0]
+        else read_for_model(model, reference, reading, None, earlier)[0]
     )
-    old, count, keys = _drawn(first, first.frame, rng), first.frame.height, None
+    old, count, keys = _drawn(first, first.frame, rng), earlier.height, None
     if model is None:
         target = None if target is None else first.find(target, "--target")
         unused = {target, *first.bookkeeping, *find_listed(first, drop, "--drop")}
@@ -62,27 +74,33 @@ def read_samples(
         notes(f"{first.name}: {line}")
     if model is None:
         second, cells = read_beside(
-            new, reading, types=first.types, defaults=first.defaults, optional=old.columns, target=target
+            new, reading, types=first.types, defaults=first.defaults, optional=old.columns, target=target, draw=later
         )
         if absent := [name for name in old.columns if name not in second.frame.columns and name != target]:
             notes(f"Warning: The new table lacks {listed(absent)}.")
         second = respelled(second, first)
     else:
-        (second, cells), target = read_for_model(model, new, reading, target), model.target
+        (second, cells), target = read_for_model(model, new, reading, target, later), model.target
     for line in second.notes:
         notes(f"{second.name}: {line}")
     drawn, frame = None, second.frame
     if sample is not None:
-        drawn = cells_as_written(cells[np.sort(rng.permutation(len(cells))[:sample])])
+        drawn = cells_as_written(cells[np.sort(rng.permutation(np.flatnonzero(later.is_even))[:sample])])
         if target is not None and target not in frame.columns:
             drawn = drawn.with_columns(pl.lit(None, pl.String).alias(target))
-    fresh, labelled = _drawn(second, frame, rng), None
+    fresh, labelled = _drawn(second, frame if later.weights is None else frame.filter(later.is_even), rng), None
     if target is not None and target in frame.columns and frame[target].count():
         own = without_repeats(
             frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame, keys, notes
         )
         labelled = fresh if len(own) == len(frame) else _shuffled(own, rng) if len(own) else None
-    return Samples(old, fresh, labelled, target, (count, len(frame)), drawn)
+    return Samples(old, fresh, labelled, target, (count, later.height), drawn)
+
+
+def _by_label(target: str | None, header: Table) -> list[list[str]]:
+    """A long table's few labelled rows are all kept."""
+    names = match_names([target] if target else [], header.frame.columns).values()
+    return [[name] for name in names]
 
 
 def _drawn(table: Table, frame: pl.DataFrame, rng: Any) -> pl.DataFrame:

@@ -55,8 +55,9 @@ def table_to_stream(spec: FitSpec) -> LongTable | None:
     long = LongTable.open(spec.table, spec.reading, drop=spec.roles.drop)
     if long is None:
         raise InputError(
-            f"{asked} the path of one Parquet file, and {source_name(spec.table)} is not that. Check the path, convert "
-            f'the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, or {way_out}.'
+            f"{asked} the path of a Parquet file, folder or glob, and {source_name(spec.table)} is not that. "
+            'Check the path, convert the table, as polars.scan_csv("data.csv").sink_parquet("data.parquet") does, '
+            f"or {way_out}."
         )
     return long
 

@@ -19,6 +19,7 @@ _NEW_SHARE = 0.05
 _SCHEDULE_WINDOW = 10  # steps
 _WILD, _PEAK_DECAY = 10, 0.99
 _GROWTH = 1.1
+_CLEAR = 1.25  # a step that changes the slope by fewer spreads than this is shortened in proportion
 AVERAGED_SHARE = 0.5  # of the run length, where averaged weights take the place of a schedule
 
 
@@ -27,9 +28,10 @@ class Pace(NamedTuple):
     head_start: int  # steps; T is unknown, so it is taken as the steps so far plus these
     early_growth: float  # how much faster the length may grow at first
     early_steps: float
+    spread: float = 0.0  # of one batch's slope, where it is known
 
 
-PROBED, REPEATED = Pace(8.5, 400, 0.0, 1), Pace(6.0, 400, 1.0, 5)
+PROBED, REPEATED = Pace(8.5, 400, 0.0, 1), Pace(9.0, 400, 1.0, 5)
 
 
 def first_length_memory() -> Memory:
@@ -99,4 +101,5 @@ def _inverse_run_length(memory: Memory, pace: Pace) -> float:
     curvature = max(memory["recent_curvature"], memory["lasting_curvature"])
     # sqrt(K drop), where the drop is at least S^2 / (2 K): what one greedy step would gain.
     slope = max(math.sqrt(curvature) * math.sqrt(memory["drop"]), memory["mean_norm"] / math.sqrt(2))
-    return curvature * math.sqrt(memory["step"] + 1 + pace.head_start) / (pace.factor * slope) if slope else 0.0
+    inverse = curvature * math.sqrt(memory["step"] + 1 + pace.head_start) / (pace.factor * slope) if slope else 0.0
+    return inverse * max(1.0, _CLEAR * pace.spread * inverse / curvature) if inverse else 0.0

@@ -8,10 +8,11 @@ readings by least squares, once over the whole run and once over the latest.
 import math
 from typing import Any, NamedTuple
 
-_PERIOD, _EARLY_PERIOD, _EARLY_STEPS = 8, 2, 40
+_PERIOD, _EARLY_PERIOD, _EARLY_STEPS = 16, 2, 40
 _RECENT_SHARE = 0.15
 _FORGETTING = 1.0  # step t counts as t to this power
 _CAUTION = 0.5  # standard errors
+_NOISE_READINGS = 20
 
 
 class Fit(NamedTuple):
@@ -34,12 +35,13 @@ class Fit(NamedTuple):
 class Repeats(NamedTuple):
     """It is stored under "probes", since a distributed checkpoint loads only the keys that it was saved with."""
 
-    count: float = 0.0  # of the readings or probes
+    readings: float = 0.0  # or probes
     travelled: float = 0.0  # by the last step
     slope: float | None = None  # before the last step, if that was a repeat
     norm: float = 0.0  # S, as last seen
     lasting: tuple[float, ...] = ()
     recent: tuple[float, ...] = ()
+    spread: float = 0.0  # of one batch's slope, as the root mean square of the readings shows it
 
     @staticmethod
     def of(memory: dict[str, Any]) -> "Repeats":
@@ -54,10 +56,15 @@ class Repeats(NamedTuple):
         lasting = Fit(*self.lasting).after(self.travelled, change, (memory["probed_steps"] / steps) ** _FORGETTING)
         recent = Fit(*self.recent).after(self.travelled, change, 1 - _RECENT_SHARE)
         memory.update(lasting_curvature=lasting.curvature, recent_curvature=recent.curvature, probed_steps=steps)
-        return self._replace(count=self.count + 1, lasting=tuple(lasting), recent=tuple(recent))
+        share = 1 / min(self.readings + 1, _NOISE_READINGS)
+        spread = math.hypot(math.sqrt(1 - share) * self.spread, math.sqrt(share / 2) * change)
+        return self._replace(readings=self.readings + 1, lasting=tuple(lasting), recent=tuple(recent), spread=spread)
+
+    def settled_spread(self, step: int) -> float:
+        return self.spread if step > _EARLY_STEPS else 0.0
 
     def is_due(self, step: int) -> bool:
-        period = _EARLY_PERIOD if step < _EARLY_STEPS or not self.count else _PERIOD
+        period = _EARLY_PERIOD if step < _EARLY_STEPS or not self.readings else _PERIOD
         return self.travelled > 0 and self.slope is None and step % period == period - 1
 
     def after(self, travelled: float, fall: float, *, repeated: bool) -> tuple[Any, ...]:

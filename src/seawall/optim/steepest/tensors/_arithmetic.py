@@ -103,4 +103,5 @@ def runs_of(tensors: Sequence[Tensor], most: int) -> list[slice]:
 
 def joined(tensors: Sequence[Tensor]) -> Tensor:
     """As one vector, on which each operation is dispatched once."""
-    return tensors[0].reshape(-1) if len(tensors) == 1 else torch.cat([each.reshape(-1) for each in tensors])
+    flat: Tensor = torch._utils._flatten_dense_tensors(tensors)
+    return flat

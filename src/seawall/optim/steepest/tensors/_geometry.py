@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -21,7 +22,7 @@ _CPU_STACK, _DEVICE_STACK = 2**18, 2**26
 
 def as_matrix(tensor: Tensor) -> Tensor:
     """A weight as (outputs, everything else). A bias, a gain or a scalar is one row."""
-    return tensor.flatten(1) if tensor.ndim > 1 else tensor.reshape(1, -1)
+    return tensor if tensor.ndim == 2 else tensor.flatten(1) if tensor.ndim > 2 else tensor.reshape(1, -1)
 
 
 def dual_norm(step: Tensor, norm: str) -> Tensor:
@@ -69,11 +70,11 @@ class Geometry:
         factors, alike = {}, defaultdict(list)
         kinds = {(each.dtype, each.device) for each in gradients.values()}
         if self.is_rough and self.polar == "auto" and len(kinds) == 1 and min(kinds)[0] == torch.float32:
-            with torch.autocast(min(kinds)[1].type, enabled=False):
+            kind = min(kinds)[1].type
+            with torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext():
                 found = rough_factors([as_matrix(each) for each in gradients.values()])
-            return {
-                index: each.reshape(like.shape) for (index, like), each in zip(gradients.items(), found, strict=True)
-            }
+            pairs = zip(gradients.items(), found, strict=True)
+            return {index: each if like.ndim == 2 else each.reshape(like.shape) for (index, like), each in pairs}
         for index, gradient in gradients.items():
             alike[as_matrix(gradient).shape, gradient.device, self.sources[index]].append(index)
         for (shape, device, source), indices in alike.items():

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from seawall.optim.steepest.tensors._arithmetic import unit_peak
 from seawall.optim.steepest.tensors._minimax import quintic_schedule
 from seawall.optim.steepest.tensors._polar import polar_of_batch
 
 _FLOOR, _STEPS = 0.02, 4
 _SMALL = 96  # rows; above this a CPU is quicker in bfloat16 if it has that, and otherwise with Cholesky factors
 # What one more batch costs, in the units of `_work`, and the most entries of one.
-_CPU_LAUNCH, _DEVICE_LAUNCH = 300_000, 10**9
+_CPU_LAUNCH, _DEVICE_LAUNCH = 10**6, 10**9
 _CPU_BATCH, _DEVICE_BATCH = 2**18, 2**26
+_TINY = torch.finfo(torch.float32).tiny
 
 Shape = tuple[int, int]
 
@@ -28,11 +28,12 @@ def rough_factors(matrices: Sequence[Tensor]) -> list[Tensor]:
             factors[members[0]] = _rough_polar(wide[members[0]][None])[0]
             continue
         batch = wide[0].new_zeros(len(members), *shape)
-        corners = [(place, slice(len(wide[index])), slice(wide[index].shape[1])) for place, index in enumerate(members)]
-        torch._foreach_copy_([batch[corner] for corner in corners], [wide[index] for index in members])
-        batch = _rough_polar(batch)
+        size = shape[0] * shape[1]
+        corners = [batch.as_strided(wide[index].shape, (shape[1], 1), at * size) for at, index in enumerate(members)]
+        torch._foreach_copy_(corners, [wide[index] for index in members])
+        batch.copy_(_rough_polar(batch))
         for index, corner in zip(members, corners, strict=True):
-            factors[index] = batch[corner]
+            factors[index] = corner
     return [each if each.shape == given.shape else each.T for each, given in zip(factors, matrices, strict=True)]
 
 
@@ -69,10 +70,12 @@ def _rough_polar(batch: Tensor) -> Tensor:
     dtype = _quick_dtype(batch.device, rows <= _SMALL)
     if rows > _SMALL and dtype == torch.float32:
         return polar_of_batch(batch, "cholesky", dtype)
-    batch = unit_peak(batch, (1, 2))
+    factor = batch / batch.abs().amax((1, 2), keepdim=True).clamp_min_(_TINY)  # so that squares stay within range
+    if rows == 1 or dtype == torch.float16:
+        factor.div_(torch.linalg.vector_norm(factor, dim=(1, 2), keepdim=True).clamp_min_(1.0))
     if rows == 1:
-        return batch.div_(torch.linalg.vector_norm(batch, dim=2, keepdim=True).clamp_min_(1.0))
-    factor = batch.div_(torch.linalg.vector_norm(batch, dim=(1, 2), keepdim=True).clamp_min_(1.0)).to(dtype)
+        return factor
+    factor = factor if dtype == factor.dtype else factor.to(dtype)
     gram = torch.bmm(factor, factor.mT)
     scale = torch.linalg.vector_norm(gram, dim=(1, 2), keepdim=True).clamp_min_(1e-4)  # the Schatten-4 norm, squared
     factor, gram = factor.mul_(scale.rsqrt()), gram.div_(scale)

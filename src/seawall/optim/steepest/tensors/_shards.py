@@ -97,6 +97,13 @@ def _shards(shape: torch.Size, splits: tuple[int | None, ...], mesh: tuple[int, 
 
 def gradient_of(parameter: Tensor) -> Tensor:
     """The parameter's gradient, dense and in the working dtype. No gradient is a zero one."""
+    gradient = parameter.grad
+    if (
+        type(gradient) is Tensor
+        and gradient.dtype == torch.float32
+        and not (gradient.layout != torch.strided or gradient.requires_grad)
+    ):
+        return gradient  # the usual case, in which four calls would do nothing
     dtype = working_dtype(parameter.dtype)
     if parameter.grad is None:
         return torch.zeros_like(local(parameter), dtype=dtype)

@@ -1,0 +1,59 @@
+"""What a prediction costs: python -m benchmarks.serving"""
+
+import subprocess
+import sys
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import seawall as sw
+from benchmarks._markdown import print_table
+from benchmarks._timing import median_seconds
+from seawall.storage import Predictor
+from seawall.workflow.fit import SUBGROUPS, TARGET, write_demo_table
+
+LIBRARIES = "numpy, polars, safetensors.numpy, scipy.sparse, scipy.special"
+
+
+def python(*arguments):
+    return partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+
+
+def milliseconds(job):
+    return 1e3 * np.median(timeit.repeat(job, number=1, repeat=300))
+
+
+def measure(kind, folder):
+    table = pl.read_csv(write_demo_table(folder))
+    path, rows = folder / "model.seawall", folder / "rows.csv"
+    sw.fit_table(table, target=TARGET, subgroups=SUBGROUPS, model=kind).save(path)
+    table.head(5).write_csv(rows)
+    libraries = f"import {LIBRARIES}" + ", lightgbm" * (kind == "trees")
+    jobs = {
+        "libraries": python("-c", libraries),
+        "python": python("-c", f"import seawall as sw; sw.load({str(path)!r}).predict({str(rows)!r})"),
+        "command": python("-m", "seawall", "predict", path, rows),
+    }
+    seconds, model, row = median_seconds(jobs, 7), sw.load(path), table.row(0, named=True)
+    features = model._stored.encoder.for_trees(row)
+    boosters = [each.scorer.booster for each in model._stored.every(Predictor) if kind == "trees"]
+    own = milliseconds(lambda: [each.predict(features, raw_score=True) for each in boosters])
+    ratios = (f"{seconds[name] / seconds['libraries']:.2f}" for name in ("python", "command"))
+    return [
+        kind,
+        f"{seconds['libraries']:.2f}",
+        *ratios,
+        f"{milliseconds(partial(model.predict, row)):.2f}",
+        f"{own:.2f}",
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        lines = [measure(kind, Path(name)) for kind in ("linear", "trees")]
+    header = ["importing its libraries, s", "`sw.load(...).predict` / that", "`seawall predict` / that"]
+    print_table(["model", *header, "a dict, ms", "of which in its boosters"], lines)

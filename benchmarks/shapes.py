@@ -1,0 +1,80 @@
+"""Certified fits of every shape, beside the faster of scikit-learn's two solvers: python -m benchmarks.shapes
+
+Both sides reach a relative gap of 1e-6. scikit-learn is given the loosest of its tolerances that does, which it could
+not know by itself.
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import numpy as np
+import scipy.sparse
+from sklearn.linear_model import LogisticRegression
+
+import seawall as sw
+from benchmarks._markdown import print_table
+from benchmarks._timing import median_seconds
+from benchmarks.linear_fit import L2, labels_for, make_data
+
+TOL, MOST_NEWTON_PARAMETERS = 1e-6, 1000
+RISKS = [sw.Mean(), sw.Chi2(penalty=1), sw.KL(radius=0.1), sw.CVaR(tail=0.5), sw.WorstSubgroup()]
+
+
+def correlated(rows, features):
+    """Features that share twenty factors, and are not centred."""
+    X, y, subgroups = make_data(rows, features)
+    return X + X[:, :20] @ np.random.default_rng(0).normal(size=(20, features)) / 3 + 1, y, subgroups
+
+
+def classes(rows, features, count):
+    (X, _, subgroups), rng = make_data(rows, features), np.random.default_rng(0)
+    logits = X @ rng.normal(size=(features, count)) * 4 / np.sqrt(features)
+    return X, (logits + rng.gumbel(size=logits.shape)).argmax(1), subgroups
+
+
+def words(rows, features, length=40):
+    """Counts of words with Zipf's frequencies."""
+    rng, shares = np.random.default_rng(0), 1 / np.arange(10, features + 10)
+    places = np.arange(rows).repeat(length), rng.choice(features, rows * length, p=shares / shares.sum())
+    X = scipy.sparse.csr_array((np.ones(rows * length), tuple(np.int32(each) for each in places)), (rows, features))
+    return X, X @ rng.normal(size=features) / 2 + rng.logistic(size=rows) > 0, make_data(rows, 1)[2]
+
+
+SHAPES = {
+    "tall, 200,000 x 50": partial(make_data, 200_000, 50),
+    "wide, 8,000 x 900": partial(make_data, 8000, 900),
+    "wide and correlated": partial(correlated, 8000, 900),
+    "2,000 x 2,400": partial(make_data, 2000, 2400),
+    "sparse, 50,000 x 20,000": partial(words, 50_000, 20_000),
+    "100 classes, 10,000 x 50": partial(classes, 10_000, 50, 100),
+}
+
+
+def peers_of(X, y):
+    ordinary = sw.DROLinearClassifier(sw.Mean(), l2=L2).fit(X, y)
+    for solver in ["lbfgs", "newton-cholesky"][: 1 + (ordinary.coef_.size <= MOST_NEWTON_PARAMETERS)]:
+        for tol in 10 ** -np.arange(3, 10, 0.5):
+            peer = LogisticRegression(solver=solver, C=1 / (L2 * len(y)), tol=tol, max_iter=5000).fit(X, y)
+            loss = -peer.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(peer.classes_, y)].mean()
+            if loss + L2 / 2 * np.square(peer.coef_).sum() <= (1 + TOL) * ordinary.objective_:
+                yield solver, partial(peer.fit, X, y)
+                break
+
+
+def compare(X, y, subgroups, repeats):
+    peers, models = dict(peers_of(X, y)), {risk: sw.DROLinearClassifier(risk, l2=L2, tol=TOL) for risk in RISKS}
+    ours = {risk: partial(model.fit, X, y, subgroups=labels_for(risk, subgroups)) for risk, model in models.items()}
+    seconds = median_seconds(peers | ours, repeats, pause=0.1)
+    best = min(peers, key=seconds.get)
+    ratios = [f"{seconds[risk] / seconds[best]:.1f}" + " (unproved)" * (not models[risk].converged_) for risk in RISKS]
+    return [f"{best}, {seconds[best]:.2f} s", *ratios]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    repeats = parser.parse_args().repeats
+    warnings.simplefilter("ignore", sw.CollapseWarning)
+    lines = [[name, *compare(*make(), repeats)] for name, make in SHAPES.items()]
+    print_table(["shape", "scikit-learn", *(f"`{risk}`" for risk in RISKS)], lines)

@@ -1,0 +1,104 @@
+"""A random sample of a file that is too long to hold, read a part at a time."""
+
+import copy
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seawall.tables._table import Table
+from seawall.tables.formats import ParquetFile, cells_in_parts, parquet_source, read_cells
+from seawall.tables.reading import Job, Parts
+
+LONG_BYTES, LONG_CELLS, LONG_ROWS = 150_000_000, 25_000_000, 2_000_000
+_SAMPLE_CELLS, _SAMPLE_ROWS = 8_000_000, 500_000
+_MOST_STRATA, _FEWEST_STRATA = 5000, 25
+_COUNT = "\0count"
+
+# From the table's header: families of columns, whose crossed values are strata.
+Strata = Callable[[Table], Sequence[Sequence[str]]]
+
+
+class Draw:
+    """Rare strata are drawn more often. A table that is short, or in a format that has no parts, is read whole.
+
+    Attributes:
+        height: The rows of the whole table.
+        weights: How many of those each drawn row stands for; None if all were read.
+        is_even: Which drawn rows would have been drawn without strata.
+    """
+
+    def __init__(self, rng: np.random.Generator, strata: Strata = lambda _: (), *, by_gaps: bool = False) -> None:
+        """With ``by_gaps``, all that tells strata apart is which cells are empty."""
+        # A stream of its own, since the table may have been simulated from the same seed.
+        self._rng, self._strata, self._by_gaps = rng.spawn(1)[0], strata, by_gaps
+        self._positions: np.ndarray | None = None
+        self.height, self.is_even = 0, np.empty(0, bool)
+        self.weights: np.ndarray | None = None
+
+    def cells(self, source: Any, job: Job) -> pl.DataFrame:
+        if not _may_be_long(source, job):
+            return self._whole(read_cells(source, job))
+        parts = cells_in_parts(source, job)
+        if not isinstance(parts, Parts):
+            return self._whole(parts)
+        names = parts.schema.names()
+        families = self._strata(Table(pl.DataFrame(schema=parts.schema), job.name))
+        counts = self._count(parts, families)
+        most = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names))
+        even, frames, facts, first = most / max(self.height, 1), [], [], 0
+        for part in parts.read(names):
+            rates, draws = np.full(len(part), even), self._rng.random(len(part))
+            for at, sizes in counts.items():
+                size = self._labels(part, families[at]).replace_strict(sizes, return_dtype=pl.Float64).to_numpy()
+                rates = np.maximum(rates, most / len(counts) / max(len(sizes), _FEWEST_STRATA) / size)
+            kept = np.flatnonzero(draws < rates)
+            frames.append(_unshared(part[kept]))
+            facts.append((first + kept, 1 / np.minimum(rates[kept], 1.0), draws[kept] < even))
+            first += len(part)
+        job.positions, self.weights, self.is_even = map(np.concatenate, zip(*facts, strict=True))
+        self._positions = job.positions
+        return pl.concat(frames, how="vertical_relaxed")
+
+    def position(self, row: int) -> int:
+        """In the whole table."""
+        return row if self._positions is None else int(self._positions[row])
+
+    def _whole(self, cells: pl.DataFrame) -> pl.DataFrame:
+        self.height, self.is_even = len(cells), np.ones(len(cells), bool)
+        return cells
+
+    def _count(self, parts: Parts, families: Sequence[Sequence[str]]) -> dict[int, dict[str, int]]:
+        """The rows of each stratum, for the families that have few."""
+        used = [name for family in families for name in family]
+        counts: dict[int, dict[str, int]] = {at: {} for at in range(len(families))}
+        for part in parts.read(list(dict.fromkeys(used or parts.schema.names()[:1]))):
+            self.height += len(part)
+            for at, sizes in list(counts.items()):
+                for label, count in (
+                    self._labels(part, families[at]).value_counts(name=_COUNT).head(_MOST_STRATA + 1).rows()
+                ):
+                    sizes[label] = sizes.get(label, 0) + count
+                if len(sizes) > _MOST_STRATA:
+                    del counts[at]
+        return counts
+
+    def _labels(self, part: pl.DataFrame, family: Sequence[str]) -> pl.Series:
+        texts = (part[name].cast(pl.String).fill_null("") for name in family)
+        labels = (pl.lit(each == "" if self._by_gaps else each) for each in texts)
+        return pl.select(pl.concat_str(labels, separator="\1")).to_series()
+
+
+def _unshared(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text that was gathered still holds its whole part in memory."""
+    return pl.DataFrame([each + "" if each.dtype == pl.String else each for each in frame])
+
+
+def _may_be_long(source: Any, job: Job) -> bool:
+    if (parquet := parquet_source(source)) is not None:
+        file = ParquetFile(parquet, copy.deepcopy(job))
+        return file.height > LONG_ROWS or file.height * file.header.width > LONG_CELLS
+    path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""
+    return os.path.isfile(path) and os.path.getsize(path) > LONG_BYTES
