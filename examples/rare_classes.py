@@ -40,14 +40,13 @@ def train(risk: sw.Risk, images: Tensor, labels: Tensor, *, steps: int, seed: in
     model = make_model()
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-3)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=steps)
-    by_class = isinstance(risk, sw.WorstSubgroup)
-    criterion = sw.OnlineRisk(risk, n_subgroups=len(CLASSES) if by_class else None)
+    criterion = sw.OnlineRisk(risk, n_subgroups=len(CLASSES))
 
     batches = torch.randint(len(labels), (steps, BATCH))
     for rows in track(batches, description=f"{risk!r:28}", console=Console(stderr=True), disable=not progress):
         # All that differs from ordinary training: one loss for each sample, and the criterion in place of their mean.
         losses = nn.functional.cross_entropy(model(images[rows]), labels[rows], reduction="none")
-        loss = criterion(losses, subgroups=labels[rows] if by_class else None)
+        loss = criterion(losses, subgroups=labels[rows])
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
+from statistics import fmean
 
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainingArguments
 
@@ -51,7 +52,7 @@ def split(files: dict[str, Path], tokenizer, n_texts: int) -> tuple[list[dict], 
     return training, balanced, held_out
 
 
-def fine_tune(risk: sw.Risk, texts: list[dict], held_out: list[dict], options: argparse.Namespace) -> dict:
+def fine_tune(risk: sw.Risk, texts: list[dict], held_out: list[dict], options: argparse.Namespace, seed: int) -> dict:
     """The held-out metrics after training on `texts`."""
     model = AutoModelForCausalLM.from_pretrained(options.model)
     model.get_input_embeddings().requires_grad_(False)  # they are half of a small model, and a CPU is slow enough
@@ -61,7 +62,7 @@ def fine_tune(risk: sw.Risk, texts: list[dict], held_out: list[dict], options: a
             max_steps=options.steps,
             per_device_train_batch_size=BATCH,
             learning_rate=2e-4,
-            seed=options.seed,
+            seed=seed,
             save_strategy="no",
             dataloader_pin_memory=False,
         )
@@ -83,7 +84,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--model", default="distilbert/distilgpt2")
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args(argv)
     files = {path.stem: path for path in options.files} or {key: FORTUNES / name for key, name in DEBIAN_FILES.items()}
     if len(files) < max(len(options.files), 2):
@@ -91,14 +92,18 @@ def main(argv: list[str] | None = None) -> None:
     training, balanced, held_out = split(files, AutoTokenizer.from_pretrained(options.model), options.steps * BATCH)
 
     keys = {name: f"eval_{name}_loss" for name in files} | {"worst": "eval_worst_subgroup_loss"}
-    rows = [f"{'Held-out loss':22}" + "".join(f"{name:>10}" for name in keys)]
+    rows = [f"{'Held-out loss':22}" + "".join(f"{name:>16}" for name in keys)]
     for label, risk, texts in (
         ("Mean()", sw.Mean(), training),  # ordinary training
         ("WorstSubgroup()", sw.WorstSubgroup(), training),
         ("Mean(), drawn evenly", sw.Mean(), balanced),  # the usual remedy
     ):
-        metrics = fine_tune(risk, texts, held_out, options)
-        rows.append(f"{label:22}" + "".join(f"{metrics[key]:10.3f}" for key in keys.values()))
+        runs = [fine_tune(risk, texts, held_out, options, seed) for seed in range(options.seeds)]
+        columns = ([run[key] for run in runs] for key in keys.values())
+        rows.append(
+            f"{label:22}" + "".join(f"{fmean(each):8.3f} ± {(max(each) - min(each)) / 2:.3f}" for each in columns)
+        )
+    rows.append(f"Means over {options.seeds} seeds, with half their range.")
     print(*rows, sep="\n")
 
 

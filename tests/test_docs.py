@@ -5,10 +5,15 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+
+from tests.test_public_interface import MODULES
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PUBLIC = {name: getattr(each, name) for each in map(import_module, MODULES) for name in each.__all__ if name != "optim"}
 
 
 def python_of(page):
@@ -21,6 +26,8 @@ def test_the_python_of_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatc
     namespace = {"__name__": "page"}
     for block in python_of(page):
         exec(compile(block, str(page), "exec"), namespace)
+    for picture in re.findall(r"figures/(tutorial-.*?)\)", page.read_text()):
+        assert (tmp_path / picture).exists(), "the page shows a picture that its code does not draw"
 
 
 def test_links_lead_to_files_and_headings():
@@ -33,8 +40,12 @@ def test_links_lead_to_files_and_headings():
                 assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], page.name
 
 
-@pytest.mark.parametrize("module", ["_cvar", "_cressie_read", "_kl", "_worst_subgroup"])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(import_module(f"seawall.risks.{module}"))
-    assert attempted
-    assert not failed
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = PUBLIC | {"np": np, "torch": torch, "nn": torch.nn}
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, None)
+    result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.IGNORE_EXCEPTION_DETAIL).run(example)
+    assert result.attempted
+    assert not result.failed
+    assert f".{name}\n" in (ROOT / "docs/api.md").read_text()

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from seawall.training import sinkhorn_losses as sinkhorn_losses
     from seawall.training import wasserstein_losses as wasserstein_losses
     from seawall.workflow.audit import audit as audit
+    from seawall.workflow.fit import demo_table as demo_table
     from seawall.workflow.fit import fit_table as fit_table
     from seawall.workflow.predict import TableModel as TableModel
     from seawall.workflow.predict import load as load
@@ -75,7 +76,7 @@ _NAMES_BY_MODULE = {
     "training": ("SubgroupSampler", "refit_head", "sinkhorn_losses", "wasserstein_losses"),
     "subgroups": ("Subgroups",),
     "workflow.audit": ("audit",),
-    "workflow.fit": ("fit_table",),
+    "workflow.fit": ("demo_table", "fit_table"),
     "workflow.predict": ("TableModel", "load"),
     "workflow.shift": ("shift",),
 }

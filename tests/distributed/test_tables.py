@@ -42,6 +42,7 @@ CASES = [
     ("squared", sw.CVaR(tail=0.23), 1.0, "dense"),
     ("squared", sw.Chi2(radius=200), 0.0, "dense"),
     ("squared", sw.CressieRead(k=1.5, radius=0.2), 0.5, "matrix-free"),
+    ("multinomial", sw.CVaR(tail=0.5), 0.3, "quasi-newton"),
     ("huber", sw.CVaR(tail=0.3, penalty=0.5), 0.4, "dense"),
     ("huber", SmoothedCVaR(tail=0.3, penalty=0.5), 0.4, "dense"),
     ("huber", sw.KL(radius=0.3), 0.4, "no ridge"),

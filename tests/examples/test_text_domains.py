@@ -26,10 +26,10 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_worst_domain_gains_what_the_common_one_loses(folder, capsys):
-    text_domains.main(["--model", folder, "--steps", "40", "common.txt", "rare.txt"])
-    header, *lines = capsys.readouterr().out.splitlines()
+    text_domains.main(["--model", folder, "--steps", "40", "--seeds", "1", "common.txt", "rare.txt"])
+    header, *lines, _ = capsys.readouterr().out.splitlines()
     assert header.split()[-3:] == ["common", "rare", "worst"]
-    table = {line[:22].strip(): [float(cell) for cell in line[22:].split()] for line in lines}
+    table = {line[:22].strip(): [float(cell) for cell in line[22:].split()[::3]] for line in lines}
     assert all(worst == max(common, rare) for common, rare, worst in table.values())
     for robust in ("WorstSubgroup()", "Mean(), drawn evenly"):
         assert table[robust][2] < table["Mean()"][2] - 0.1

@@ -20,7 +20,16 @@ __all__ = ["SubgroupAccuracy", "double_step", "log_subgroups"]
 
 
 def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Sequence[Hashable] | None = None) -> None:
-    """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``. Names default to the numbers."""
+    """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``. Names default to the numbers.
+
+    Example:
+        >>> from unittest.mock import Mock
+        >>> criterion, module = OnlineRisk(Mean(), n_subgroups=2), Mock()  # in place of the LightningModule
+        >>> _ = criterion(torch.tensor([1.0, 3.0]), subgroups=[0, 1])
+        >>> log_subgroups(module, criterion, ["day", "night"])
+        >>> module.log_dict.call_args.args[0]["subgroup_loss/night"]
+        3.0
+    """
     count = len(criterion.subgroup_weights)
     if names is not None and len(names) != count:
         refuse("names", f"{count} names, one for each subgroup", names)
@@ -32,6 +41,15 @@ class SubgroupAccuracy:
 
     Args:
         names: One for each subgroup, in the order of their numbers.
+
+    Example:
+        >>> from unittest.mock import Mock
+        >>> accuracy = SubgroupAccuracy(["day", "night"])
+        >>> accuracy.update(torch.tensor([True, True, False]), torch.tensor([0, 1, 1]))
+        >>> module = Mock()  # in place of the LightningModule
+        >>> accuracy.log(module)
+        >>> module.log_dict.call_args.args[0]["val_worst_subgroup_accuracy"]
+        0.5
     """
 
     def __init__(self, names: Sequence[Hashable]) -> None:
@@ -68,6 +86,23 @@ def double_step(
 
     The arguments and the result are those of the optimizer's ``step``. Stepping it directly would leave
     ``global_step`` at 0, so that nothing is saved, and under DDP the gradients would not be averaged.
+
+    Example:
+        >>> import lightning
+        >>> class Centre(lightning.LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.x, self.automatic_optimization = nn.Parameter(torch.zeros(1)), False
+        ...
+        ...     def training_step(self, batch):
+        ...         double_step(self, lambda: (self.x - batch).square())
+        ...
+        ...     def configure_optimizers(self):
+        ...         return DoubleSGD(self.parameters(), CVaR(tail=0.5), lr=0.1)
+        >>> trainer = lightning.Trainer(max_epochs=1, accelerator="cpu", barebones=True)
+        >>> trainer.fit(Centre(), torch.utils.data.DataLoader(torch.rand(8), batch_size=4))
+        >>> trainer.global_step
+        2
     """
     if module.automatic_optimization:
         raise InputError("The optimizer calls backward itself. Set self.automatic_optimization = False in __init__.")

@@ -79,6 +79,10 @@ class CressieRead(_Power):
 
     Args:
         k: Above 1. Near 1 this is `KL`, at 2 it is `Chi2`, and a larger k puts less weight on the largest losses.
+
+    Example:
+        >>> round(CressieRead(k=3, radius=0.1)([1.0, 2.0, 3.0, 4.0]).item(), 2)
+        3.01
     """
 
     def __init__(self, *, k: float, radius: float | None = None, penalty: float | None = None) -> None:

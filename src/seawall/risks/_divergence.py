@@ -26,6 +26,16 @@ class Divergence(Risk):
     A subclass defines `generator` and `conjugate` with elementwise torch operations, and `max_ratio` if q / p is
     bounded. Autograd supplies the derivatives, unless `ratio` and `ratio_slope` are overridden for speed. Extra
     arguments of ``__init__`` are stored under their own names.
+
+    Example:
+        >>> class Quadratic(Divergence):
+        ...     def generator(self, ratio):
+        ...         return (ratio - 1) ** 2 / 2
+        ...
+        ...     def conjugate(self, score):
+        ...         return ((score + 1).relu() ** 2 - 1) / 2
+        >>> round(Quadratic(penalty=1)([0.0, 1.0]).item(), 3)
+        0.625
     """
 
     def __init__(self, *, radius: float | None = None, penalty: float | None = None) -> None:

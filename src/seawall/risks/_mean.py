@@ -5,7 +5,12 @@ from seawall.risks.sets import MEAN_SET, AmbiguitySet
 
 
 class Mean(Risk):
-    """The weighted mean loss: ordinary training."""
+    """The weighted mean loss: ordinary training.
+
+    Example:
+        >>> Mean()([1.0, 3.0], sample_weight=[3, 1]).item()
+        1.5
+    """
 
     def _ambiguity(self) -> AmbiguitySet:
         return MEAN_SET

@@ -27,6 +27,10 @@ class WorstCase:
         value: The risk, a scalar tensor. Its gradient in the losses is ``probabilities``.
         probabilities: Shaped like the losses, and summing to 1.
         threshold: Where ``risk.dual`` is least, or None for a risk that has no dual.
+
+    Example:
+        >>> CVaR(tail=0.5).worst_case([1.0, 2.0, 3.0, 4.0]).probabilities.tolist()
+        [0.0, 0.0, 0.5, 0.5]
     """
 
     value: Tensor
@@ -39,6 +43,11 @@ class Risk(Value):
 
     Subclass `Divergence` or `Spectral` for a new risk that works everywhere. A direct subclass overrides `worst_case`,
     and then serves as a batch risk and in scorers.
+
+    Example:
+        >>> risk = CVaR(tail=0.5)
+        >>> risk.replace(tail=0.25)([1.0, 2.0, 3.0, 4.0]).item()
+        4.0
     """
 
     _needs_features = False

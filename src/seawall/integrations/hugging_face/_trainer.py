@@ -62,6 +62,15 @@ class RiskTrainer(Trainer):
         window: That of `OnlineRisk`, as are ``step_size`` and ``subgroup_sizes``.
         loss_fn: ``loss_fn(outputs, targets)`` returns losses shaped like ``targets``, which are the labels, shifted
             if the model's own loss shifts them. By default they are the cross-entropies.
+
+    Example:
+        >>> from transformers import GPT2Config, GPT2LMHeadModel, TrainingArguments
+        >>> model = GPT2LMHeadModel(GPT2Config(n_embd=4, n_layer=1, n_head=1))
+        >>> texts = [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}]
+        >>> arguments = TrainingArguments("run", use_cpu=True, disable_tqdm=True)
+        >>> RiskTrainer(model, arguments, train_dataset=texts, risk=CVaR(), per_row=True).train().global_step
+        {...}
+        3
     """
 
     loss_is_scaled_for_ga = True

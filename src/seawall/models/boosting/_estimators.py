@@ -32,6 +32,11 @@ class DROBoostingClassifier(Classifier, BoostingEstimator):
         n_iter_: The rounds that were kept.
         validation_risks_: The held-out risk before the first round and after each.
         risk_: The risk that was fitted.
+
+    Example:
+        >>> X = np.linspace(-1, 1, 200)[:, None]
+        >>> DROBoostingClassifier(n_estimators=20).fit(X, abs(X[:, 0]) > 0.5).predict([[0.0], [0.9]]).tolist()
+        [False, True]
     """
 
 
@@ -45,6 +50,11 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
             the trees model the logarithm of the mean.
         quantile: For "pinball". None is the median.
         power: For "tweedie", from 1 to 2. None is 1.5.
+
+    Example:
+        >>> X = np.linspace(-1, 1, 200)[:, None]
+        >>> DROBoostingRegressor(CVaR(tail=0.5)).fit(X, X[:, 0] > 0).predict([[0.5]]).round(1)
+        array([1.])
     """
 
     quantile: float | None = None  # for pickles from before these existed

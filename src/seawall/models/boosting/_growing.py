@@ -13,7 +13,7 @@ from torch import Tensor
 
 from seawall._core import time_is_up
 from seawall.losses import Deviance, Loss, Pinball
-from seawall.models.scores import Forest
+from seawall.models.scores import Forest, is_wide
 from seawall.penalties import Ridge
 from seawall.risks import Mean, Risk, WorstCase, WorstSubgroup, known_ambiguity, read_batch, worst_case_among
 from seawall.solvers import fit_linear
@@ -22,6 +22,7 @@ from seawall.subgroups import Membership
 # The worst case of a risk with kinks jumps from round to round, so trees follow its running average.
 _FORGETTING = 0.1
 _MANY_ROWS, _PERIOD = 60_000, 4  # on that many it changes little in these rounds, and costs much of one
+_FEW_BINS = 47
 _FEWEST_ROUNDS = 5  # however little time there is
 
 
@@ -58,6 +59,8 @@ def grow(
     """Boost from the best constant, and keep the round at which the validation rows' risk was least."""
     offset, outputs = _best_constant(risk, train), train.loss.outputs
     settings = settings | {"objective": "none", "metric": "none", "num_class": outputs, "feature_pre_filter": False}
+    if is_wide(train.X.shape[1], outputs) and train.X.shape[0] < _MANY_ROWS:
+        settings["max_bin"] = _FEW_BINS  # looking through the bins would take far longer than filling them
 
     def dataset(part: Part, reference: lightgbm.Dataset | None) -> lightgbm.Dataset:
         unused_labels = np.zeros(part.X.shape[0])

@@ -35,6 +35,12 @@ class DROLinearClassifier(Classifier, LinearEstimator):
         converged_: Whether the gap is within ``tol``; under `Trimmed`, the gap on the rows that were kept.
         n_iter_: The steps taken.
         risk_: The risk that was fitted.
+
+    Example:
+        >>> X = np.linspace(-1, 1, 200)[:, None]
+        >>> model = DROLinearClassifier(Chi2(penalty=1)).fit(X, X[:, 0] > 0)
+        >>> model.predict([[0.5]]).tolist(), model.converged_
+        ([True], True)
     """
 
     loss = "cross_entropy"  # for pickles from before it existed

@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     import lightgbm
 
 
+_WIDE = 200
+
+
+def is_wide(features: int, outputs: int) -> bool:
+    """Whether trees are slow for their many features or classes. Each class has its own."""
+    return features * outputs >= _WIDE
+
+
 class Forest(NamedTuple):
     """Raw scores are ``offset + scale * booster.predict(X, raw_score=True)``."""
 

@@ -22,6 +22,12 @@ def risk_scorer(risk: Risk, *, loss: str | RowLoss | None = None) -> "RiskScorer
             search or to the cross-validation.
         loss: "cross_entropy" (the default for classifiers), "error", "squared" (the default for regressors),
             "absolute", or a function of ``(y, model.predict(X))`` that returns one loss for each row.
+
+    Example:
+        >>> from sklearn.dummy import DummyRegressor
+        >>> X, y = np.zeros((4, 1)), [0.0, 0.0, 0.0, 4.0]
+        >>> risk_scorer(CVaR(tail=0.25))(DummyRegressor().fit(X, y), X, y)
+        -9.0
     """
     if loss is not None and not callable(loss):
         check_choice("loss", loss, ROW_LOSSES)

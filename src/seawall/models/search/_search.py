@@ -50,6 +50,12 @@ class RobustnessSearchCV(MetaEstimatorMixin, BaseEstimator):
         ordinary_index_: The ordinary model's position.
         cv_results_: One entry for each candidate under "params", "mean_loss", "protected_loss", "gain" (over the
             ordinary model), "gain_error" (its standard error) and "within_budget".
+
+    Example:
+        >>> X = np.linspace(-1, 1, 200)[:, None]
+        >>> y = X[:, 0] + np.random.default_rng(0).normal(size=200)
+        >>> RobustnessSearchCV(DROLinearRegressor()).fit(X, y).best_params_["risk"]  # nothing here needs protecting
+        Mean()
     """
 
     def __init__(

@@ -74,6 +74,18 @@ class DROSD(torch.optim.Optimizer):
 
     Attributes:
         diagnostics: the last step's numbers by name, ready to log. With measured constants they are estimates.
+
+    Example:
+        >>> x = torch.zeros(2, requires_grad=True)
+        >>> optimizer = DROSD([x])
+        >>> schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, 100)
+        >>> for _ in range(100):
+        ...     optimizer.zero_grad()
+        ...     (x - 1).square().sum().backward()
+        ...     optimizer.step()
+        ...     schedule.step()
+        >>> x.detach().round(decimals=1)
+        tensor([1., 1.])
     """
 
     def __init__(

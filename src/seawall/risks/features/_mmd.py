@@ -16,7 +16,7 @@ class MMD(FeatureRisk):
     Example:
         >>> from seawall import DROLinearRegressor
         >>> model = DROLinearRegressor(MMD(radius=2), l2=0)  # so large that it minimises the largest loss
-        >>> round(model.fit([[0.0], [1.0], [2.0]], [0.0, 2.0, 0.0]).objective_, 6)
+        >>> round(model.fit([[0.0], [1.0], [2.0]], [0.0, 3.0, 2.0]).objective_, 6)
         1.0
     """
 

@@ -53,6 +53,11 @@ def audit(
         groups: One label for each row. Rows that share one, such as a customer's, are not taken as independent.
         protect: The share of the rows that counts as the tail.
         seed: Chooses the rows on which the tail's description is found.
+
+    Example:
+        >>> report = audit([1.0] * 90 + [5.0] * 10, subgroups=["many"] * 90 + ["few"] * 10)
+        >>> report.subgroups[0].name, round(report.worst_case(CVaR(tail=0.2)).value, 2)
+        ('few', 3.0)
     """
     protect, seed, notes = check_share("protect", protect), check_integer("seed", seed, at_least=0), Notes(None)
     if (losses is None) == (targets is None) or (targets is None) != (predictions is None):

@@ -3,6 +3,8 @@
 from importlib.resources import files
 from pathlib import Path
 
+import polars as pl
+
 from seawall._core import InputError, write_atomically
 
 CREDIT = "Adult census table: Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0."
@@ -12,8 +14,22 @@ SUBGROUPS = (("sex", TARGET), ("race", TARGET), ("age", TARGET))
 
 def write_demo_table(folder: Path) -> Path:
     """Put a copy of the table where the user can look at it and fit it again."""
-    path, content = folder / "adult.csv.gz", (files(__package__) / "data" / "adult.csv.gz").read_bytes()
+    path, content = folder / "adult.csv.gz", _packed()
     if path.is_file() and path.read_bytes() != content:
         raise InputError(f"{path} exists and is not the demo's table. Choose another folder with --out.")
     write_atomically({path: content})
     return path
+
+
+def demo_table() -> pl.DataFrame:
+    """The Adult census table, to try things on (Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0).
+
+    Example:
+        >>> demo_table().shape
+        (48842, 15)
+    """
+    return pl.read_csv(_packed())
+
+
+def _packed() -> bytes:
+    return (files(__package__) / "data" / "adult.csv.gz").read_bytes()

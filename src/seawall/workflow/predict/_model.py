@@ -23,6 +23,12 @@ class TableModel:
     """A fitted model with its encoders. `fit_table` and `load` return one.
 
     scikit-learn takes it for a fitted estimator, as in ``permutation_importance`` and ``FrozenEstimator``.
+
+    Example:
+        >>> table = {"x": list(range(100)), "y": [2 * x + x % 3 for x in range(100)]}
+        >>> model = fit_table(table, target="y", model="linear", risk="mean")
+        >>> model.predict({"x": 50}).round()
+        array([101.])
     """
 
     def __init__(self, stored: StoredModel) -> None:
@@ -176,7 +182,15 @@ class FittedModel(TableModel):
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:
-    """Open a model file. No code in it is run, and a damaged one is refused."""
+    """Open a model file. No code in it is run, and a damaged one is refused.
+
+    Example:
+        >>> table = {"x": list(range(100)), "y": [2 * x + x % 3 for x in range(100)]}
+        >>> model = fit_table(table, target="y", model="linear", risk="mean")
+        >>> model.save("model.seawall")
+        >>> load("model.seawall")
+        <TableModel: linear for 'y', under Mean()>
+    """
     model = TableModel(from_file(Path(path)))
     if is_beside_another_report(Path(path)):
         warnings.warn(

@@ -12,6 +12,7 @@ from seawall._core import time_is_up, time_share
 from seawall.evaluation import Sample, constant_losses, paired_gain, skill
 from seawall.models.kinds import KINDS, ModelKind
 from seawall.models.layers import Layer
+from seawall.models.scores import is_wide, output_count
 from seawall.models.search import SearchResult
 from seawall.report import Candidate
 from seawall.risks import Mean, Risk, WorstSubgroup
@@ -102,9 +103,11 @@ def _searched(
 ) -> tuple[list[Option], Option, Rows, SearchResult]:
     """Every trial, the ordinary model, the rows that their figures are on, and a search's terms."""
     train, results = training.sample, dict[ModelKind, SearchResult]()
-    for kind in reversed(kinds):  # the more flexible first
+    # The first kind may show that the second is hopeless. So the likelier winner goes first, unless it is slow.
+    order = kinds if is_wide(train.features.width, output_count(len(train.classes or ()))) else kinds[::-1]
+    for kind in order:
         hopeless = _HOPELESS * min((each.ordinary.mean_loss for each in results.values()), default=math.inf)
-        with time_share(1.0 if kind is kinds[0] else _FIRST_KINDS_TIME):
+        with time_share(1.0 if kind is order[-1] else _FIRST_KINDS_TIME):
             results[kind] = search_kind(train, lambda: training.encoder, kind, spec, every=every, hopeless=hopeless)
     rows = train.take(results[kinds[0]].rows)  # every kind has the same folds
     options = {kind: [trial_option(kind, trial, rows, train) for trial in results[kind].trials] for kind in kinds}

@@ -46,6 +46,11 @@ def shift(
         seed: Chooses that sample, and those of large tables.
         log: Called with each note on the data.
         **reading: Overrides of the reader's guesses, for both tables.
+
+    Example:
+        >>> old = np.random.default_rng(0).normal(size=500)
+        >>> shift({"x": old}, {"x": old + 1}).shifted
+        True
     """
     notes, rng = Notes(log), np.random.default_rng(check_integer("seed", seed, at_least=0))
     sample = None if sample is None else check_integer("sample", sample, at_least=1)

@@ -48,6 +48,13 @@ class RobustThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimat
     Attributes:
         estimator_: The estimator, fitted on all rows.
         classes_: The sorted labels.
+
+    Example:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X = np.linspace(-1, 1, 200)[:, None]
+        >>> model = RobustThresholdClassifier(LogisticRegression()).fit(X, X[:, 0] > 0.8)
+        >>> model.estimator_.predict([[0.85]]).item(), model.predict([[0.85]]).item()  # the rare class is found
+        (False, True)
     """
 
     def __init__(self, estimator: Any, *, attributes: Any = None, by_class: bool = True, cv: Any = 5) -> None:

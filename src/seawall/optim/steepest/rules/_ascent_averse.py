@@ -19,6 +19,11 @@ class AscentAverse(StepRule):
         weight: the extra cost of an ascent.
         radius: the radius of the Wasserstein ball around the observed gradients.
         kappa: the curvature. None has DROSD measure it.
+
+    Example:
+        >>> gradients = torch.tensor([[3.0], [-1.0]])  # the micro-batches disagree
+        >>> robust_step(gradients, AscentAverse(weight=1, radius=0, kappa=1)).delta
+        tensor([-0.5000])
     """
 
     _norms = ("l2",)

@@ -12,6 +12,9 @@ class AveragedNorm(StepRule):
     Args:
         beta: the share of the old average that each step keeps.
         kappa: the curvature. None has DROSD measure it.
+
+    Example:
+        >>> optimizer = DROSD(nn.Linear(2, 1), AveragedNorm(beta=0.99))
     """
 
     _suits_run_length = True

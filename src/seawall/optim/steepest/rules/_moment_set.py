@@ -23,6 +23,11 @@ class MomentSet(StepRule):
         gamma2: the second moment about mu is at most gamma2 Sigma.
         kappa: the curvature. None has DROSD measure it.
         covariance: "diagonal", or "full", which keeps every micro-batch's gradient.
+
+    Example:
+        >>> gradients = torch.tensor([[1.0, 9.0], [1.0, -7.0]])  # the second entry is mostly noise
+        >>> robust_step(gradients, MomentSet(gamma1=1, gamma2=1, kappa=1)).delta.abs().round(decimals=2)
+        tensor([1., 0.])
     """
 
     _norms = ("l2",)

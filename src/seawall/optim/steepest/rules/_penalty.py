@@ -16,6 +16,10 @@ class WassersteinPenalty(StepRule):
     Args:
         kappa: the curvature; larger is more cautious. None has DROSD measure it.
         p: the power of the penalty, above 1.
+
+    Example:
+        >>> robust_step(torch.tensor([[3.0, 4.0]]), WassersteinPenalty(kappa=10)).delta
+        tensor([-0.3000, -0.4000])
     """
 
     _suits_run_length = True

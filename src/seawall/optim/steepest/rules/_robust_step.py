@@ -13,7 +13,13 @@ from seawall.optim.steepest.tensors import Geometry, Layout, check_gradients, pe
 
 @dataclass(frozen=True)
 class RobustStep:
-    """What ``robust_step`` returns."""
+    """What ``robust_step`` returns.
+
+    Example:
+        >>> step = robust_step(torch.tensor([[3.0, 4.0]]), WassersteinPenalty(kappa=10))
+        >>> step.delta, round(step.value.item(), 2)
+        (tensor([-0.3000, -0.4000]), -1.25)
+    """
 
     delta: Tensor  # to be added to the parameters
     value: Tensor  # the objective of the rule's subproblem at delta, as a float64 scalar

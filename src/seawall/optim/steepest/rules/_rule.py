@@ -46,6 +46,10 @@ class StepRule(Value):
     """The base of DROSD's rules. It is public for annotations and ``isinstance``, not for subclassing.
 
     A rule picks a direction Z, then a length c: its unit length over the curvature. The step is -c Z.
+
+    Example:
+        >>> WassersteinPenalty().replace(kappa=2.0)
+        WassersteinPenalty(kappa=2.0, p=2.0)
     """
 
     _norms: ClassVar[tuple[str, ...]] = NORMS  # the first is the default
