@@ -28,9 +28,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Not --quiet: it hides the warnings that --strict counts.
 docs: $(VENV)/.dev
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --clean --strict
 
 check-install: $(VENV)/.dev
 	$(BIN)/python -m build --quiet --wheel
@@ -40,7 +39,11 @@ bench: $(VENV)/.bench .venv-dro/.installed
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.catalogue.speed
 	$(BIN)/python -m benchmarks.linear_fit --device $(DEVICE)
+	$(BIN)/python -m benchmarks.shapes
 	$(BIN)/python -m benchmarks.lbfgs
+	$(BIN)/python -m benchmarks.boosting
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.batch_risks --device $(DEVICE)
 	$(BIN)/python -m benchmarks.drosd.polar --device $(DEVICE)
 	$(BIN)/python -m benchmarks.drosd.step --device $(DEVICE)

@@ -1,6 +1,6 @@
 site_name: seawall
 theme:
-  name: material
+  variant: classic
   font: false
   features: [navigation.sections, content.code.copy]
 markdown_extensions: [pymdownx.superfences, tables, toc]
@@ -25,9 +25,10 @@ plugins:
             docstring_options: {warnings: false}
 nav:
   - index.md
+  - Tutorials: [tutorials/table.md, tutorials/shortcut.md, tutorials/drosd.md]
   - risks.md
   - Tables: [commands.md, subgroups.md, shift.md, tables.md, model-files.md, estimators.md, audit.md]
   - PyTorch: [training.md, drosd.md, lightning.md, hugging-face.md, compile.md]
   - Scaling out: [distributed.md, large-tables.md]
   - Benchmarks: [benchmarks.md, benchmarks-shift.md, benchmarks-online.md, benchmarks-drosd.md, benchmarks-polar.md]
-  - Reference: [mathematics.md, api.md, contributing.md]
+  - Reference: [mathematics.md, api.md, changelog.md, contributing.md]

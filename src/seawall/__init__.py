@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from seawall.workflow.predict import load as load
     from seawall.workflow.shift import shift as shift
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
 _NAMES_BY_MODULE = {

@@ -1,4 +1,4 @@
-"""State dicts of the first release, which every later one must resume from. See format_1/README.md."""
+"""State dicts of each release, which every later one must resume from. See the READMEs beside them."""
 
 import copy
 import sys
@@ -110,12 +110,36 @@ def test_a_distributed_checkpoint_of_the_release_has_every_key_that_is_asked_for
     assert fresh.keys() <= saved.keys()
 
 
+SECOND = {
+    "online_subgroups": KEEPERS["online_subgroups"],
+    "online_reporting": lambda _: sw.OnlineRisk(sw.CVaR(tail=0.25), n_subgroups=2, window=64),
+    "drosd_unaided": optim.DROSD,
+}
+
+
+def second(name):
+    model = nn.Linear(3, 2).double()
+    keeper = SECOND[name](model.parameters())
+    if name == "drosd_unaided":
+        step = keeper.step
+        keeper.step = lambda closure: step(closure())
+    return model, keeper
+
+
+@pytest.mark.parametrize("name", SECOND)
+def test_a_state_of_the_second_release_goes_on_as_it_did(name):
+    saved, (model, keeper) = torch.load(FOLDER.with_name("format_2") / f"{name}.pt", weights_only=True), second(name)
+    model.load_state_dict(saved["model"])
+    keeper.load_state_dict(saved["state"])
+    assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=1e-9, atol=1e-9)
+
+
 def write(name):
     """Make a new fixture. One that exists is never replaced."""
     torch.manual_seed(0)
-    model, keeper = build(name)
+    model, keeper = second(name)
     saved = copy.deepcopy({"model": train(model, keeper, range(SAVED_AT)), "state": keeper.state_dict()})
-    with (FOLDER / f"{name}.pt").open("xb") as file:
+    with (FOLDER.with_name("format_2") / f"{name}.pt").open("xb") as file:
         torch.save(saved | {"later": train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS))}, file)
 
 

@@ -34,6 +34,15 @@ def test_files_of_format_2_predict_what_they_did(folder, name):
     assert_allclose(found, json.loads((folder / "expected.json").read_text())[name], rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["whole_classes", "whole_counts"])
+def test_whole_files_of_format_2_keep_their_intervals_by_subgroup(folder, name):
+    folder = folder.with_name("format_2")
+    model, rows = sw.load(folder / f"{name}.seawall"), folder / "new_rows.csv"
+    methods = (model.predict_proba, model.predict_set) if model.classes else (model.predict, model.predict_interval)
+    found = np.column_stack([methods[0](rows), methods[1](rows, level=0.8, risk="worst-subgroup")])
+    assert_allclose(found, json.loads((folder / "expected.json").read_text())[name], rtol=1e-9)
+
+
 @pytest.mark.parametrize("kind", ["linear", "trees"])
 def test_saving_changes_nothing(tmp_path, kind):
     model = sw.fit_table(customers(120), target="home city", model=kind, risk="mean")

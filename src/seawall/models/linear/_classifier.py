@@ -21,7 +21,7 @@ class DROLinearClassifier(Classifier, LinearEstimator):
         l2: The ridge strength. The intercept is free.
         fit_intercept: Whether there is an intercept.
         tol: The fit has converged when ``gap_ <= tol * abs(objective_)``, or when the gap is at rounding level.
-        max_iter: The most Newton and interior-point steps to take.
+        max_iter: The most Newton and interior-point steps to take. Ten quasi-Newton steps count as one.
         device: The torch device to fit on. Sparse input needs the CPU.
         warm_start: Whether to start from the last fit.
 
