@@ -12,9 +12,8 @@ from torch import nn
 
 import seawall as sw
 from benchmarks._markdown import print_table
-from benchmarks.online.fashion import load
 from benchmarks.online.harness import options
-from examples.rare_classes import BATCH, CLASSES, train
+from examples.rare_classes import BATCH, CLASSES, DEBIAN_FOLDER, make_rare, read, train
 
 RISKS = [sw.CVaR(tail=0.1), sw.Chi2(penalty=1), sw.Chi2(radius=2), sw.WorstSubgroup(penalty=0.5)]
 
@@ -60,10 +59,10 @@ def measure_memory() -> None:
 
 
 if __name__ == "__main__":
-    parser = options(__doc__, resumable=False)
+    parser = options(__doc__, resumable=False, data=False)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=120)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     measure_memory()  # first, while the peak is not the data's
-    time_steps(*load(arguments.data)[0], arguments.rounds)
+    time_steps(*make_rare(*read(DEBIAN_FOLDER, "train")), arguments.rounds)

@@ -41,7 +41,9 @@ def test_fit_reaches_the_optimum(task, risk, route, monkeypatch):
     if route == "matrix-free":
         monkeypatch.setattr(_inverse, "MAX_FORMED_PARAMETERS", 0)
     if route == "quasi-newton":
-        monkeypatch.setattr(Work, "of", lambda *_: Work(shared_gram=6, hessian=20))
+        monkeypatch.setattr(
+            Work, "of", lambda *_: Work(shared_gram=6, hessian=20, class_grams=20 if task == "multinomial" else np.inf)
+        )
     model = fit(task, risk, scipy.sparse.csr_array(X) if route == "sparse" else X, *rest, l2=0.01)
     assert_optimal(task, model, data, optimum(task, risk))
 
@@ -80,7 +82,9 @@ def test_no_early_bound_exceeds_an_objective_that_was_reached(seed, monkeypatch)
     options = {"l2": rng.choice([0, 1e-8, 1e-3, 1]), "fit_intercept": seed % 7 > 0}
     reached = objective_at(task, fit(task, risk, X, *rest, **options, tol=1e-12), X, *rest)
     if seed % 5 > 2:
-        monkeypatch.setattr(Work, "of", lambda *_: Work(shared_gram=6, hessian=20))
+        monkeypatch.setattr(
+            Work, "of", lambda *_: Work(shared_gram=6, hessian=20, class_grams=20 if task == "multinomial" else np.inf)
+        )
     for max_iter in (1, 2, 4, 7, 11):
         early = fit(task, risk, X, *rest, **options, max_iter=max_iter)
         assert early.objective_ - early.gap_ <= reached * (1 + 1e-12) + 1e-15

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from seawall.losses import EPS, Kinked
 from seawall.solvers.newton._line_search import line_search
-from seawall.solvers.objective import Point, Problem, Progress, RoughInverse
+from seawall.solvers.objective import Point, Problem, Progress, RoughInverse, by_class
 
 LEAST_HESSIAN_WORK = 5  # passes
 _PAIRS = 20
@@ -24,7 +24,7 @@ _FIRST_REFRESH = 4  # and then at each doubling
 _PROOF_DEPTH = 1e3  # how far the decrement usually falls below the gap that is proved
 _FIRST_PULL, _MOST_RATIO = 0.5, 30
 _SLOW, _NARROWING = 0.5, 0.6  # a round that leaves more than this share of the blur narrows the next
-_FAILED_PROOFS_ALLOWED = 4
+_FAILED_PROOFS_ALLOWED = 12
 
 
 def suits_quasi_newton(problem: Problem) -> bool:
@@ -43,17 +43,13 @@ def run_quasi_newton(progress: Progress, point: Point) -> None:
         smooth = problem.under(ambiguity.recentred(torch.ones_like(point.losses), pull or 1.0))
         point = smooth.point(point.parameters, point.predictions)
     pairs, gradient = deque[tuple[Tensor, Tensor, float]](maxlen=_PAIRS), _gradient(problem, point)
-    rough = RoughInverse(problem, point, is_diagonal=problem.work.shared_gram > _FIRST_REFRESH)
-    inverse, refresh, failed_proofs, decrements = rough.at(point), _FIRST_REFRESH, 0, list[float]()
+    inverse, failed_proofs, decrements = _Preconditioner(problem, point), 0, list[float]()
     last_blur = math.inf
     for step in range(int(min(budget, _MOST_STEPS))):
         progress.iterations += step % _STEPS_IN_AN_ITERATION == 0
-        if step == refresh:
-            work, left = problem.work.shared_gram, _steps_left(decrements, progress.allowed_gap / _PROOF_DEPTH)
-            is_due = work < left / 2 and work < (4 if rough.is_diagonal else 1) * step
-            rough = RoughInverse(problem, point, is_diagonal=False) if is_due else rough
-            inverse, refresh = rough.at(point) if is_due or rough.is_diagonal else inverse, 2 * step
-        direction = _direction(gradient, pairs, inverse)
+        if step >= _FIRST_REFRESH and step & (step - 1) == 0:
+            inverse.refresh(point, step, _steps_left(decrements, progress.allowed_gap / _PROOF_DEPTH))
+        direction = _direction(gradient, pairs, inverse.solve)
         point, length, decrement = line_search(smooth, point, direction, -_dot(gradient, direction), refines=True)
         exact = problem.point(point.parameters, point.predictions) if has_kinks else point
         progress.offer(exact)
@@ -78,6 +74,25 @@ def run_quasi_newton(progress: Progress, point: Point) -> None:
             gradient = _gradient(problem, point)
         elif length == 0:
             return
+
+
+class _Preconditioner:
+    """It starts cheap, and is improved where the steps that are left would pay for that."""
+
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self._problem = problem
+        self._rough = RoughInverse(problem, point, is_diagonal=problem.work.shared_gram > _FIRST_REFRESH)
+        self.solve = self._rough.at(point)
+
+    def refresh(self, point: Point, taken: int, left: float) -> None:
+        work = self._problem.work
+        if work.class_grams < min(left / 2, 2 * taken):
+            self.solve = by_class(self._problem, point)
+        elif work.shared_gram < min(left / 2, (4 if self._rough.is_diagonal else 1) * taken):
+            self._rough = RoughInverse(self._problem, point, is_diagonal=False)
+            self.solve = self._rough.at(point)
+        elif self._rough.is_diagonal:
+            self.solve = self._rough.at(point)
 
 
 def _steps_left(decrements: list[float], goal: float) -> float:

@@ -6,6 +6,6 @@ from seawall.solvers.objective._inverse import factored, inverse_of, is_matrix_f
 from seawall.solvers.objective._problem import Point, Problem
 from seawall.solvers.objective._progress import Best, Progress, Solution
 from seawall.solvers.objective._response import PooledResponse, Response
-from seawall.solvers.objective._rough_inverse import RoughInverse
+from seawall.solvers.objective._rough_inverse import RoughInverse, by_class
 from seawall.solvers.objective._step import stepper_of
 from seawall.solvers.objective._zeros import SPARE_TOLERANCE, pruned

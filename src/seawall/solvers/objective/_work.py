@@ -1,5 +1,6 @@
 """What each kind of step costs, from which the route is chosen. A clock would make fits differ from run to run."""
 
+import math
 from typing import NamedTuple
 
 from seawall.solvers.design import Design
@@ -14,6 +15,7 @@ class Work(NamedTuple):
 
     shared_gram: float  # forming and factoring one Gram matrix of the features
     hessian: float  # the same for the whole Hessian
+    class_grams: float = math.inf  # and for a Gram matrix of each class, if there are several
 
     @staticmethod
     def of(design: Design, outputs: int) -> "Work":
@@ -21,4 +23,5 @@ class Work(NamedTuple):
         one = design.pass_work(outputs) + _FOR_EACH_SCORE * scores + _FOR_EACH_PARAMETER * parameters + _FOR_EACH_STEP
         gram, blocks = design.gram_work() + _FOR_EACH_BLOCK, outputs * (outputs + 1) / 2
         factoring = design.width**3 * (1 if outputs == 1 else 15)
-        return Work((gram + factoring) / one, (blocks * gram + parameters**3) / one)
+        by_class = outputs * (gram + 3 * design.width**3) / one if outputs > 1 else math.inf
+        return Work((gram + factoring) / one, (blocks * gram + parameters**3) / one, by_class)

@@ -66,11 +66,13 @@ class Number:
         return [False]
 
     def for_linear(self, column: pl.Series) -> list[Any]:
-        values = (column.cast(pl.Float64).fill_null(self.fill) - self.centre) / self.scale
-        return [each.to_numpy()[:, None] for each in [values, column.is_null().cast(pl.Float64)][: self.width]]
+        values = self.for_trees(column)[0][:, None]
+        gaps = np.isnan(values)
+        with np.errstate(over="ignore"):  # a prediction that overflows is refused by its row
+            return [(np.where(gaps, self.fill, values) - self.centre) / self.scale, gaps.astype(float)][: self.width]
 
     def for_trees(self, column: pl.Series) -> list[np.ndarray]:
-        return [column.cast(pl.Float64).to_numpy()]
+        return [(column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()]
 
     def cell_for_linear(self, cell: float | None) -> list[float]:
         return [((self.fill if cell is None else cell) - self.centre) / self.scale, cell is None][: self.width]
