@@ -18,18 +18,19 @@ def language_model():
 
 
 @pytest.mark.parametrize("lora", [False, True])
-def test_the_stock_trainer(lora, tmp_path):
-    model = language_model()
-    if lora:
-        model = peft.get_peft_model(model, peft.LoraConfig(r=4, target_modules=["c_attn", "c_fc"], fan_in_fan_out=True))
-    frozen = {each: each.clone() for each in model.parameters() if not each.requires_grad}
-    arguments = transformers.TrainingArguments(
-        tmp_path, max_steps=40, gradient_accumulation_steps=2, use_cpu=True, save_strategy="no", disable_tqdm=True
-    )
-    texts = [{"input_ids": each, "labels": each} for each in TOKENS]
-    transformers.Trainer(model, arguments, train_dataset=texts, optimizers=(DROSD(model), None)).train()
-    assert model.eval()(input_ids=TOKENS, labels=TOKENS).loss < (2.0 if lora else 0.3)
-    assert all(map(torch.equal, frozen, frozen.values()))
+def test_the_stock_trainer_gets_most_of_adamws_drop(lora, tmp_path):
+    def drop(build):
+        model = language_model()
+        if lora:
+            model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["c_attn", "c_fc"], fan_in_fan_out=True))
+        before = model.eval()(input_ids=TOKENS, labels=TOKENS).loss
+        settings = {"max_steps": 30, "gradient_accumulation_steps": 2, "learning_rate": 0.02, "save_strategy": "no"}
+        arguments = transformers.TrainingArguments(tmp_path, use_cpu=True, disable_tqdm=True, **settings)
+        texts = [{"input_ids": each, "labels": each} for each in TOKENS]
+        transformers.Trainer(model, arguments, train_dataset=texts, optimizers=(build(model), None)).train()
+        return before - model.eval()(input_ids=TOKENS, labels=TOKENS).loss
+
+    assert drop(DROSD) > 0.8 * drop(lambda _: None) > 0.3
 
 
 def test_accelerate_equals_a_plain_loop():

@@ -22,9 +22,14 @@ NEARLY_KINKED = [sw.Chi2(radius=200), sw.KL(radius=10), sw.Chi2(penalty=1e-3), s
 ONE_OF_EACH_ROUTE = [sw.Mean(), sw.Chi2(radius=0.3), sw.CVaR(tail=0.23), sw.WorstSubgroup()]
 
 
+def data_for(task, risk, **options):
+    """A spectrum's conic form has a constraint for each pair of rows."""
+    return make_data(task, rows=24 if isinstance(risk, sw.Spectral) else 60, **options)
+
+
 @functools.cache
 def optimum(task, risk, l2=0.01, fit_intercept=True, noise=0.7):
-    return conic_optimum(task, risk, *make_data(task, noise=noise), l2=l2, fit_intercept=fit_intercept)
+    return conic_optimum(task, risk, *data_for(task, risk, noise=noise), l2=l2, fit_intercept=fit_intercept)
 
 
 def assert_optimal(task, model, data, expected):
@@ -37,7 +42,7 @@ def assert_optimal(task, model, data, expected):
 @pytest.mark.parametrize("risk", RISKS + NEARLY_KINKED, ids=repr)
 @pytest.mark.parametrize("route", ["dense", "sparse", "matrix-free", "quasi-newton"])
 def test_fit_reaches_the_optimum(task, risk, route, monkeypatch):
-    X, *rest = data = make_data(task)
+    X, *rest = data = data_for(task, risk)
     if route == "matrix-free":
         monkeypatch.setattr(_inverse, "MAX_FORMED_PARAMETERS", 0)
     if route == "quasi-newton":
@@ -61,7 +66,7 @@ def test_fit_without_ridge_or_intercept(task, risk, l2, fit_intercept):
 @every_task
 @pytest.mark.parametrize("risk", RISKS + NEARLY_KINKED, ids=repr)
 def test_the_gap_is_a_bound_after_any_number_of_steps(task, risk):
-    data, expected = make_data(task), optimum(task, risk)
+    data, expected = data_for(task, risk), optimum(task, risk)
     for max_iter in (1, 2, 3, 5, 8):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")

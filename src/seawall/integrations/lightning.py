@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seawall._core import InputError, refuse
 from seawall._core.ranks import Ranks
-from seawall.integrations._figures import subgroup_figures
+from seawall.integrations.logs import subgroup_figures
 from seawall.optim.dual import DoubleStep, LossFunction, read_chunks
 from seawall.risks.online import OnlineRisk
 

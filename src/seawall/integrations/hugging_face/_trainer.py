@@ -13,7 +13,6 @@ from torch.optim import Optimizer
 from transformers import Trainer
 
 from seawall._core import InputError, SkippedStepWarning
-from seawall.integrations._figures import subgroup_figures
 from seawall.integrations.hugging_face._baselines import BaselineColumn
 from seawall.integrations.hugging_face._held_out import HeldOut
 from seawall.integrations.hugging_face._limits import (
@@ -33,6 +32,7 @@ from seawall.integrations.hugging_face._losses import (
     shifts_labels,
 )
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
+from seawall.integrations.logs import subgroup_figures
 from seawall.optim.dual import DoubleStep
 from seawall.optim.steepest import DROSD
 from seawall.risks import Mean, Risk, check_risk

@@ -49,9 +49,7 @@ class SpectralSet(AmbiguitySet):
         cost = multiplier * float(ranking.base @ costs)
         if lift is not None and self.centre is not None:
             cost -= mean_of(lift * (ratios - self.centre) + self.pull * formulas.generator(self.centre), base)
-        firsts = torch.zeros_like(values, dtype=torch.long).index_fill_(
-            0, torch.tensor(starts[1:]).to(ranking.order), 1
-        )
+        firsts = torch.zeros_like(values, dtype=torch.long).index_fill_(0, ranking.order.new_tensor(starts[1:]), 1)
         pools = ranking.unsorted(firsts.cumsum(0), torch.long, losses.device)
         scores = formulas._generator_derivatives(ratios)[0]
         return Tilt(ratios, cost, float((ranking.base * distinct) @ values), multiplier, scores, pools)

@@ -18,12 +18,12 @@ def first_curvature_memory() -> Memory:
 
 def probe_is_due(memory: Memory) -> bool:
     """At each of the first ten steps with a gradient, then at every tenth."""
-    return Repeats.of(memory).count < _PERIOD or (memory["step"] + 1) % _PERIOD == 0
+    return Repeats.of(memory).readings < _PERIOD or (memory["step"] + 1) % _PERIOD == 0
 
 
 def measure_curvature(probe: Probe, descent: Descent, memory: Memory) -> None:
     """Probe as far as the steps now reach, and update both averages of K."""
-    if not (count := Repeats.of(memory).count):
+    if not (count := Repeats.of(memory).readings):
         probe.check_repeats()
     memory["probes"] = count + 1
     curvature = abs(probe.slope_change(descent.direction, memory["reach"])) / memory["reach"]
