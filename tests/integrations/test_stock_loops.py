@@ -24,7 +24,12 @@ def test_the_stock_trainer_gets_most_of_adamws_drop(lora, tmp_path):
         if lora:
             model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["c_attn", "c_fc"], fan_in_fan_out=True))
         before = model.eval()(input_ids=TOKENS, labels=TOKENS).loss
-        settings = {"max_steps": 30, "gradient_accumulation_steps": 2, "learning_rate": 0.02, "save_strategy": "no"}
+        settings = {
+            "max_steps": 30 if lora else 60,
+            "gradient_accumulation_steps": 2,
+            "learning_rate": 0.02,
+            "save_strategy": "no",
+        }
         arguments = transformers.TrainingArguments(tmp_path, use_cpu=True, disable_tqdm=True, **settings)
         texts = [{"input_ids": each, "labels": each} for each in TOKENS]
         transformers.Trainer(model, arguments, train_dataset=texts, optimizers=(build(model), None)).train()

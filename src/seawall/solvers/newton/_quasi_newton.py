@@ -25,6 +25,7 @@ _PROOF_DEPTH = 1e3  # how far the decrement usually falls below the gap that is 
 _FIRST_PULL, _MOST_RATIO = 0.5, 30
 _SLOW, _NARROWING = 0.5, 0.6  # a round that leaves more than this share of the blur narrows the next
 _FAILED_PROOFS_ALLOWED = 12
+_SINGLE_GAP = 3e-7
 
 
 def suits_quasi_newton(problem: Problem) -> bool:
@@ -67,13 +68,22 @@ def run_quasi_newton(progress: Progress, point: Point) -> None:
             failed_proofs += 1
         if progress.finished or failed_proofs >= _FAILED_PROOFS_ALLOWED:
             return
-        if blur > progress.allowed_gap / 2 and decrement <= point.tilt.cost:
+        is_settled = blur > progress.allowed_gap / 2 and decrement <= point.tilt.cost
+        # At a kink the losses' rounding counts in full, and single precision would soon be all that is left.
+        is_rough = length == 0 or failed_proofs > 0 or (has_kinks and blur + unproved < _SINGLE_GAP * progress.height)
+        if is_rough and problem.design is not progress.problem.design:
+            problem, smooth = progress.problem, progress.problem.under(smooth.ambiguity)
+            progress.afresh(progress.best.parameters)
+            point = smooth.point(point.parameters)
+        elif is_settled:
             pull, last_blur = pull * (_NARROWING if blur > _SLOW * last_blur else 1.0), blur
             smooth = problem.under(ambiguity.recentred(point.tilt.ratios, pull))
             point = smooth.point(point.parameters, point.predictions)
-            gradient = _gradient(problem, point)
         elif length == 0:
             return
+        else:
+            continue
+        gradient = _gradient(problem, point)
 
 
 class _Preconditioner:
