@@ -100,3 +100,31 @@ def test_a_tied_head_is_refused():
     model[1].weight, tokens = model[0].weight, torch.randint(2, (20, 4))
     with pytest.raises(sw.InputError, match="tied"):
         sw.refit_head(model, [(tokens, tokens)])
+
+
+class WithSkip(nn.Sequential):
+    def forward(self, inputs):
+        return super().forward(inputs) + inputs
+
+
+@pytest.mark.parametrize(
+    ("model", "soften", "message"),
+    [
+        (WithSkip(nn.Linear(2, 2)), 0, "not that of its head"),
+        (nn.Sequential(nn.Linear(2, 1), nn.Softplus()), 0.1, "not that of its head"),
+        (nn.Sequential(nn.Linear(2, 1), nn.Sigmoid()), 0.1, "squashes"),
+        (leaning(1), 0.1, "soft labels"),
+    ],
+)
+def test_a_head_whose_output_is_not_what_the_targets_measure_is_left_alone(model, soften, message):
+    (inputs, labels, groups), before = rows(200, 0.95), copy.deepcopy(model.state_dict())
+    with pytest.raises(sw.InputError, match=message):
+        sw.refit_head(model, [(inputs, (labels - soften).abs(), groups)])
+    torch.testing.assert_close(model.state_dict(), before)
+
+
+@pytest.mark.parametrize("last", [nn.Softmax(1), nn.LogSoftmax(1)])
+def test_a_classifier_may_end_in_probabilities(last):
+    model = leaning().append(last)
+    sw.refit_head(model, [rows(1000, 0.9)])
+    assert worst_accuracy(model) > 0.8

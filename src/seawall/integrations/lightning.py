@@ -31,8 +31,8 @@ def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Seque
         3.0
     """
     count = len(criterion.subgroup_weights)
-    if names is not None and len(names) != count:
-        refuse("names", f"{count} names, one for each subgroup", names)
+    if names is not None and not len(set(names)) == len(names) == count:
+        refuse("names", f"{count} different names, one for each subgroup", names)
     module.log_dict(subgroup_figures(criterion, range(count) if names is None else names))
 
 
@@ -68,6 +68,8 @@ class SubgroupAccuracy:
 
     def log(self, module: "LightningModule", prefix: str = "val") -> None:
         """In ``on_validation_epoch_end``, log ``val_worst_subgroup_accuracy`` and ``val_NAME_accuracy``, and reset."""
+        if getattr(module, "_current_fx_name", None) in ("validation_step", "test_step"):
+            raise InputError("A mean of the batches' worst accuracies is too low. Call log in on_validation_epoch_end.")
         right, rows = Ranks.of().add_up([self._counts])[0].tolist()
         self._counts = torch.zeros_like(self._counts)
         found = {name: hits / count for name, hits, count in zip(self._names, right, rows, strict=True) if count}

@@ -60,7 +60,8 @@ def refit_head(
     The fit is certified, and its ridge is chosen by cross-validation. Nothing else in the model changes.
 
     Args:
-        model: A classifier, or a regression of one quantity. It is run in evaluation mode.
+        model: It must return its head's output, or for classes that as probabilities. It is run in evaluation mode.
+            Whole targets from 0 are classes, under the cross-entropy. Others are a quantity, under the squared error.
         batches: Of ``(inputs, targets, subgroups)`` that the model was not trained on. ``inputs`` is a tensor, or a
             tuple or dict of the model's arguments. Given ``(inputs, targets)``, each class is split into the rows
             that the model is sure of and the others.
@@ -154,6 +155,7 @@ def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
     codes = targets.long().clamp(0, count - 1)
     if not torch.equal(codes.double(), targets):
         if rows.head.out_features == 1:
+            _check_quantity(rows, Squared(targets))
             return Squared(targets), np.zeros(len(targets), int), float(targets.var()) or 1.0
         raise InputError(
             f"The head has {count} outputs, so the targets must be classes from 0 to {count - 1}, "
@@ -165,6 +167,18 @@ def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
             "it. Hold out several rows of every class."
         )
     return cross_entropy(codes, count), codes.numpy(), 1.0
+
+
+def _check_quantity(rows: HeadRows, loss: Squared) -> None:
+    if rows.is_squashed:
+        raise InputError(
+            "The targets are no classes, and the model squashes its head's output. Give classes 0 and 1, or pass the "
+            "part of the model that ends in the head, with targets on its scale."
+        )
+    outputs = _old_predictions(rows, loss)
+    are_shares = bool(((loss.targets >= 0) & (loss.targets <= 1)).all())
+    if are_shares and 2 * loss.values(outputs.sigmoid()).mean() < min(loss.values(outputs).mean(), loss.targets.var()):
+        raise InputError("The head seems to give logits, and the targets are soft labels. Round them to 0 and 1.")
 
 
 def _old_predictions(rows: HeadRows, loss: Loss) -> Tensor:

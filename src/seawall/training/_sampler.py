@@ -44,6 +44,8 @@ class SubgroupSampler(DistributedSampler[int]):
         if membership is None:
             if np.ndim(subgroups) != 1 or not len(subgroups):
                 refuse("subgroups", "one label for each row", np.shape(subgroups), "Wrap a matrix in Subgroups.")
+            if (labels := np.asarray(subgroups)).dtype.kind == "f" and (labels % 1 > 0).any():
+                refuse("subgroups", "labels", "fractions", "Cut a quantity into bands first.")
             membership = Membership.of(subgroups)
         if membership.missing >= 0:
             raise InputError("subgroups has missing labels. Give those rows a label of their own.")

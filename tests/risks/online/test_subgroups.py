@@ -125,3 +125,16 @@ def test_a_collapse_warns_once_and_names_the_way_out():
 def test_that_way_out_works():
     trimmed = sw.Trimmed(sw.CVaR(tail=0.1), outliers=0.15)
     assert accuracy_with_wrong_labels(trimmed) > accuracy_with_wrong_labels(sw.Mean()) - 0.03
+
+
+def test_a_collapse_is_seen_after_a_start_far_above_chance():
+    criterion, generator = sw.OnlineRisk(sw.CVaR(tail=0.1)), torch.Generator().manual_seed(0)
+    levels = torch.tensor([20.0] + [5.0] * 300).log()
+    with pytest.warns(sw.CollapseWarning):
+        sum(criterion((level + 0.01 * torch.randn(32, generator=generator)).requires_grad_()) for level in levels)
+
+
+def test_a_state_of_another_kind_is_refused_with_the_way_out():
+    state = sw.OnlineRisk(sw.Mean(), n_subgroups=2).state_dict()
+    with pytest.warns(UserWarning, match="saved under Mean"), pytest.raises(RuntimeError, match="load only the model"):
+        sw.OnlineRisk(sw.WorstSubgroup(), n_subgroups=2).load_state_dict(state)

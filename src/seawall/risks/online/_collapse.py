@@ -13,7 +13,7 @@ _LARGEST_ENTROPY = 13  # of an even guess among 400,000 classes
 
 @dataclass
 class CollapseWatch:
-    """A constant classifier's losses are all alike, and no lower than an untrained one's."""
+    """A constant classifier's losses are all alike, and those of an even guess or of an untrained one."""
 
     first: float = math.nan
     mean: float = 0.0
@@ -29,8 +29,12 @@ class CollapseWatch:
         self.first = mean if math.isnan(self.first) else self.first
         self.mean += rate * (mean - self.mean)
         self.square += rate * (square - self.square)
-        is_unlearnt = 1e-3 < _LEARNT * self.first < self.mean < _LARGEST_ENTROPY
+        is_unlearnt = self.mean < _LARGEST_ENTROPY and (1e-3 < _LEARNT * self.first < self.mean or _is_guess(self.mean))
         self.calls = self.calls + 1 if is_unlearnt and 1e-14 < self.square / self.mean**2 - 1 < _ALIKE**2 else 0
         is_news = self.calls >= _PATIENCE and not self.has_warned
         self.has_warned |= is_news
         return is_news
+
+
+def _is_guess(loss: float) -> bool:
+    return abs(loss - math.log(max(round(math.exp(loss)), 2))) < _ALIKE

@@ -237,7 +237,8 @@ class OnlineRisk(nn.Module):
             warnings.warn(
                 f"Under {self.risk!r} the model seems to predict the same for every row: its losses stay near "
                 f"{self._watch.mean:.3g}. That is the optimum if the risk weighs mostly rows that no model gets right. "
-                f"{self.risk._milder()}. If labels may be wrong, use {inner}, with outliers above their share.",
+                f"{self.risk._milder()}. If labels may be wrong, use {inner}, with outliers at their share, "
+                "or Chi2(penalty=1).",
                 CollapseWarning,
                 stacklevel=6,
             )
@@ -288,6 +289,12 @@ class OnlineRisk(nn.Module):
             ):
                 changed |= from_first_format(saved_buffers)
             state_dict.update({prefix + name: value for name, value in changed.items()})
+        entries = state_dict.get(prefix + "entries", self.entries)
+        if entries.shape != self.entries.shape:
+            arguments[-1].append(  # to the errors that torch raises
+                f"This state is of an OnlineRisk with another kind of risk or another window than {self!r}. "
+                "Build it as it was saved, or load only the model: a new criterion settles within some batches."
+            )
         note_other_risk("OnlineRisk", metadata.get("risk"), self.risk)
         for name, buffer in self.named_buffers():
             if isinstance(saved := state_dict.get(prefix + name), Tensor):

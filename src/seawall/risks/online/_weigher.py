@@ -74,7 +74,7 @@ class SubgroupWeigher:
                 "Give subgroup_sizes=, each one's rows in the training data."
             )
         counts = np.ones(count) if sizes is None else read_numbers("subgroup_sizes", sizes).cpu().double().numpy()
-        if counts.shape != (count,) or not np.all((counts >= 0) & (counts < np.inf)):
+        if counts.shape != (count,) or not np.all(((counts == 0) | (counts >= 1)) & (counts < np.inf)):
             refuse("subgroup_sizes", f"{count} counts of rows, one for each subgroup", sizes)
         if step_size is not None:
             step_size = check_number("step_size", step_size, at_least=0, advice="Leave it out to have it chosen.")
