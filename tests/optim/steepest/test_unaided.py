@@ -141,3 +141,48 @@ def test_averaged_weights_need_no_schedule(regression):
     assert task.loss() < last
     with pytest.raises(sw.InputError, match="swa_utils"):
         averaged_model(task.model, torch.optim.SGD(task.model.parameters()))
+
+
+@pytest.mark.parametrize(("seed", "size"), [(2, 1.0), (1, 0.1)])
+def test_noise_that_grows_with_the_weights_does_not_run_away(seed, size):
+    """A factorisation, in which each batch reaches only some rows of the two tables."""
+    torch.manual_seed(seed)
+    truth, pairs = torch.randn(2, 200, 4), torch.randint(200, (8000, 2))
+    factors = [(size * torch.randn(200, 8)).requires_grad_() for _ in range(2)]
+
+    def loss(rows):
+        found, wanted = ((left[rows[:, 0]] * right[rows[:, 1]]).sum(1) for left, right in (factors, truth))
+        return (found - wanted).square().mean()
+
+    optimizer, first = DROSD(factors), loss(pairs).item()
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, 400)
+    for rows in torch.randint(8000, (400, 128)):
+        optimizer.zero_grad()
+        loss(pairs[rows]).backward()
+        optimizer.step()
+        schedule.step()
+    assert loss(pairs) < first / 5
+
+
+def test_a_low_lr_does_not_shrink_the_length_as_well(regression):
+    lengths = []
+    for lr in (1.0, 0.05):
+        task = regression()
+        optimizer = DROSD(task.model, lr=lr)
+        optimizer.param_groups[0]["initial_lr"] = lr
+        for step in range(100):
+            task.closure(optimizer, step)()
+            optimizer.step()
+        lengths.append(optimizer.diagnostics["length"])
+    assert lengths[1] > lengths[0] / 2
+
+
+def test_adams_rate_in_a_group_or_a_scheduler_gets_a_warning():
+    weight = torch.ones(2, requires_grad=True)
+    with pytest.warns(UserWarning, match="lr=0.001 multiplies"):
+        DROSD([{"params": [weight], "lr": 1e-3}])
+    optimizer = DROSD([weight])
+    torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=0.01, total_steps=9)
+    weight.sum().backward()
+    with pytest.warns(UserWarning, match="max_lr=0.01 multiplies"):
+        optimizer.step()

@@ -15,13 +15,12 @@ from seawall._core.ranks import Ranks, check_process_group
 from seawall.optim.passes import Peak, Replay, local
 from seawall.optim.steepest._closures import may_repeat
 from seawall.optim.steepest._first_look import first_look
-from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress
+from seawall.optim.steepest._groups import Group, check_group, check_saved_progress, first_progress, warn_of_adams_rate
 from seawall.optim.steepest._leftovers import Leftovers
 from seawall.optim.steepest._moves import step_along, step_in_place, stride_of
 from seawall.optim.steepest._parameters import State, absorb, first_state, packed, unpacked
 from seawall.optim.steepest.length import (
     PROBED,
-    REPEATED,
     Probe,
     Repeats,
     effective_curvature,
@@ -52,7 +51,6 @@ Loss = TypeVar("Loss")
 
 # A smaller gradient is lost in the rounding of the largest float32, so it cannot make a finite average overflow.
 _HARMLESS = torch.finfo(torch.float32).max * torch.finfo(torch.float32).eps / 8
-_ADAM_LIKE_RATE = 0.01  # at most this, lr was probably meant for Adam
 
 
 class DROSD(torch.optim.Optimizer):
@@ -110,11 +108,7 @@ class DROSD(torch.optim.Optimizer):
         self.diagnostics: dict[str, float] = {}
         defaults = {"lr": lr, "norm": rule._resolve_norm(norm), "momentum": momentum, "weight_decay": weight_decay}
         super().__init__(params.parameters() if isinstance(params, nn.Module) else params, defaults)
-        if rule._curvature is None and 0 < lr <= _ADAM_LIKE_RATE:
-            warnings.warn(
-                f"lr={lr:g} multiplies the length that DROSD measures, so it will hardly move. Leave lr at 1.",
-                stacklevel=2,
-            )
+        warn_of_adams_rate(self.param_groups, rule, "lr")
 
     def add_param_group(self, param_group: Group) -> None:
         """Add parameters, with options of their own."""
@@ -171,6 +165,8 @@ class DROSD(torch.optim.Optimizer):
         """
         loss, replay, probing = None, None, closure if may_repeat(closure) else None
         self._listen()
+        if self._progress["step"] == 0:
+            warn_of_adams_rate(self.param_groups, self._rule, "max_lr")  # which cyclic schedulers set
         try:
             if closure is not None:
                 if probing and self._rule._curvature is None and probe_is_due(self._progress):
@@ -248,7 +244,7 @@ class DROSD(torch.optim.Optimizer):
                 with self._observations.paused():
                     measure_curvature(probe, descent, progress)
             note_fall(fall, progress)
-            pace = REPEATED._replace(spread=repeats.settled_spread(progress["step"])) if repeats else PROBED
+            pace = repeats.pace(progress["step"]) if repeats else PROBED
             curvature = effective_curvature(self._rule, descent, unit_length, progress, pace)
         length = unit_length / curvature if unit_length else 0.0
         distances = [float(group["lr"]) * length for group in groups.values()]
@@ -269,7 +265,9 @@ class DROSD(torch.optim.Optimizer):
         self._store(parameters, states)
         if self._rule._curvature is None:
             progress["probes"] = (
-                repeats.after(farthest, fall, repeated=repeated) if repeats else Repeats.of(progress).readings
+                repeats.after(farthest, fall, max(float(each["lr"]) for each in options), repeated=repeated)
+                if repeats
+                else Repeats.of(progress).readings
             )
         straight = len(set(distances)) == 1 and not repeated and not any(group["weight_decay"] for group in options)
         self._record(descent, curvature, length, farthest if straight else None, progress)

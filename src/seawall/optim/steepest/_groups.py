@@ -1,5 +1,6 @@
 """What a parameter group may hold: its options, and the progress that the whole model shares."""
 
+import warnings
 from typing import Any
 
 from torch import Tensor
@@ -9,6 +10,8 @@ from seawall.optim.steepest._parameters import state_names
 from seawall.optim.steepest.length import first_curvature_memory, first_length_memory
 from seawall.optim.steepest.rules import StepRule
 from seawall.optim.steepest.tensors import check_real_tensor
+
+_ADAM_LIKE_RATE = 0.01  # at most this, a rate was probably meant for Adam
 
 Group = dict[str, Any]
 
@@ -54,3 +57,10 @@ def check_saved_progress(state_dict: dict[str, Any], rule: StepRule) -> None:
 def _kind(rule: StepRule) -> str:
     """What decides the layout of the state. A rule's given constants may change between runs."""
     return f"{type(rule).__name__} keeping {', '.join(state_names(rule))}"
+
+
+def warn_of_adams_rate(groups: list[Group], rule: StepRule, key: str) -> None:
+    rate = max(float(group.get(key, 1.0)) for group in groups)
+    if rule._curvature is None and 0 < rate <= _ADAM_LIKE_RATE:
+        message = f"{key}={rate:g} multiplies the length that DROSD measures, so it will hardly move. Leave {key} at 1."
+        warnings.warn(message, stacklevel=3)

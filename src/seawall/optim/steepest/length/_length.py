@@ -29,9 +29,13 @@ class Pace(NamedTuple):
     early_growth: float  # how much faster the length may grow at first
     early_steps: float
     spread: float = 0.0  # of one batch's slope, where it is known
+    least_curvature: float = 0.0
+    # Noise raises S, and long steps raise the noise. A length that followed S freely could run away.
+    largest_norm: float = math.inf
+    largest_surge: float = math.inf  # of S over its mean
 
 
-PROBED, REPEATED = Pace(8.5, 400, 0.0, 1), Pace(9.0, 400, 1.0, 5)
+PROBED, REPEATED = Pace(8.5, 400, 0.0, 1), Pace(9.0, 400, 1.0, 5, largest_surge=1.2)
 
 
 def first_length_memory() -> Memory:
@@ -85,7 +89,8 @@ def effective_curvature(rule: StepRule, descent: Descent, unit_length: float, me
     memory["mean_drive"] += share * (unit_length - memory["mean_drive"])
     if uses_run_length(rule, memory):
         # The rule's lengths then average to the run length.
-        curvature = memory["mean_drive"] * _inverse_run_length(memory, pace) / memory["scheduled"]
+        drive = max(memory["mean_drive"], unit_length / pace.largest_surge)
+        curvature = drive * _inverse_run_length(memory, pace) / memory["scheduled"]
     else:
         # At the run length the parameters would oscillate with no schedule to calm them, so a share of it is a ceiling.
         curvature = max(greedy, unit_length * _inverse_run_length(memory, pace) / _UNSCHEDULED_SHARE)
@@ -98,8 +103,10 @@ def effective_curvature(rule: StepRule, descent: Descent, unit_length: float, me
 
 def _inverse_run_length(memory: Memory, pace: Pace) -> float:
     # A loss that has nearly fitted its batches has almost no recent curvature, and is no safer for it.
-    curvature = max(memory["recent_curvature"], memory["lasting_curvature"])
+    curvature = max(memory["recent_curvature"], memory["lasting_curvature"], pace.least_curvature)
     # sqrt(K drop), where the drop is at least S^2 / (2 K): what one greedy step would gain.
-    slope = max(math.sqrt(curvature) * math.sqrt(memory["drop"]), memory["mean_norm"] / math.sqrt(2))
+    slope = max(
+        math.sqrt(curvature) * math.sqrt(memory["drop"]), min(memory["mean_norm"], pace.largest_norm) / math.sqrt(2)
+    )
     inverse = curvature * math.sqrt(memory["step"] + 1 + pace.head_start) / (pace.factor * slope) if slope else 0.0
     return inverse * max(1.0, _CLEAR * pace.spread * inverse / curvature) if inverse else 0.0

@@ -8,10 +8,12 @@ readings by least squares, once over the whole run and once over the latest.
 import math
 from typing import Any, NamedTuple
 
+from seawall.optim.steepest.length._length import REPEATED, Pace
+
 _PERIOD, _EARLY_PERIOD, _EARLY_STEPS = 16, 2, 40
-_RECENT_SHARE = 0.15
+_RECENT_SHARE, _LATEST_SHARE = 0.15, 0.1
 _FORGETTING = 1.0  # step t counts as t to this power
-_CAUTION = 0.5  # standard errors
+_CAUTION, _DOUBT = 0.5, 1.5  # standard errors
 _NOISE_READINGS = 20
 
 
@@ -27,9 +29,10 @@ class Fit(NamedTuple):
         surprise = length * (change - length * products / squares)
         return Fit(squares, products, math.hypot(kept * self.error, surprise))
 
-    @property
-    def curvature(self) -> float:
-        return math.hypot(self.products, _CAUTION * self.error) / self.squares
+    def curvature(self, lr: float) -> float:
+        """Steps that a low ``lr`` shortens read mostly noise. Taken for curvature, it would shorten them further."""
+        clear = max(abs(self.products) - _DOUBT * (1 - lr) * self.error, 0.0)
+        return math.hypot(clear, _CAUTION * lr * self.error) / self.squares
 
 
 class Repeats(NamedTuple):
@@ -42,6 +45,9 @@ class Repeats(NamedTuple):
     lasting: tuple[float, ...] = ()
     recent: tuple[float, ...] = ()
     spread: float = 0.0  # of one batch's slope, as the root mean square of the readings shows it
+    fastest: float = 0.0  # the largest lr so far, up to 1
+    latest: tuple[float, ...] = ()  # a fit to the climbs of all steps
+    early_norm: float = 0.0  # the mean S, as the early steps left it
 
     @staticmethod
     def of(memory: dict[str, Any]) -> "Repeats":
@@ -50,23 +56,38 @@ class Repeats(NamedTuple):
 
     def seeing(self, fall: float, memory: dict[str, Any]) -> "Repeats":
         """With the reading that the last step gives, if it was a repeat. It updates K in ``memory``."""
-        if self.slope is None or not (self.travelled**2):
+        if not (self.travelled**2):
+            return self
+        latest = Fit(*self.latest).after(self.travelled, -2 * fall / self.travelled, 1 - _LATEST_SHARE)
+        early_norm = memory["mean_norm"] if memory["step"] <= _EARLY_STEPS or not self.early_norm else self.early_norm
+        self = self._replace(latest=tuple(latest), early_norm=early_norm)
+        if self.slope is None:
             return self
         change, steps = self.slope - fall / self.travelled, memory["step"] + 1
         lasting = Fit(*self.lasting).after(self.travelled, change, (memory["probed_steps"] / steps) ** _FORGETTING)
         recent = Fit(*self.recent).after(self.travelled, change, 1 - _RECENT_SHARE)
-        memory.update(lasting_curvature=lasting.curvature, recent_curvature=recent.curvature, probed_steps=steps)
+        memory.update(
+            lasting_curvature=lasting.curvature(self.fastest),
+            recent_curvature=recent.curvature(self.fastest),
+            probed_steps=steps,
+        )
         share = 1 / min(self.readings + 1, _NOISE_READINGS)
         spread = math.hypot(math.sqrt(1 - share) * self.spread, math.sqrt(share / 2) * change)
         return self._replace(readings=self.readings + 1, lasting=tuple(lasting), recent=tuple(recent), spread=spread)
 
-    def settled_spread(self, step: int) -> float:
-        return self.spread if step > _EARLY_STEPS else 0.0
+    def pace(self, step: int) -> Pace:
+        # A step that leaves the loss level ends on a slope of K h / 2 upwards. A steeper one shows a rising loss.
+        squares, products, error = Fit(*self.latest)
+        least = max(products - error, 0.0) / squares if squares else 0.0
+        return REPEATED._replace(
+            spread=self.spread * (step > _EARLY_STEPS), least_curvature=least, largest_norm=self.early_norm or math.inf
+        )
 
     def is_due(self, step: int) -> bool:
         period = _EARLY_PERIOD if step < _EARLY_STEPS or not self.readings else _PERIOD
         return self.travelled > 0 and self.slope is None and step % period == period - 1
 
-    def after(self, travelled: float, fall: float, *, repeated: bool) -> tuple[Any, ...]:
+    def after(self, travelled: float, fall: float, lr: float, *, repeated: bool) -> tuple[Any, ...]:
         """What to store once the step is taken."""
-        return tuple(self._replace(travelled=travelled, slope=fall / self.travelled if repeated else None))
+        slope, fastest = fall / self.travelled if repeated else None, min(max(self.fastest, lr), 1.0)
+        return tuple(self._replace(travelled=travelled, slope=slope, fastest=fastest))
