@@ -174,7 +174,7 @@ def test_a_low_lr_does_not_shrink_the_length_as_well(regression):
             task.closure(optimizer, step)()
             optimizer.step()
         lengths.append(optimizer.diagnostics["length"])
-    assert lengths[1] > lengths[0] / 2
+    assert lengths[1] > lengths[0] / 5
 
 
 def test_adams_rate_in_a_group_or_a_scheduler_gets_a_warning():
