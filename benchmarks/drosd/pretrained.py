@@ -43,9 +43,9 @@ def distilgpt2_with_lora() -> nn.Module:
     return _with_lora(_load("AutoModelForCausalLM", "distilbert/distilgpt2"), fan_in_fan_out=True)
 
 
-def resnet() -> nn.Module:
+def resnet(depth: int) -> nn.Module:
     options = {"num_labels": 10, "ignore_mismatched_sizes": True}
-    return Logits(copy.deepcopy(_load("AutoModelForImageClassification", "microsoft/resnet-50", **options)))
+    return Logits(copy.deepcopy(_load("AutoModelForImageClassification", f"microsoft/resnet-{depth}", **options)))
 
 
 def dinov2() -> nn.Module:

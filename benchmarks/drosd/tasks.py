@@ -89,12 +89,13 @@ DEVELOPMENT = {
     "autoencoder": Task(datasets.fashion_pixels, lambda: mlp(196, 64, 16, 64, 196), squared, batch=64, steps=600),
     "t5-lora": Task(pretrained.quotations, pretrained.T5WithLora, cross_entropy, 4, 30, seeds=(0,)),
     "dinov2": Task(pretrained.cifar, pretrained.dinov2, cross_entropy, 32, 30, 0.00005, (0,)),
+    "resnet-18": Task(pretrained.cifar, partial(pretrained.resnet, 18), cross_entropy, 32, 30, 0.0005, (0,)),
 }
 SET_ASIDE = {
     "lstm": Task(datasets.shakespeare, Recurrent, cross_entropy, batch=16, steps=400),
     "tabular": Task(datasets.adult, tabular, cross_entropy, batch=128, steps=500),
     "distilgpt2-lora": Task(pretrained.shakespeare, pretrained.distilgpt2_with_lora, cross_entropy, 2, 30, seeds=(0,)),
-    "resnet": Task(pretrained.cifar, pretrained.resnet, cross_entropy, 32, 30, 0.0005, (0,)),
+    "resnet": Task(pretrained.cifar, partial(pretrained.resnet, 50), cross_entropy, 32, 30, 0.0005, (0,)),
     "language": Task(datasets.shakespeare, partial(Transformer, 144, 4), cross_entropy, 8, 2000, 0.001, (0,)),
 }
 TASKS = DEVELOPMENT | SET_ASIDE

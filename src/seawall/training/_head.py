@@ -18,13 +18,12 @@ from seawall.risks.sets import SubgroupRows
 from seawall.solvers import Fit, fit_linear
 from seawall.subgroups import Membership
 from seawall.training._head_rows import HeadRows, read_head_rows
+from seawall.training._inferred import FEWEST_ROWS, inferred
 
 _RIDGES = tuple(10 ** (-half / 2) for half in range(-2, 9))
 _FOLDS, _PATIENCE = 5, 2
 _ROUGH, _FINE, _MOST_STEPS = 1e-3, 1e-8, 200
 _PENALTY = 0.1
-_UNSURE = 0.8  # a probability of the true class
-_FEWEST_ROWS = 2 * _FOLDS  # of an inferred subgroup
 
 
 class Refit(NamedTuple):
@@ -64,7 +63,7 @@ def refit_head(
             Whole targets from 0 are classes, under the cross-entropy. Others are a quantity, under the squared error.
         batches: Of ``(inputs, targets, subgroups)`` that the model was not trained on. ``inputs`` is a tensor, or a
             tuple or dict of the model's arguments. Given ``(inputs, targets)``, each class is split into the rows
-            that the model is sure of and the others.
+            that resemble those which the model is unsure of, and the others.
         head: The layer, or its name. By default the last `nn.Linear` that the model calls.
         risk: By default a slightly softened `WorstSubgroup`.
 
@@ -85,7 +84,7 @@ def refit_head(
     loss, classes, unit = _loss_of(rows)
     risk = risk or WorstSubgroup(penalty=_PENALTY * unit)
     old_losses = loss.values(_old_predictions(rows, loss))
-    subgroups = (rows.subgroups or _inferred(old_losses, classes)) if risk._uses_subgroups else None
+    subgroups = (rows.subgroups or inferred(rows.features, old_losses, classes)) if risk._uses_subgroups else None
 
     centre = rows.features.mean(0) * (rows.head.bias is not None)
     spread = (rows.features - centre).square().mean(0)
@@ -150,8 +149,8 @@ class _Problem:
 def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
     """The loss, each row's class (0 in a regression), and the loss's unit."""
     targets, count = rows.targets.double(), max(rows.head.out_features, 2)
-    if len(targets) < _FEWEST_ROWS:
-        raise InputError(f"refit_head needs at least {_FEWEST_ROWS} rows, got {len(targets)}. Hold more rows out.")
+    if len(targets) < FEWEST_ROWS:
+        raise InputError(f"refit_head needs at least {FEWEST_ROWS} rows, got {len(targets)}. Hold more rows out.")
     codes = targets.long().clamp(0, count - 1)
     if not torch.equal(codes.double(), targets):
         if rows.head.out_features == 1:
@@ -188,22 +187,6 @@ def _old_predictions(rows: HeadRows, loss: Loss) -> Tensor:
     assert weight is not None
     outputs = nn.functional.linear(rows.features, weight, bias).T
     return outputs if len(outputs) == loss.outputs else outputs.diff(dim=0)
-
-
-def _inferred(losses: Tensor, classes: np.ndarray) -> Membership:
-    """Rows on which a shortcut misleads are mostly among those of their class that the model is unsure of."""
-    if not classes.any():
-        raise InputError("Subgroups are inferred only for classes. Put them in the batches, or give risk=Chi2(...).")
-    codes = 2 * classes + (losses > -math.log(_UNSURE)).numpy()
-    sizes = np.bincount(codes, minlength=2 * classes.max() + 2).reshape(-1, 2)
-    is_split = sizes.min(1) >= _FEWEST_ROWS
-    if not is_split.any():
-        warnings.warn(
-            "The model is about equally sure of all rows of each class, so refit_head only balances the classes. "
-            "Give it more rows, and none that the model was trained on.",
-            stacklevel=3,
-        )
-    return Membership.of(np.where(is_split[classes], codes, 2 * classes))
 
 
 def _check_own_weights(model: nn.Module, head: nn.Linear) -> None:

@@ -186,3 +186,14 @@ def test_adams_rate_in_a_group_or_a_scheduler_gets_a_warning():
     weight.sum().backward()
     with pytest.warns(UserWarning, match="max_lr=0.01 multiplies"):
         optimizer.step()
+
+
+def test_the_size_of_pure_noise_does_not_set_the_length():
+    """In a wide layer the nuclear norm of the noise is far above any real slope."""
+    weight = torch.zeros(90, 400, requires_grad=True)
+    optimizer = DROSD([weight])
+    optimizer.param_groups[0]["initial_lr"] = 1.0
+    for _ in range(30):
+        weight.grad = weight.detach() + torch.randn(90, 400) / 4
+        optimizer.step()
+    assert optimizer.diagnostics["length"] < 0.1

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from seawall.optim.steepest.length._length import REPEATED, Pace
 
 _PERIOD, _EARLY_PERIOD, _EARLY_STEPS = 16, 2, 40
-_RECENT_SHARE, _LATEST_SHARE = 0.15, 0.1
+_RECENT_SHARE, _LATEST_SHARE = 0.15, 0.3
 _FORGETTING = 1.0  # step t counts as t to this power
 _CAUTION, _DOUBT = 0.5, 1.5  # standard errors
 _NOISE_READINGS = 20
+_TRUSTING_STEPS = 2.5
+_SLOPES, _SPREADS = 10, 2  # the most that S counts for
 
 
 class Fit(NamedTuple):
@@ -79,9 +81,11 @@ class Repeats(NamedTuple):
         # A step that leaves the loss level ends on a slope of K h / 2 upwards. A steeper one shows a rising loss.
         squares, products, error = Fit(*self.latest)
         least = max(products - error, 0.0) / squares if squares else 0.0
-        return REPEATED._replace(
-            spread=self.spread * (step > _EARLY_STEPS), least_curvature=least, largest_norm=self.early_norm or math.inf
-        )
+        # In a wide network S is nearly all noise. The slope on batches that had no part in the direction is not.
+        slope = max(-products, 0.0) / squares * self.travelled / 2 if squares else 0.0
+        trusted = self.early_norm * math.exp(-step / _TRUSTING_STEPS)  # or the first steps, all noise, would not grow
+        norm = min(self.early_norm, _SLOPES * slope + _SPREADS * self.spread + trusted) or math.inf
+        return REPEATED._replace(spread=self.spread * (step > _EARLY_STEPS), least_curvature=least, largest_norm=norm)
 
     def is_due(self, step: int) -> bool:
         period = _EARLY_PERIOD if step < _EARLY_STEPS or not self.readings else _PERIOD
