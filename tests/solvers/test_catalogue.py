@@ -143,3 +143,17 @@ def test_neighbours_alone_bound_all_pairs_from_above():
     model = fit("squared", sw.Mean(), X, y)
     values = [model.worst_case(X, y, risk=COUPLED[0].replace(neighbours=count)).value for count in (3, 20, None)]
     assert values[0] > values[1] >= values[2] - 1e-7 > model.losses(X, y).mean()
+
+
+def test_trimming_finds_outliers_that_lie_far_out_in_the_features():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5))
+    y = X[:, 0] + rng.normal(size=200)
+    X[:8, 0], y[:8] = 30, -30
+    assert sw.DROLinearRegressor(sw.Trimmed(sw.Mean(), outliers=0.05)).fit(X, y).coef_[0] == pytest.approx(1, abs=0.2)
+
+
+def test_a_table_fit_without_a_proof_is_saved_with_no_gap():
+    X, y, *_ = make_data("squared")
+    model = sw.fit_table({"x": X[:, 0], "y": y}, target="y", model="linear", risk="mean:outliers=0.05")
+    assert model.summary["robust"]["gap"] is None

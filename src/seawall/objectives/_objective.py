@@ -78,7 +78,7 @@ class Objective(NamedTuple):
     def check_targets(self, y: np.ndarray) -> None:
         if self.power is not None and (y.min() <= 0 if self.power == 2 else y.min() < 0):
             wanted = "above 0" if self.power == 2 else "of 0 or more"
-            other = "tweedie, which allows 0" if y.min() == 0 else "squared or absolute"
+            other = "tweedie with a power below 2, which allows 0" if y.min() == 0 else "squared or absolute"
             raise InputError(f"The {self.loss_name} needs targets {wanted}, but one is {y.min():g}. Use {other}.")
 
     def to_json(self) -> dict[str, Any]:

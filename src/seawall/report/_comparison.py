@@ -84,7 +84,9 @@ class Comparison(Report):
             )
             parts = self.robust._sample.base * self.robust._sample.losses
             advice = "It needs other features, or more rows."
-            if self.robust.rows >= ENOUGH_ROWS and parts.max() > parts.sum() / 2:
+            if self._evidence.degenerate and not self.searched and self.risk != Mean():
+                advice = "Try a milder risk first."
+            elif self.robust.rows >= ENOUGH_ROWS and parts.max() > parts.sum() / 2:
                 advice = (
                     f"One held-out row has {percent(parts.max() / parts.sum())} of its loss: look for extreme values."
                 )

@@ -11,7 +11,7 @@ from seawall.solvers._minimise import minimise
 from seawall.solvers.objective import Problem, Solution
 
 _MOST_TURNS = 100
-_FIRST_TURNS, _FIRST_TOL = 5, 1e-4
+_FIRST_TURNS, _FIRST_STEPS, _FIRST_TOL = 5, 30, 1e-4
 
 
 def minimise_trimmed(
@@ -20,11 +20,24 @@ def minimise_trimmed(
     """A fit that is proved optimal for the rows that it keeps. Nothing is proved of other choices of rows."""
     if first is None:
         # Outliers bend a robust fit towards them most, so they are first found under the mean.
-        first = minimise(replace(problem, ambiguity=MEAN_SET, groups=None), None, _FIRST_TOL, max_iter).best.parameters
+        averaged = replace(problem, ambiguity=MEAN_SET, groups=None)
+        first = minimise(averaged, None, _FIRST_TOL, max_iter).best.parameters
         if labels is None:
-            mean = TrimmedSet(MEAN_SET, trimmed.outliers)
-            first = _alternate(problem, mean, None, first, _FIRST_TOL, max_iter, _FIRST_TURNS).parameters
+            mean, starts = TrimmedSet(MEAN_SET, trimmed.outliers), (first, _from_central_rows(averaged, trimmed, first))
+            found = (_alternate(problem, mean, None, each, _FIRST_TOL, max_iter, _FIRST_TURNS) for each in starts)
+            first = min(found, key=lambda solution: solution.objective).parameters
     return _alternate(problem, trimmed, labels, first, tol, max_iter, _MOST_TURNS)
+
+
+def _from_central_rows(problem: Problem, trimmed: TrimmedSet, parameters: Tensor) -> Tensor:
+    """An outlier far out in the features draws the fit to itself. Its loss is then small, but its prediction odd."""
+    predictions = problem.design.predict(parameters)
+    distances = (predictions - predictions.median(1, keepdim=True).values).abs().sum(0)
+    rows, base, _ = trimmed.trimmed(distances, problem.row_base, None)
+    if (design := problem.design.take(rows)) is None:
+        return parameters
+    central = replace(problem, design=design, loss=problem.loss.take(rows), row_base=base)
+    return minimise(central, None, _FIRST_TOL, _FIRST_STEPS).best.parameters
 
 
 def _alternate(

@@ -66,7 +66,7 @@ def _check_pairing(risk: Wasserstein, loss: Loss) -> None:
     if risk.order == 1 and loss.name == "squared":
         raise InputError(
             f'The worst case of {risk!r} is infinite with loss="squared": a tiny share of the rows can move very far. '
-            'Use order=2, or loss="absolute" or "huber".'
+            "Use order=2, or the absolute loss."
         )
     if risk.order == 2 and loss.name != "squared":
         raise InputError(f'{risk!r} is certified only with loss="squared", got loss="{loss.name}". Use order=1.')

@@ -1,5 +1,6 @@
 """From a choice to stored models."""
 
+import math
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,4 +65,5 @@ def _predictors(training: Training, plan: Plan, share: float) -> tuple[list[Pred
         for group in groups
         for model in group
     ]
-    return predictors, getattr(first, "gap_", None)
+    gap = getattr(first, "gap_", math.inf)
+    return predictors, gap if math.isfinite(gap) else None
