@@ -6,6 +6,7 @@ not know by itself.
 
 import argparse
 import warnings
+from bisect import bisect_left
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,7 @@ from benchmarks._timing import median_seconds
 from benchmarks.linear_fit import L2, labels_for, make_data
 
 TOL, MOST_NEWTON_PARAMETERS = 1e-6, 1000
+PEER_TOLS = 10 ** -np.arange(3, 10, 0.5)
 RISKS = [sw.Mean(), sw.Chi2(penalty=1), sw.KL(radius=0.1), sw.CVaR(tail=0.5), sw.WorstSubgroup()]
 
 
@@ -53,13 +55,18 @@ SHAPES = {
 
 def peers_of(X, y):
     ordinary = sw.DROLinearClassifier(sw.Mean(), l2=L2).fit(X, y)
+
+    def peer(solver, tol):
+        return LogisticRegression(solver=solver, C=1 / (L2 * len(y)), tol=tol, max_iter=5000)
+
+    def is_close(solver, tol):
+        model = peer(solver, tol).fit(X, y)
+        loss = -model.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)].mean()
+        return loss + L2 / 2 * np.square(model.coef_).sum() <= (1 + TOL) * ordinary.objective_
+
     for solver in ["lbfgs", "newton-cholesky"][: 1 + (ordinary.coef_.size <= MOST_NEWTON_PARAMETERS)]:
-        for tol in 10 ** -np.arange(3, 10, 0.5):
-            peer = LogisticRegression(solver=solver, C=1 / (L2 * len(y)), tol=tol, max_iter=5000).fit(X, y)
-            loss = -peer.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(peer.classes_, y)].mean()
-            if loss + L2 / 2 * np.square(peer.coef_).sum() <= (1 + TOL) * ordinary.objective_:
-                yield solver, partial(peer.fit, X, y)
-                break
+        if (at := bisect_left(PEER_TOLS, True, key=partial(is_close, solver))) < len(PEER_TOLS):
+            yield solver, partial(peer(solver, PEER_TOLS[at]).fit, X, y)
 
 
 def compare(X, y, subgroups, repeats):
@@ -74,7 +81,8 @@ def compare(X, y, subgroups, repeats):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--shapes", nargs="+", choices=list(SHAPES), default=list(SHAPES))
+    options = parser.parse_args()
     warnings.simplefilter("ignore", sw.CollapseWarning)
-    lines = [[name, *compare(*make(), repeats)] for name, make in SHAPES.items()]
+    lines = ([name, *compare(*SHAPES[name](), options.repeats)] for name in options.shapes)
     print_table(["shape", "scikit-learn", *(f"`{risk}`" for risk in RISKS)], lines)
