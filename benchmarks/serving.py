@@ -1,5 +1,6 @@
 """What a prediction costs: python -m benchmarks.serving"""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from benchmarks._timing import median_seconds
 from seawall.storage import Predictor
 from seawall.workflow.fit import SUBGROUPS, TARGET, write_demo_table
 
-LIBRARIES = "numpy, polars, safetensors.numpy, scipy.sparse, scipy.special"
+LIBRARIES = "numpy, polars, pydantic.main, safetensors.numpy, scipy.sparse, scipy.special"
 
 
 def python(*arguments):
@@ -35,6 +36,7 @@ def measure(kind, folder):
     libraries = f"import {LIBRARIES}" + ", lightgbm" * (kind == "trees")
     jobs = {
         "libraries": python("-c", libraries),
+        "with typer": python("-c", libraries + ", typer"),
         "python": python("-c", f"import seawall as sw; sw.load({str(path)!r}).predict({str(rows)!r})"),
         "command": python("-m", "seawall", "predict", path, rows),
     }
@@ -42,7 +44,7 @@ def measure(kind, folder):
     features = model._stored.encoder.for_trees(row)
     boosters = [each.scorer.booster for each in model._stored.every(Predictor) if kind == "trees"]
     own = milliseconds(lambda: [each.predict(features, raw_score=True) for each in boosters])
-    ratios = (f"{seconds[name] / seconds['libraries']:.2f}" for name in ("python", "command"))
+    ratios = (f"{seconds[a] / seconds[b]:.2f}" for a, b in (("python", "libraries"), ("command", "with typer")))
     return [
         kind,
         f"{seconds['libraries']:.2f}",
@@ -53,7 +55,8 @@ def measure(kind, folder):
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(sw.__file__).parent, quiet=1)  # as pip does, and as the libraries are
     with tempfile.TemporaryDirectory() as name:
         lines = [measure(kind, Path(name)) for kind in ("linear", "trees")]
-    header = ["importing its libraries, s", "`sw.load(...).predict` / that", "`seawall predict` / that"]
+    header = ["importing its libraries, s", "`sw.load(...).predict` / that", "`seawall predict` / that and typer"]
     print_table(["model", *header, "a dict, ms", "of which in its boosters"], lines)

@@ -11,7 +11,9 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
 import seawall as sw
 from benchmarks._markdown import print_table
@@ -20,6 +22,7 @@ from benchmarks.linear_fit import L2, labels_for, make_data
 
 TOL, MOST_NEWTON_PARAMETERS = 1e-6, 1000
 PEER_TOLS = 10 ** -np.arange(3, 10, 0.5)
+THREADS = ThreadpoolController()
 RISKS = [sw.Mean(), sw.Chi2(penalty=1), sw.KL(radius=0.1), sw.CVaR(tail=0.5), sw.WorstSubgroup()]
 
 
@@ -53,20 +56,29 @@ SHAPES = {
 }
 
 
+def on_one_thread(job):
+    """NumPy's and SciPy's threads can get in each other's way."""
+    with THREADS.limit(limits=1):
+        job()
+
+
 def peers_of(X, y):
     ordinary = sw.DROLinearClassifier(sw.Mean(), l2=L2).fit(X, y)
+    has_newton = ordinary.coef_.size <= MOST_NEWTON_PARAMETERS
 
-    def peer(solver, tol):
-        return LogisticRegression(solver=solver, C=1 / (L2 * len(y)), tol=tol, max_iter=5000)
+    def peer(solver, tol):  # 300 steps of L-BFGS outlast a whole Newton fit
+        return LogisticRegression(solver=solver, C=1 / (L2 * len(y)), tol=tol, max_iter=300 if has_newton else 5000)
 
     def is_close(solver, tol):
-        model = peer(solver, tol).fit(X, y)
+        on_one_thread(partial((model := peer(solver, tol)).fit, X, y))
         loss = -model.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)].mean()
         return loss + L2 / 2 * np.square(model.coef_).sum() <= (1 + TOL) * ordinary.objective_
 
-    for solver in ["lbfgs", "newton-cholesky"][: 1 + (ordinary.coef_.size <= MOST_NEWTON_PARAMETERS)]:
+    for solver in ["lbfgs", "newton-cholesky"][: 1 + has_newton]:
         if (at := bisect_left(PEER_TOLS, True, key=partial(is_close, solver))) < len(PEER_TOLS):
-            yield solver, partial(peer(solver, PEER_TOLS[at]).fit, X, y)
+            fit = partial(peer(solver, PEER_TOLS[at]).fit, X, y)
+            yield solver, fit
+            yield f"{solver} on one thread", partial(on_one_thread, fit)
 
 
 def compare(X, y, subgroups, repeats):
@@ -74,7 +86,7 @@ def compare(X, y, subgroups, repeats):
     ours = {risk: partial(model.fit, X, y, subgroups=labels_for(risk, subgroups)) for risk, model in models.items()}
     seconds = median_seconds(peers | ours, repeats, pause=0.1)
     best = min(peers, key=seconds.get)
-    ratios = [f"{seconds[risk] / seconds[best]:.1f}" + " (unproved)" * (not models[risk].converged_) for risk in RISKS]
+    ratios = [f"{seconds[risk] / seconds[best]:.2f}" + " (unproved)" * (not models[risk].converged_) for risk in RISKS]
     return [f"{best}, {seconds[best]:.2f} s", *ratios]
 
 
@@ -84,5 +96,6 @@ if __name__ == "__main__":
     parser.add_argument("--shapes", nargs="+", choices=list(SHAPES), default=list(SHAPES))
     options = parser.parse_args()
     warnings.simplefilter("ignore", sw.CollapseWarning)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # of the peers that are then left out
     lines = ([name, *compare(*SHAPES[name](), options.repeats)] for name in options.shapes)
     print_table(["shape", "scikit-learn", *(f"`{risk}`" for risk in RISKS)], lines)

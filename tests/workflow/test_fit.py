@@ -144,3 +144,12 @@ def test_a_collapse_reaches_the_caller_and_the_report():
 )
 def test_risks_as_text(text, risk):
     assert parse_risk(text) == risk
+
+
+@pytest.mark.parametrize(("shape", "kinds"), [("linear", {"linear"}), ("stripes", {"linear", "trees"})])
+def test_on_many_classes_trees_are_searched_only_if_they_can_win(shape, kinds):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 10))
+    y = (X @ rng.normal(size=(10, 20))).argmax(1) if shape == "linear" else X[:, 0].argsort().argsort() // 10 % 20
+    model = sw.fit_table(pl.DataFrame(X).with_columns(y=y), target="y", task="classification")
+    assert {each.model for each in model.report.candidates} == kinds

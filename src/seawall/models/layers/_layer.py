@@ -58,6 +58,8 @@ def beside(*blocks: Any) -> Any:
 
 
 def indicators(subgroups: np.ndarray, count: int) -> Any:
-    """A sparse matrix with a 1 for each of a row's subgroups."""
+    """A matrix with a 1 for each of a row's subgroups. It is sparse, unless one row makes that too slow."""
+    if len(subgroups) == 1:
+        return np.bincount(subgroups[subgroups >= 0], minlength=count)[None].astype(float)
     rows, families = np.nonzero(subgroups >= 0)
     return scipy.sparse.csr_array((np.ones(len(rows)), (rows, subgroups[rows, families])), (len(subgroups), count))

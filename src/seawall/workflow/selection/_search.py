@@ -1,5 +1,6 @@
 """The search over risks, on a table's training rows."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -13,11 +14,14 @@ from seawall.models.base import stratified_folds
 from seawall.models.kinds import ModelKind
 from seawall.models.scores import output_count
 from seawall.models.search import Data, SearchResult, search_risks
+from seawall.risks import Mean
 from seawall.subgroups import strata_of
 from seawall.tables import Encoder
-from seawall.workflow.rows import Rows
+from seawall.workflow.rows import Rows, sampled
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._split import FOLDS, Split, inner_folds
+
+_SCREENED_ROWS = 50_000  # as many as a search takes
 
 
 class _Encode(TransformerMixin, BaseEstimator):
@@ -78,6 +82,16 @@ def fold_scores(
                 model = fitted(kind, params, rows.take(train), encoder)
             scores[held] = model._scores(kind.encode(encoder, rows.features[held]))
     return scores
+
+
+def loss_on_one_fold(kind: ModelKind, rows: Rows, encoder: Encoder, seed: int) -> float:
+    """The ordinary model's held-out mean loss; NaN if the fold lacks a class."""
+    rows = sampled(rows, _SCREENED_ROWS, seed)
+    train, held = random_folds(rows, seed)[0]
+    scores, rows = fold_scores(kind, {"risk": Mean()}, rows, encoder, [(train, held)])[held], rows.take(held)
+    if not len(held) or np.isnan(scores).any():
+        return math.nan
+    return float(np.average(rows.outcomes(rows.outputs(scores)).losses, weights=rows.weights))
 
 
 def random_folds(rows: Rows, seed: int) -> list[Split]:

@@ -19,13 +19,14 @@ from seawall.risks import Mean, Risk, WorstSubgroup
 from seawall.workflow.rows import Rows
 from seawall.workflow.selection._options import Layers, Option, blended_option, softer_option, trial_option
 from seawall.workflow.selection._plan import Plan
-from seawall.workflow.selection._search import new_estimator, search_kind
+from seawall.workflow.selection._search import loss_on_one_fold, new_estimator, search_kind
 from seawall.workflow.selection._spec import FitSpec
 from seawall.workflow.selection._training import Training
 
 DEFAULT_PROTECT = 0.1
 _STEADYING_ROWS = 30  # added to each subgroup, so that a few unlucky rows do not decide between candidates
 _HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
+_MANY_CLASSES = 20  # each has its own trees
 _FIRST_KINDS_TIME = 0.75  # of the search's
 _NEGLIGIBLE = 1e-4  # of a constant's loss
 
@@ -104,11 +105,17 @@ def _searched(
     """Every trial, the ordinary model, the rows that their figures are on, and a search's terms."""
     train, results = training.sample, dict[ModelKind, SearchResult]()
     # The first kind may show that the second is hopeless. So the likelier winner goes first, unless it is slow.
-    order = kinds if is_wide(train.features.width, output_count(len(train.classes or ()))) else kinds[::-1]
+    outputs = output_count(len(train.classes or ()))
+    order = kinds if is_wide(train.features.width, outputs) else kinds[::-1]
     for kind in order:
         hopeless = _HOPELESS * min((each.ordinary.mean_loss for each in results.values()), default=math.inf)
         with time_share(1.0 if kind is order[-1] else _FIRST_KINDS_TIME):
+            is_screened = bool(results) and kind.is_averaged and outputs >= _MANY_CLASSES and spec.risk is None
+            if is_screened and loss_on_one_fold(kind, train, training.encoder, spec.seed) > hopeless:
+                spec.progress(f"Leaving out {kind.name}: far behind on the first fold, and slow on {outputs} classes")
+                continue
             results[kind] = search_kind(train, lambda: training.encoder, kind, spec, every=every, hopeless=hopeless)
+    kinds = [kind for kind in kinds if kind in results]
     rows = train.take(results[kinds[0]].rows)  # every kind has the same folds
     options = {kind: [trial_option(kind, trial, rows, train) for trial in results[kind].trials] for kind in kinds}
     best = {kind.name: options[kind][results[kind].ordinary_index] for kind in kinds}
