@@ -1,4 +1,4 @@
-"""`seawall fit` on Parquet files of 50 features, streamed: python -m benchmarks.large_table
+"""The commands on Parquet files of 50 features, streamed: python -m benchmarks.large_table
 
 The largest file takes 8 GB of disk, and its encoded rows 6 GB more.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import seawall as sw
 from benchmarks._markdown import print_table
 from benchmarks._process import run_measured
 from benchmarks.linear_fit import make_data
@@ -46,9 +47,24 @@ def fit(path, risk, ranks, threads):
     return [f"{rows:,}", f"`{figures['risk']}`", f"{ranks} x {threads}", *cells]
 
 
+def other_commands(short, long):
+    commands = {
+        "predict": ["model.seawall", long, "--out", "predictions.parquet"],
+        "audit": [long, "--target", "x0", "--prediction", "x1", "--subgroups", "group"],
+        "shift": [short, long, "--model", "model.seawall"],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        sw.fit_table(pl.read_parquet(short, n_rows=10_000), target="y", model="linear", risk="mean", out=folder)
+        for name, arguments in commands.items():
+            run = run_measured([sys.executable, "-m", "seawall", name, *arguments], cwd=folder)
+            if run.code != 0:
+                raise SystemExit(run.errors)
+            yield [f"`{name}`", f"{run.seconds:.0f}", f"{run.peak_bytes / 1e9:.2f}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 6_000_000, 20_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 20_000_000])
     parser.add_argument("--risks", nargs="+", default=["chi2:penalty=1"], help='as for --risk, or "search"')
     parser.add_argument("--layouts", nargs="+", default=["1x1", "1x2", "2x1"], help="ranks x threads")
     parser.add_argument("--folder", type=Path, default=Path(".cache/large"), help="where the files are kept")
@@ -65,6 +81,8 @@ def main():
         for layout in options.layouts
     )
     print_table(["rows", "risk", "ranks x threads", "seconds", "per million rows", "peak GB", "gap"], runs)
+    short, long = (paths[pick(paths)].resolve() for pick in (min, max))
+    print_table([f"on {max(paths):,} rows", "seconds", "peak GB"], other_commands(short, long))
 
 
 if __name__ == "__main__":

@@ -139,6 +139,7 @@ def test_strays_are_counted_over_all_parts(both):
     _, notes, _ = both(column(early + ["2.5", "refused"] * 50), {"v": "number"}, types="v=number")
     assert "150 cells with no number, such as 'none given' in row 1," in notes
     assert all("holds no numbers" in each for each in both(column(early), {"v": "number"}, types="v=number"))
+    assert "1 cell with no number" in both(column(early[:1]), {"v": "number"}, types="v=number")[1]
 
 
 def test_stored_numbers_are_copied_alike_in_every_part(both):

@@ -48,6 +48,15 @@ def test_a_streamed_folder_equals_a_streamed_file(folder, options):
     np.testing.assert_array_equal(parts.predict(folder), whole.predict(TABLE))
 
 
+def test_files_in_other_formats_are_never_passed_over_in_silence(folder, tmp_path):
+    TABLE.write_csv(folder / "more.csv")
+    assert any("none in another format" in note for note in read_table(folder).notes)
+    (tmp_path / "empty").mkdir()
+    for source in (tmp_path / "empty", f"{folder}/*.csv"):
+        with pytest.raises(sw.InputError, match="holds no Parquet file"):
+            read_table(source)
+
+
 def test_partition_folders_give_their_columns(tmp_path):
     for (race, old), part in TABLE.with_columns(old=(pl.col("age") > 40) * 2000).group_by("race", "old"):
         (place := tmp_path / f"race={race}%20x/old={old}").mkdir(parents=True)
@@ -60,7 +69,9 @@ def test_partition_folders_give_their_columns(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: TABLE.drop("job").write_parquet(path), "only one of .*part-3.parquet has 'job'"),
+        (lambda path: TABLE.drop("job").write_parquet(path), "has 'job', which .*part-3.parquet lacks"),
+        (lambda path: TABLE.with_columns(z=1).write_parquet(path), "part-3.parquet has 'z', which"),
+        (lambda path: path.rename(f"{path}.gz"), "part-3.parquet.gz is gzipped"),
         (lambda path: TABLE.cast({"job": pl.String}).write_parquet(path), "'job' holds numbers in .* and text in"),
         (lambda path: path.write_bytes(path.read_bytes()[:50]), "part-3.parquet is unreadable, cut short"),
     ],

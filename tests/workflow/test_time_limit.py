@@ -20,6 +20,8 @@ def _ticking(monkeypatch):
 def test_with_no_time_there_is_still_a_model_and_a_note(options):
     steps, notes = [], []
     model = sw.fit_table(TABLE, target="wage", time_limit=1e-3, progress=steps.append, log=notes.append, **options)
+    assert model.summary["cut_short"]
+    assert "time limit" in model.summary["verdict"]
     assert sum(step.startswith("Tried") for step in steps) <= (4 if options else 2)
     assert any("time limit cut the work short" in note for note in notes)
     assert model.score(NEW, NEW["wage"]) > 0.2

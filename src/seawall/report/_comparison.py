@@ -31,6 +31,7 @@ class Evidence(NamedTuple):
 
     label: str  # of the chosen candidate
     kinds: tuple[str, str]
+    is_cut_short: bool  # by the time limit
     layer_gap: float | None
     travel: Travel | None
     cross_validated_loss: float | None  # of the ordinary model
@@ -73,7 +74,12 @@ class Comparison(Report):
     def verdict(self) -> str:
         """Whether robust training helped, in a sentence or two."""
         degenerate = self._evidence.degenerate
-        return self._finding() + f" The saved model {degenerate}." * bool(degenerate)
+        caveat = " The time limit cut the work short, so both models may be poorer than they could be."
+        return (
+            self._finding()
+            + f" The saved model {degenerate}." * bool(degenerate)
+            + caveat * self._evidence.is_cut_short
+        )
 
     def _finding(self) -> str:
         if not self._evidence.has_skill:

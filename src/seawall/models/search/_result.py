@@ -92,7 +92,8 @@ def search_risks(
         mean, worst = (float(sample.worst_case(risk).value) for risk in (Mean(), protected))
         if log is not None:
             settings = "".join(f", {name}={value:g}" for name, value in params.items() if name != "risk")
-            log(f"{in_words(params['risk'], worst)}{settings}: mean loss {mean:.4g}, protected loss {worst:.4g}")
+            whom = "subgroup" if by_subgroup else f"{100 * protect:g}%"
+            log(f"{in_words(params['risk'], worst)}{settings}: mean loss {mean:.4g}, of the worst {whom} {worst:.4g}")
         refit = kind.in_refit([fold.model for fold in folds], [len(data.y) / fold.training_rows for fold in folds])
         return Trial(params, sample, mean, worst, scores, params | refit, [copy.copy(fold.model) for fold in folds])
 

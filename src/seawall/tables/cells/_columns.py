@@ -86,7 +86,7 @@ class ColumnReader:
         """After the last rows, note each guess once."""
         job = self.job
         for name, strays in self.untidy.items():
-            if name in self.declared and name not in self._filled:
+            if name in self.declared and name not in self._filled and strays.number > 1:  # one row proves nothing
                 raise InputError(
                     f"{job.name}: column {quoted(name)} holds no {strays.kind}s, but text such as {strays.example}. "
                     "Correct it, or if that text means missing, list it in --missing."

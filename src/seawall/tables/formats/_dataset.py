@@ -19,8 +19,9 @@ def scan_parts(paths: list[str], name: str) -> pl.LazyFrame:
     first = layouts[0][1] | layouts[0][0]
     for path, (schema, keys) in zip(paths, layouts, strict=True):
         if odd := first.keys() ^ (keys | schema).keys():
+            has, lacks = (paths[0], path) if odd & first.keys() else (path, paths[0])
             raise InputError(
-                f"{name}: only one of {paths[0]} and {path} has {listed(sorted(odd))}. "
+                f"{name}: {has} has {listed(sorted(odd & first.keys() or odd))}, which {lacks} lacks. "
                 "Give files with the same columns, by a glob if need be."
             )
     for column in layouts[0][0]:

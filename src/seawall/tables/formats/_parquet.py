@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from seawall._core import InputError, quoted
+from seawall._core import InputError, counted, quoted
 from seawall.tables.files import Content, opened
 from seawall.tables.formats._dataset import scan_parts
 from seawall.tables.formats._extensions import has_bare_offset, unreadable_type, unwrapped
@@ -38,6 +38,8 @@ class ParquetFile:
         with self._scanned() as scan:
             self.height: int = scan.select(pl.len()).collect().item()
             stored = scan.collect_schema()
+        if isinstance(content, list):
+            job.notes.append(f"Read {counted(len(content), 'Parquet file')} of {job.name}, and none in another format.")
         check_size(job.name, self.height * is_read_whole, len(stored))
         faults = {name: what for name, dtype in stored.items() if (what := unreadable_type(dtype))}
         empty = pl.DataFrame(schema={name: pl.String if name in faults else dtype for name, dtype in stored.items()})

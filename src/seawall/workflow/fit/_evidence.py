@@ -28,7 +28,9 @@ _SLIGHT = 1e-3  # of a constant's loss
 _SKILL_SHOWN = 2.5  # in standard errors; the folds flatter a little, and two models are looked at
 
 
-def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training, spec: FitSpec) -> Comparison:
+def compare(
+    ordinary: Fitted, robust: Fitted, choice: Choice, training: Training, spec: FitSpec, *, is_cut_short: bool
+) -> Comparison:
     (source, roles, *_), held = training.prepared, training.held
     travel = travel_of(training, choice.ordinary, spec.seed)
     own, plain = robust.stored.both_outputs(held.features)
@@ -38,7 +40,8 @@ def compare(ordinary: Fitted, robust: Fitted, choice: Choice, training: Training
     attributes = training.prepared.grouping.attributes if training.prepared.grouping and held.classes else {}
     evidence = Evidence(
         label=choice.label,
-        kinds=(choice.ordinary.kind.name, choice.robust.kind.name),
+        kinds=(_kinds_of(choice.ordinary), _kinds_of(choice.robust)),
+        is_cut_short=is_cut_short,
         travel=travel,
         cross_validated_loss=_usual_loss(choice, travel),
         layer_gap=getattr(choice.layer, "gap", None),
@@ -155,6 +158,10 @@ def _rival(audits: Sequence[Audit], protected: Risk, choice: Choice, training: T
     return next((name for name, sample in rivals.items() if not paired_gain(sample, robust, protected).is_real), "")
 
 
+def _kinds_of(plan: Plan) -> str:
+    return " and ".join(each.kind.name for each in (plan, plan.partner) if each)
+
+
 def summary_of(report: Comparison, choice: Choice, training: Training, spec: FitSpec) -> dict[str, Any]:
     """The figures of ``fit --json``."""
     gaps = report.gaps or (None, None)
@@ -168,6 +175,7 @@ def summary_of(report: Comparison, choice: Choice, training: Training, spec: Fit
         "ordinary": report.ordinary.figures() | {"gap": gaps[0]},
         "robust": report.robust.figures() | {"gap": gaps[1]},
         "verdict": report.verdict,
+        "cut_short": report._evidence.is_cut_short,
         "protect": report.robust.protect,
         "training_rows": training.rows,
         "test_rows": report.robust.rows,

@@ -156,7 +156,7 @@ def _fit(spec: FitSpec, stops: list[float]) -> FittedModel:
             spec.notes("The time limit cut the work short. With more time, the model may be better.")
         held = training.held if spec.test is None else None
         stored = robust.stored if spec.refit else for_deployment(robust.stored, training, choice, held, spec.seed)
-        report = compare(ordinary, robust, choice, training, spec)
+        report = compare(ordinary, robust, choice, training, spec, is_cut_short=bool(stops))
         summary = summary_of(report, choice, training, spec)
         if spec.refit:
             with training.on_all_rows() as everything:

@@ -41,7 +41,7 @@ class _Encode(TransformerMixin, BaseEstimator):
 def search_kind(
     train: Rows, shared: Callable[[], Encoder], kind: ModelKind, spec: FitSpec, **options: Any
 ) -> SearchResult:
-    spec.progress(f"Searching with --model {kind.name}")
+    spec.progress(f"Searching by cross-validation: {kind.name}")
     estimator, data = new_estimator(kind, train), as_data(train)
     if kind.is_averaged:  # its folds' models are kept, so they must share the final encoder
         estimator, data = estimator.set_params(**kind.layout(shared())), data._replace(X=kind.encode(shared(), data.X))

@@ -27,6 +27,7 @@ DEFAULT_PROTECT = 0.1
 _STEADYING_ROWS = 30  # added to each subgroup, so that a few unlucky rows do not decide between candidates
 _HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
 _MANY_CLASSES = 20  # each has its own trees
+_LAYERS_IN_WORDS = {"thresholds": "a decision threshold", "layer": "a correction of its scores"}
 _FIRST_KINDS_TIME = 0.75  # of the search's
 _NEGLIGIBLE = 1e-4  # of a constant's loss
 
@@ -74,7 +75,7 @@ def choose(training: Training, spec: FitSpec) -> Choice:
         for method in ["thresholds"] * by_errors + ["layer"]:
             if method == "layer" and by_errors and time_is_up():
                 break
-            spec.progress(f"Trying the {method} on the ordinary model")
+            spec.progress(f"Trying the ordinary model with {_LAYERS_IN_WORDS[method]} for each subgroup")
             options += filter(None, [layers.option(method, spec.seed)])
     if risk is None and not by_errors:
         options += filter(None, [softer_option(ordinary, rows, result.protected, result.budget)])

@@ -55,10 +55,8 @@ def cost_of(
         return replace(cost, parts=LossParts(None, None, loss.value - float(before.mean())))
     expected = _expected(model, errors, labelled[0].features.filter(covered))
     surprise = _with_doubt(losses[covered] - expected, errors)
-    return replace(
-        cost,
-        parts=LossParts(float(expected.mean() - before.mean()), surprise, loss.value - float(losses[covered].mean())),
-    )
+    new_regions = 0.0 if covered.all() else loss.value - float(losses[covered].mean())
+    return replace(cost, parts=LossParts(float(expected.mean() - before.mean()), surprise, new_regions))
 
 
 def _expected(model: StoredModel, errors: Errors, frame: pl.DataFrame) -> np.ndarray:
