@@ -40,7 +40,6 @@ bench: $(VENV)/.bench .venv-dro/.installed
 	$(BIN)/python -m benchmarks.catalogue.speed
 	$(BIN)/python -m benchmarks.linear_fit --device $(DEVICE)
 	$(BIN)/python -m benchmarks.shapes
-	$(BIN)/python -m benchmarks.lbfgs
 	$(BIN)/python -m benchmarks.boosting
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.serving

@@ -24,25 +24,32 @@ NOISES = {  # rows in a micro-batch, and a factor on its gradient
 OPTIMIZERS = {
     "the default": [optim.DROSD],
     "`WassersteinBall`": [partial(optim.DROSD, rule=optim.WassersteinBall())],
-    "`MomentSet`": [partial(optim.DROSD, rule=optim.MomentSet(gamma1=each, gamma2=each)) for each in (0.1, 1, 10)],
-    "`AscentAverse`": [partial(optim.DROSD, rule=optim.AscentAverse(weight=each, radius=0.0)) for each in (0.3, 1, 3)],
+    "`MomentSet`": [partial(optim.DROSD, rule=optim.MomentSet(gamma1=each, gamma2=each)) for each in (0.1, 1)],
+    "`AscentAverse`": [partial(optim.DROSD, rule=optim.AscentAverse(weight=each, radius=0.0)) for each in (0.3, 1)],
     "AdamW": [partial(torch.optim.AdamW, lr=each) for each in (0.003, 0.01, 0.03)],
 }
 
 
-def train(data, noise, build, seed):
+def train(data, noise, build, closure, seed):
     (rows, factor), (inputs, targets, *_) = NOISES[noise], TASK.data(data)
     torch.manual_seed(seed)
     model = TASK.model()
     optimizer = build(model.parameters())
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, STEPS)
-    for micro_batches in torch.randint(len(inputs), (STEPS, MICRO_BATCHES, rows)):
+    is_drosd = isinstance(optimizer, optim.DROSD)
+
+    def backward():
         optimizer.zero_grad()
-        for chosen in micro_batches:
-            (TASK.loss(model(inputs[chosen]), targets[chosen]) * factor() / MICRO_BATCHES).backward()
-            if isinstance(optimizer, optim.DROSD):
+        for chosen, scale in micro_batches:
+            (TASK.loss(model(inputs[chosen]), targets[chosen]) * scale / MICRO_BATCHES).backward()
+            if is_drosd:
                 optimizer.observe()
-        optimizer.step()
+
+    for drawn in torch.randint(len(inputs), (STEPS, MICRO_BATCHES, rows)):
+        micro_batches = [(chosen, factor()) for chosen in drawn]
+        if not closure:
+            backward()
+        optimizer.step(backward if closure else None)
         schedule.step()
     return held_out_loss(TASK, data, model)
 
@@ -50,18 +57,22 @@ def train(data, noise, build, seed):
 if __name__ == "__main__":
     arguments = options(__doc__, seeds=True).parse_args()
     seeds = range(arguments.seeds)
+    methods = [(name, closure) for name in OPTIMIZERS for closure in (False, True)[: 1 + (name != "AdamW")]]
     jobs = {
-        (noise, name, at, seed): partial(train, arguments.data, noise, build, seed)
+        (noise, name, closure, at, seed): partial(train, arguments.data, noise, build, closure, seed)
         for noise in NOISES
-        for name, builds in OPTIMIZERS.items()
-        for at, build in enumerate(builds)
+        for name, closure in methods
+        for at, build in enumerate(OPTIMIZERS[name])
         for seed in seeds
     }
     results = run_all("drosd-noise", jobs, arguments.seconds)
 
-    def best(noise, name):
-        return min(fmean(results[noise, name, at, seed] for seed in seeds) for at in range(len(OPTIMIZERS[name])))
+    def best(noise, name, closure):
+        settings = range(len(OPTIMIZERS[name]))
+        return min(fmean(results[noise, name, closure, at, seed] for seed in seeds) for at in settings)
 
-    print_table(
-        ["gradients", *OPTIMIZERS], [[each, *(f"{best(each, name):.3f}" for name in OPTIMIZERS)] for each in NOISES]
-    )
+    lines = [
+        [name + ", with a closure" * closure, *(f"{best(noise, name, closure):.3f}" for noise in NOISES)]
+        for name, closure in methods
+    ]
+    print_table(["optimizer", *NOISES], lines)

@@ -1,6 +1,6 @@
 """What OnlineRisk adds to a training step of the example's CNN, and its memory on a long stream.
 
-python -m benchmarks.online.overhead --data DIR --threads 1
+python -m benchmarks.online.overhead --threads 1
 """
 
 import resource

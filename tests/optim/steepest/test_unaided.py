@@ -197,3 +197,17 @@ def test_the_size_of_pure_noise_does_not_set_the_length():
         weight.grad = weight.detach() + torch.randn(90, 400) / 4
         optimizer.step()
     assert optimizer.diagnostics["length"] < 0.1
+
+
+@pytest.mark.parametrize("rule", [sw.optim.MomentSet(gamma1=0.1, gamma2=0.1), sw.optim.WassersteinBall()], ids=repr)
+def test_short_steps_do_not_read_noise_as_curvature_and_die_away(rule):
+    torch.manual_seed(0)
+    x = torch.ones(4, dtype=torch.float64, requires_grad=True)
+    optimizer = DROSD([x], rule)
+    for _ in range(400):
+        optimizer.zero_grad()
+        for noise in 4 * torch.randn(4, 4):
+            ((x.square() / 2 + noise * x).sum() / 4).backward()
+            optimizer.observe()
+        optimizer.step()
+    assert x.norm() < 1

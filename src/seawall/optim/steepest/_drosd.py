@@ -264,10 +264,10 @@ class DROSD(torch.optim.Optimizer):
             )
         self._store(parameters, states)
         if self._rule._curvature is None:
+            # A rule that shortens its steps for noise is always as if under a low lr.
+            lr = max(float(each["lr"]) for each in options) * self._rule._suits_run_length
             progress["probes"] = (
-                repeats.after(farthest, fall, max(float(each["lr"]) for each in options), repeated=repeated)
-                if repeats
-                else Repeats.of(progress).readings
+                repeats.after(farthest, fall, lr, repeated=repeated) if repeats else Repeats.of(progress).readings
             )
         straight = len(set(distances)) == 1 and not repeated and not any(group["weight_decay"] for group in options)
         self._record(descent, curvature, length, farthest if straight else None, progress)

@@ -80,7 +80,7 @@ class Repeats(NamedTuple):
     def pace(self, step: int) -> Pace:
         # A step that leaves the loss level ends on a slope of K h / 2 upwards. A steeper one shows a rising loss.
         squares, products, error = Fit(*self.latest)
-        least = max(products - error, 0.0) / squares if squares else 0.0
+        least = max(products - error, 0.0) / squares if squares and self.fastest else 0.0
         # In a wide network S is nearly all noise. The slope on batches that had no part in the direction is not.
         slope = max(-products, 0.0) / squares * self.travelled / 2 if squares else 0.0
         trusted = self.early_norm * math.exp(-step / _TRUSTING_STEPS)  # or the first steps, all noise, would not grow
