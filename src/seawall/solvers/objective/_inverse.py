@@ -83,7 +83,9 @@ def factored(matrix: Tensor) -> Solve:
         return torch.zeros_like
 
     def solve(target: Tensor) -> Tensor:
-        solution = torch.cholesky_solve((target.flatten() * scales)[:, None], factor)
+        # torch.cholesky_solve copies the factor on each call, which takes up to ten times as long as solving.
+        half = torch.linalg.solve_triangular(factor, (target.flatten() * scales)[:, None], upper=False)
+        solution: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)
         return (solution[:, 0] * scales).view(target.shape)
 
     return solve
