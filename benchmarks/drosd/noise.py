@@ -28,9 +28,10 @@ OPTIMIZERS = {
     "`AscentAverse`": [partial(optim.DROSD, rule=optim.AscentAverse(weight=each, radius=0.0)) for each in (0.3, 1)],
     "AdamW": [partial(torch.optim.AdamW, lr=each) for each in (0.003, 0.01, 0.03)],
 }
+AIDS = {"the default": ("", "with a closure", "clipped"), "AdamW": ("", "clipped")}
 
 
-def train(data, noise, build, closure, seed):
+def train(data, noise, build, aid, seed):
     (rows, factor), (inputs, targets, *_) = NOISES[noise], TASK.data(data)
     torch.manual_seed(seed)
     model = TASK.model()
@@ -47,9 +48,11 @@ def train(data, noise, build, closure, seed):
 
     for drawn in torch.randint(len(inputs), (STEPS, MICRO_BATCHES, rows)):
         micro_batches = [(chosen, factor()) for chosen in drawn]
-        if not closure:
+        if aid != "with a closure":
             backward()
-        optimizer.step(backward if closure else None)
+        if aid == "clipped":
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step(backward if aid == "with a closure" else None)
         schedule.step()
     return held_out_loss(TASK, data, model)
 
@@ -57,22 +60,21 @@ def train(data, noise, build, closure, seed):
 if __name__ == "__main__":
     arguments = options(__doc__, seeds=True).parse_args()
     seeds = range(arguments.seeds)
-    methods = [(name, closure) for name in OPTIMIZERS for closure in (False, True)[: 1 + (name != "AdamW")]]
+    methods = [(name, aid) for name in OPTIMIZERS for aid in AIDS.get(name, ("", "with a closure"))]
     jobs = {
-        (noise, name, closure, at, seed): partial(train, arguments.data, noise, build, closure, seed)
+        (noise, name, aid, at, seed): partial(train, arguments.data, noise, build, aid, seed)
         for noise in NOISES
-        for name, closure in methods
+        for name, aid in methods
         for at, build in enumerate(OPTIMIZERS[name])
         for seed in seeds
     }
     results = run_all("drosd-noise", jobs, arguments.seconds)
 
-    def best(noise, name, closure):
+    def best(noise, name, aid):
         settings = range(len(OPTIMIZERS[name]))
-        return min(fmean(results[noise, name, closure, at, seed] for seed in seeds) for at in settings)
+        return min(fmean(results[noise, name, aid, at, seed] for seed in seeds) for at in settings)
 
     lines = [
-        [name + ", with a closure" * closure, *(f"{best(noise, name, closure):.3f}" for noise in NOISES)]
-        for name, closure in methods
+        [name + f", {aid}" * bool(aid), *(f"{best(noise, name, aid):.3f}" for noise in NOISES)] for name, aid in methods
     ]
     print_table(["optimizer", *NOISES], lines)

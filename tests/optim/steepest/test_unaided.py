@@ -211,3 +211,18 @@ def test_short_steps_do_not_read_noise_as_curvature_and_die_away(rule):
             optimizer.observe()
         optimizer.step()
     assert x.norm() < 1
+
+
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_a_curvature_hidden_by_heavy_tails_does_not_let_the_steps_run_away(seed):
+    torch.manual_seed(seed)
+    x = torch.ones(16, dtype=torch.float64, requires_grad=True)
+    optimizer, farthest = DROSD([x], sw.optim.WassersteinBall()), 0.0
+    for _ in range(400):
+        optimizer.zero_grad()
+        for factor in 1 + torch.distributions.StudentT(1.5).sample((4,)):
+            (factor * (x - torch.randn(16)).square().sum() / 8).backward()
+            optimizer.observe()
+        optimizer.step()
+        farthest = max(farthest, x.norm().item())
+    assert farthest < 12

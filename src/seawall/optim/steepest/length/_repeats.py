@@ -14,6 +14,7 @@ _PERIOD, _EARLY_PERIOD, _EARLY_STEPS = 16, 2, 40
 _RECENT_SHARE, _LATEST_SHARE = 0.15, 0.3
 _FORGETTING = 1.0  # step t counts as t to this power
 _CAUTION, _DOUBT = 0.5, 1.5  # standard errors
+_DOUBT_OF_A_RISE = 2.0  # likewise, for the rules that shorten their steps for noise
 _NOISE_READINGS = 20
 _TRUSTING_STEPS = 2.5
 _SLOPES, _SPREADS = 10, 2  # the most that S counts for
@@ -80,7 +81,8 @@ class Repeats(NamedTuple):
     def pace(self, step: int) -> Pace:
         # A step that leaves the loss level ends on a slope of K h / 2 upwards. A steeper one shows a rising loss.
         squares, products, error = Fit(*self.latest)
-        least = max(products - error, 0.0) / squares if squares and self.fastest else 0.0
+        doubt = 1.0 if self.fastest else _DOUBT_OF_A_RISE
+        least = max(products - doubt * error, 0.0) / squares if squares else 0.0
         # In a wide network S is nearly all noise. The slope on batches that had no part in the direction is not.
         slope = max(-products, 0.0) / squares * self.travelled / 2 if squares else 0.0
         trusted = self.early_norm * math.exp(-step / _TRUSTING_STEPS)  # or the first steps, all noise, would not grow
