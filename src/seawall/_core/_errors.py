@@ -4,7 +4,7 @@
 class InputError(ValueError):
     """An argument, array or file that seawall cannot use. The message names the cause and the way out.
 
-    Example:
+    Examples:
         >>> CVaR(tail=10)
         Traceback (most recent call last):
         InputError: tail must be ...
@@ -14,7 +14,7 @@ class InputError(ValueError):
 class CollapseWarning(UserWarning):
     """A robust fit predicts the same for every row.
 
-    Example:
+    Examples:
         >>> import warnings
         >>> with warnings.catch_warnings(record=True, action="always") as caught:
         ...     _ = DROLinearClassifier(CVaR(tail=0.1)).fit([[0], [1], [2], [3]] * 2, [0, 0, 1, 1, 0, 1, 0, 1])
@@ -26,7 +26,7 @@ class CollapseWarning(UserWarning):
 class SkippedStepWarning(RuntimeWarning):
     """A batch or gradient was not finite, so parameters and state were left as they were.
 
-    Example:
+    Examples:
         >>> import warnings
         >>> with warnings.catch_warnings(action="error", category=SkippedStepWarning):
         ...     OnlineRisk(CVaR())(torch.tensor([1.0, torch.nan]))

@@ -22,7 +22,7 @@ __all__ = ["SubgroupAccuracy", "double_step", "log_subgroups"]
 def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Sequence[Hashable] | None = None) -> None:
     """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``. Names default to the numbers.
 
-    Example:
+    Examples:
         >>> from unittest.mock import Mock
         >>> criterion, module = OnlineRisk(Mean(), n_subgroups=2), Mock()  # in place of the LightningModule
         >>> _ = criterion(torch.tensor([1.0, 3.0]), subgroups=[0, 1])
@@ -42,7 +42,7 @@ class SubgroupAccuracy:
     Args:
         names: One for each subgroup, in the order of their numbers.
 
-    Example:
+    Examples:
         >>> from unittest.mock import Mock
         >>> accuracy = SubgroupAccuracy(["day", "night"])
         >>> accuracy.update(torch.tensor([True, True, False]), torch.tensor([0, 1, 1]))
@@ -89,7 +89,7 @@ def double_step(
     The arguments and the result are those of the optimizer's ``step``. Stepping it directly would leave
     ``global_step`` at 0, so that nothing is saved, and under DDP the gradients would not be averaged.
 
-    Example:
+    Examples:
         >>> import lightning
         >>> class Centre(lightning.LightningModule):
         ...     def __init__(self):

@@ -14,7 +14,7 @@ def page_of(report: Report) -> bytes:
 def write_report(report: Report, path: str | os.PathLike[str]) -> None:
     """Write the result of `audit` or `shift`, or a model's ``.report``, as one HTML page that needs no network.
 
-    Example:
+    Examples:
         >>> write_report(audit(np.arange(100.0)), "report.html")
     """
     if not isinstance(report, Report):

@@ -42,7 +42,7 @@ class Chi2(_Power):
 
     Weights grow linearly with the loss. The ball of radius ``(1 / a - 1) / 2`` holds every subpopulation of share a.
 
-    Example:
+    Examples:
         >>> Chi2(radius=1)([0.0, 0.0, 1.0, 1.0]).item()
         1.0
     """
@@ -80,7 +80,7 @@ class CressieRead(_Power):
     Args:
         k: Above 1. Near 1 this is `KL`, at 2 it is `Chi2`, and a larger k puts less weight on the largest losses.
 
-    Example:
+    Examples:
         >>> round(CressieRead(k=3, radius=0.1)([1.0, 2.0, 3.0, 4.0]).item(), 2)
         3.01
     """

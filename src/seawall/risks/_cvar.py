@@ -19,7 +19,7 @@ class CVaR(Risk):
         tail: The share of the data to protect. A fractional tail splits the row on its boundary.
         penalty: If given, the worst case also pays this for each unit of KL divergence, which makes it smooth.
 
-    Example:
+    Examples:
         >>> CVaR(tail=0.5)([1.0, 2.0, 3.0, 4.0]).item()
         3.5
     """

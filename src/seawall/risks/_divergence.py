@@ -27,7 +27,7 @@ class Divergence(Risk):
     bounded. Autograd supplies the derivatives, unless `ratio` and `ratio_slope` are overridden for speed. Extra
     arguments of ``__init__`` are stored under their own names.
 
-    Example:
+    Examples:
         >>> class Quadratic(Divergence):
         ...     def generator(self, ratio):
         ...         return (ratio - 1) ** 2 / 2

@@ -25,7 +25,7 @@ class KL(Entropic):
 
     Weights grow exponentially with the loss. With ``penalty`` the risk is ``penalty * log mean exp(loss / penalty)``.
 
-    Example:
+    Examples:
         >>> round(KL(penalty=0.01)([1.0, 2.0, 3.0, 4.0]).item(), 4)
         3.9861
     """

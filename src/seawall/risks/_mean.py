@@ -7,7 +7,7 @@ from seawall.risks.sets import MEAN_SET, AmbiguitySet
 class Mean(Risk):
     """The weighted mean loss: ordinary training.
 
-    Example:
+    Examples:
         >>> Mean()([1.0, 3.0], sample_weight=[3, 1]).item()
         1.5
     """

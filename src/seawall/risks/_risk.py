@@ -28,7 +28,7 @@ class WorstCase:
         probabilities: Shaped like the losses, and summing to 1.
         threshold: Where ``risk.dual`` is least, or None for a risk that has no dual.
 
-    Example:
+    Examples:
         >>> CVaR(tail=0.5).worst_case([1.0, 2.0, 3.0, 4.0]).probabilities.tolist()
         [0.0, 0.0, 0.5, 0.5]
     """
@@ -44,7 +44,7 @@ class Risk(Value):
     Subclass `Divergence` or `Spectral` for a new risk that works everywhere. A direct subclass overrides `worst_case`,
     and then serves as a batch risk and in scorers.
 
-    Example:
+    Examples:
         >>> risk = CVaR(tail=0.5)
         >>> risk.replace(tail=0.25)([1.0, 2.0, 3.0, 4.0]).item()
         4.0

@@ -14,7 +14,7 @@ class Trimmed(Risk):
         risk: A risk of the losses, such as ``CVaR(tail=0.1)``.
         outliers: The share to drop. Choose it a little above the share of bad rows.
 
-    Example:
+    Examples:
         >>> from seawall import CVaR
         >>> Trimmed(CVaR(tail=0.5), outliers=0.2)([1.0, 2.0, 3.0, 4.0, 1000.0]).item()
         3.5

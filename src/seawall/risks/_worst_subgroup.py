@@ -18,7 +18,7 @@ class WorstSubgroup(Risk):
         shrinkage: k. Each subgroup's mean is taken as if it had k more rows at the mean of all, so that a few unlucky
             rows do not decide. Both this and ``adjustment`` read weights as counts.
 
-    Example:
+    Examples:
         >>> WorstSubgroup()([1.0, 1.0, 1.0, 3.0], subgroups=["a", "a", "a", "b"]).item()
         3.0
     """

@@ -21,7 +21,7 @@ class Subgroups:
     Attributes:
         notes: What `of` banded and pooled, in sentences.
 
-    Example:
+    Examples:
         >>> import seawall as sw
         >>> overlapping = Subgroups([[True, False], [True, True], [False, True]], names=["young", "urban"])
         >>> sw.WorstSubgroup()([1.0, 2.0, 4.0], subgroups=overlapping).item()

@@ -67,7 +67,7 @@ def refit_head(
         head: The layer, or its name. By default the last `nn.Linear` that the model calls.
         risk: By default a slightly softened `WorstSubgroup`.
 
-    Example:
+    Examples:
         >>> inputs = torch.linspace(-1, 1, 100)[:, None]
         >>> model, targets = nn.Linear(1, 2), (inputs[:, 0] > 0).long()
         >>> refit = refit_head(model, [(inputs, targets, targets)])

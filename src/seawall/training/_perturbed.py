@@ -30,7 +30,7 @@ def wasserstein_losses(loss_fn: LossFunction, inputs: Tensor, *, penalty: float,
         penalty: In the loss's units for each squared unit of the inputs.
         steps: Of the search. Each is a forward and a backward pass.
 
-    Example:
+    Examples:
         >>> losses = wasserstein_losses(lambda x: 3 * x[:, 0], torch.zeros(1, 1), penalty=2)
         >>> losses.tolist()
         [2.25]
@@ -57,7 +57,7 @@ def sinkhorn_losses(
         samples: The noisy copies. Each is a forward pass, which is kept for the backward pass.
         steps: Of the search for the centre. 0 draws around the inputs.
 
-    Example:
+    Examples:
         >>> losses = sinkhorn_losses(lambda x: 3 * x[:, 0], torch.zeros(1, 1), penalty=2, variance=0.1)
         >>> round(losses.item(), 4)
         2.25

@@ -30,7 +30,7 @@ class SubgroupSampler(DistributedSampler[int]):
         num_samples: The rows of an epoch, on all ranks together. By default, as many as there are.
         seed: The same on all ranks.
 
-    Example:
+    Examples:
         >>> labels = ["common"] * 7 + ["rare"]
         >>> list(SubgroupSampler(labels)).count(7)
         4

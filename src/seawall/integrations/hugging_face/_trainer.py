@@ -63,7 +63,7 @@ class RiskTrainer(Trainer):
         loss_fn: ``loss_fn(outputs, targets)`` returns losses shaped like ``targets``, which are the labels, shifted
             if the model's own loss shifts them. By default they are the cross-entropies.
 
-    Example:
+    Examples:
         >>> from transformers import GPT2Config, GPT2LMHeadModel, TrainingArguments
         >>> model = GPT2LMHeadModel(GPT2Config(n_embd=4, n_layer=1, n_head=1))
         >>> texts = [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}]

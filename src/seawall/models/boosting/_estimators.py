@@ -33,7 +33,7 @@ class DROBoostingClassifier(Classifier, BoostingEstimator):
         validation_risks_: The held-out risk before the first round and after each.
         risk_: The risk that was fitted.
 
-    Example:
+    Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> DROBoostingClassifier(n_estimators=20).fit(X, abs(X[:, 0]) > 0.5).predict([[0.0], [0.9]]).tolist()
         [False, True]
@@ -51,7 +51,7 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         quantile: For "pinball". None is the median.
         power: For "tweedie", from 1 to 2. None is 1.5.
 
-    Example:
+    Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> DROBoostingRegressor(CVaR(tail=0.5)).fit(X, X[:, 0] > 0).predict([[0.5]]).round(1)
         array([1.])

@@ -27,7 +27,7 @@ def conformal_threshold(
             assumes no shift.
         subgroups: With ``WorstSubgroup()``, the coverage holds in each of these.
 
-    Example:
+    Examples:
         >>> conformal_threshold(range(1, 100), level=0.9)
         90.0
     """

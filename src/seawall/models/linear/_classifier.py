@@ -36,7 +36,7 @@ class DROLinearClassifier(Classifier, LinearEstimator):
         n_iter_: The steps taken.
         risk_: The risk that was fitted.
 
-    Example:
+    Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> model = DROLinearClassifier(Chi2(penalty=1)).fit(X, X[:, 0] > 0)
         >>> model.predict([[0.5]]).tolist(), model.converged_

@@ -22,7 +22,7 @@ class DROLinearRegressor(Regressor, LinearEstimator):
     The other arguments and the attributes are those of `DROLinearClassifier`. ``coef_`` is a vector and
     ``intercept_`` a number.
 
-    Example:
+    Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> DROLinearRegressor(CVaR(tail=0.2)).fit(X, 3 * X[:, 0]).coef_.round(2)
         array([3.])

@@ -23,7 +23,7 @@ def risk_scorer(risk: Risk, *, loss: str | RowLoss | None = None) -> "RiskScorer
         loss: "cross_entropy" (the default for classifiers), "error", "squared" (the default for regressors),
             "absolute", or a function of ``(y, model.predict(X))`` that returns one loss for each row.
 
-    Example:
+    Examples:
         >>> from sklearn.dummy import DummyRegressor
         >>> X, y = np.zeros((4, 1)), [0.0, 0.0, 0.0, 4.0]
         >>> risk_scorer(CVaR(tail=0.25))(DummyRegressor().fit(X, y), X, y)

@@ -51,7 +51,7 @@ class RobustnessSearchCV(MetaEstimatorMixin, BaseEstimator):
         cv_results_: One entry for each candidate under "params", "mean_loss", "protected_loss", "gain" (over the
             ordinary model), "gain_error" (its standard error) and "within_budget".
 
-    Example:
+    Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> y = X[:, 0] + np.random.default_rng(0).normal(size=200)
         >>> RobustnessSearchCV(DROLinearRegressor()).fit(X, y).best_params_["risk"]  # nothing here needs protecting

@@ -36,7 +36,7 @@ class DoubleMomentum(DoubleStep):
             group's first beta. That is then the parameters', and the threshold keeps the one that it was given.
         threshold: As for `DoubleSGD`, as is ``process_group``.
 
-    Example:
+    Examples:
         >>> x, targets = torch.zeros(1, requires_grad=True), torch.tensor([0.0, 0.0, 0.0, 2.0])
         >>> optimizer = DoubleMomentum([x], CVaR(tail=0.25), lr=0.1)
         >>> _ = optimizer.step(lambda: (x - targets).square())

@@ -35,7 +35,7 @@ class DoubleSGD(DoubleStep):
         process_group: The ranks of a DistributedDataParallel model; by default all, if ``torch.distributed`` is
             running. They must step together.
 
-    Example:
+    Examples:
         >>> import torch, seawall as sw
         >>> x, targets = torch.zeros(1, requires_grad=True), torch.tensor([0.0, 0.0, 0.0, 4.0])
         >>> optimizer = DoubleSGD([x], sw.CVaR(tail=0.25), lr=0.1)

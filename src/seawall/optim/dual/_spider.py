@@ -42,7 +42,7 @@ class DoubleSpider(DoubleStep):
         dual_lr: The threshold's step size. None departs from the paper: the threshold is exact on each large batch,
             and in between follows the change of the small batch's own.
 
-    Example:
+    Examples:
         >>> x, targets = torch.zeros(1, requires_grad=True), torch.tensor([0.0, 0.0, 0.0, 2.0])
         >>> optimizer = DoubleSpider([x], Chi2(penalty=1), lr=0.1, period=10)
         >>> optimizer.needs_large_batch

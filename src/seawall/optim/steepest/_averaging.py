@@ -19,7 +19,7 @@ def averaged_model(model: nn.Module, optimizer: DROSD) -> AveragedModel:
     It is updated after each step, and can be used at any time, so the run needs no schedule and no fixed length. With
     it the optimizer takes longer steps than it would dare alone. To resume, save and load its state dict too.
 
-    Example:
+    Examples:
         >>> model = nn.Linear(1, 1)
         >>> optimizer = DROSD(model)
         >>> average = averaged_model(model, optimizer)

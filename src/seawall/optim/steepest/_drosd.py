@@ -73,7 +73,7 @@ class DROSD(torch.optim.Optimizer):
     Attributes:
         diagnostics: the last step's numbers by name, ready to log. With measured constants they are estimates.
 
-    Example:
+    Examples:
         >>> x = torch.zeros(2, requires_grad=True)
         >>> optimizer = DROSD([x])
         >>> schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, 100)

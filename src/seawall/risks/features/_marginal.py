@@ -18,7 +18,7 @@ class Marginal(FeatureRisk):
         neighbours: How many of its nearest rows each row is tied to. None is all of them up to 300 distinct rows, and
             10 beyond. Fewer ties give a larger set, and so an upper bound.
 
-    Example:
+    Examples:
         >>> from seawall import CVaR, DROLinearRegressor
         >>> model = DROLinearRegressor(Marginal(CVaR(tail=0.5), lipschitz=1), l2=0)
         >>> round(model.fit([[0.0], [0.0], [1.0], [1.0]], [-1.0, 1.0, 1.0, 3.0]).objective_, 6)

@@ -13,7 +13,7 @@ class MMD(FeatureRisk):
         radius: The largest maximum mean discrepancy. Two samples of n rows lie about ``1 / sqrt(n)`` apart.
         bandwidth: Of the kernel ``exp(-distance^2 / (2 bandwidth^2))``. None is the median distance between rows.
 
-    Example:
+    Examples:
         >>> from seawall import DROLinearRegressor
         >>> model = DROLinearRegressor(MMD(radius=2), l2=0)  # so large that it minimises the largest loss
         >>> round(model.fit([[0.0], [1.0], [2.0]], [0.0, 3.0, 2.0]).objective_, 6)

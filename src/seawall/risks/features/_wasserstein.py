@@ -16,7 +16,7 @@ class Wasserstein(FeatureRisk):
         label_cost: For order 1, the distance that a changed class costs, or a unit's change of the target. None keeps
             the labels fixed.
 
-    Example:
+    Examples:
         >>> from seawall import DROLinearRegressor
         >>> model = DROLinearRegressor(Wasserstein(radius=0.1), loss="absolute", l2=0)
         >>> round(model.fit([[0.0], [1.0], [2.0]], [0.0, 1.0, 2.0]).objective_, 6)

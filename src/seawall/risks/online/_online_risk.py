@@ -51,7 +51,7 @@ class OnlineRisk(nn.Module):
         process_group: The ranks whose gradients are averaged; by default all, if ``torch.distributed`` is running.
             In training mode they must call the criterion together, and their batches count as one.
 
-    Example:
+    Examples:
         >>> from seawall import CVaR
         >>> criterion = OnlineRisk(CVaR(tail=0.5))
         >>> criterion(torch.tensor([1.0, 2.0, 3.0, 4.0])).item()

@@ -20,7 +20,7 @@ class Spectral(Risk):
         penalty: If given, the worst case also pays this for each unit of divergence, which makes it smooth.
         divergence: What the penalty charges for: "kl" or "chi2".
 
-    Example:
+    Examples:
         >>> class Root(Spectral):
         ...     def cumulative(self, share):
         ...         return share.sqrt()
@@ -70,7 +70,7 @@ class Extremile(Spectral):
     Args:
         order: At least 1, which is the mean. It need not be whole.
 
-    Example:
+    Examples:
         >>> Extremile(order=2)([0.0, 1.0]).item()
         0.75
     """
@@ -89,7 +89,7 @@ class Extremile(Spectral):
 class MeanCVaR(Spectral):
     """``mix * CVaR(tail) + (1 - mix) * Mean()``: it protects the tail, and every row keeps a weight of ``1 - mix``.
 
-    Example:
+    Examples:
         >>> MeanCVaR(tail=0.5, mix=0.5)([1.0, 2.0, 3.0, 4.0]).item()
         3.0
     """

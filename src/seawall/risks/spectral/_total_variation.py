@@ -16,7 +16,7 @@ class TotalVariation(Risk):
     Args:
         radius: From 0 to 1. It is half the l1 distance between the distributions.
 
-    Example:
+    Examples:
         >>> TotalVariation(radius=0.25)([1.0, 2.0, 3.0, 4.0]).item()
         3.25
     """

@@ -54,7 +54,7 @@ def audit(
         protect: The share of the rows that counts as the tail.
         seed: Chooses the rows on which the tail's description is found.
 
-    Example:
+    Examples:
         >>> report = audit([1.0] * 90 + [5.0] * 10, subgroups=["many"] * 90 + ["few"] * 10)
         >>> report.subgroups[0].name, round(report.worst_case(CVaR(tail=0.2)).value, 2)
         ('few', 3.0)

@@ -24,7 +24,7 @@ def write_demo_table(folder: Path) -> Path:
 def demo_table() -> pl.DataFrame:
     """The Adult census table, to try things on (Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0).
 
-    Example:
+    Examples:
         >>> demo_table().shape
         (48842, 15)
     """

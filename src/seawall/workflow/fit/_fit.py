@@ -102,7 +102,7 @@ def fit_table(
     Returns:
         The chosen model, with ``summary`` (the JSON figures) and ``report``.
 
-    Example:
+    Examples:
         >>> table = {"x": list(range(100)), "y": [2 * x + x % 3 for x in range(100)]}
         >>> model = fit_table(table, target="y", model="linear", risk="mean")
         >>> model.summary["task"], model.summary["test_rows"]

@@ -24,7 +24,7 @@ class TableModel:
 
     scikit-learn takes it for a fitted estimator, as in ``permutation_importance`` and ``FrozenEstimator``.
 
-    Example:
+    Examples:
         >>> table = {"x": list(range(100)), "y": [2 * x + x % 3 for x in range(100)]}
         >>> model = fit_table(table, target="y", model="linear", risk="mean")
         >>> model.predict({"x": 50}).round()
@@ -184,7 +184,7 @@ class FittedModel(TableModel):
 def load(path: str | os.PathLike[str]) -> TableModel:
     """Open a model file. No code in it is run, and a damaged one is refused.
 
-    Example:
+    Examples:
         >>> table = {"x": list(range(100)), "y": [2 * x + x % 3 for x in range(100)]}
         >>> model = fit_table(table, target="y", model="linear", risk="mean")
         >>> model.save("model.seawall")

@@ -47,7 +47,7 @@ def shift(
         log: Called with each note on the data.
         **reading: Overrides of the reader's guesses, for both tables.
 
-    Example:
+    Examples:
         >>> old = np.random.default_rng(0).normal(size=500)
         >>> shift({"x": old}, {"x": old + 1}).shifted
         True

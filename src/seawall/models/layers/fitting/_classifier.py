@@ -49,7 +49,7 @@ class RobustThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimat
         estimator_: The estimator, fitted on all rows.
         classes_: The sorted labels.
 
-    Example:
+    Examples:
         >>> from sklearn.linear_model import LogisticRegression
         >>> X = np.linspace(-1, 1, 200)[:, None]
         >>> model = RobustThresholdClassifier(LogisticRegression()).fit(X, X[:, 0] > 0.8)

@@ -20,7 +20,7 @@ class AscentAverse(StepRule):
         radius: the radius of the Wasserstein ball around the observed gradients.
         kappa: the curvature. None has DROSD measure it.
 
-    Example:
+    Examples:
         >>> gradients = torch.tensor([[3.0], [-1.0]])  # the micro-batches disagree
         >>> robust_step(gradients, AscentAverse(weight=1, radius=0, kappa=1)).delta
         tensor([-0.5000])

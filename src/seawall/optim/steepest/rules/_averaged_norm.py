@@ -13,7 +13,7 @@ class AveragedNorm(StepRule):
         beta: the share of the old average that each step keeps.
         kappa: the curvature. None has DROSD measure it.
 
-    Example:
+    Examples:
         >>> optimizer = DROSD(nn.Linear(2, 1), AveragedNorm(beta=0.99))
     """
 

@@ -21,7 +21,7 @@ class WassersteinBall(StepRule):
         smoothness: L, the gradient's Lipschitz constant, from the dual norm of steps to the norm of gradients. Only
             under "l2" is that the Euclidean constant. None has DROSD measure it.
 
-    Example:
+    Examples:
         >>> robust_step(torch.tensor([[3.0, 4.0]]), WassersteinBall(noise=4.0, smoothness=1.0)).delta
         tensor([-0.3000, -0.4000])
     """

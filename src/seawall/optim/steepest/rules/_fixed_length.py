@@ -10,7 +10,7 @@ class FixedLength(StepRule):
     Args:
         length: the size of the step in the dual norm, which DROSD multiplies by ``lr``. Networks like 0.01 to 0.05.
 
-    Example:
+    Examples:
         >>> robust_step(torch.tensor([[3.0, 4.0]]), FixedLength(0.5)).delta
         tensor([-0.3000, -0.4000])
     """

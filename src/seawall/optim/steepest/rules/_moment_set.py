@@ -24,7 +24,7 @@ class MomentSet(StepRule):
         kappa: the curvature. None has DROSD measure it.
         covariance: "diagonal", or "full", which keeps every micro-batch's gradient.
 
-    Example:
+    Examples:
         >>> gradients = torch.tensor([[1.0, 9.0], [1.0, -7.0]])  # the second entry is mostly noise
         >>> robust_step(gradients, MomentSet(gamma1=1, gamma2=1, kappa=1)).delta.abs().round(decimals=2)
         tensor([1., 0.])

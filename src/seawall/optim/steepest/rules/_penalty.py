@@ -17,7 +17,7 @@ class WassersteinPenalty(StepRule):
         kappa: the curvature; larger is more cautious. None has DROSD measure it.
         p: the power of the penalty, above 1.
 
-    Example:
+    Examples:
         >>> robust_step(torch.tensor([[3.0, 4.0]]), WassersteinPenalty(kappa=10)).delta
         tensor([-0.3000, -0.4000])
     """

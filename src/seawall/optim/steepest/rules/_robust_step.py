@@ -15,7 +15,7 @@ from seawall.optim.steepest.tensors import Geometry, Layout, check_gradients, pe
 class RobustStep:
     """What ``robust_step`` returns.
 
-    Example:
+    Examples:
         >>> step = robust_step(torch.tensor([[3.0, 4.0]]), WassersteinPenalty(kappa=10))
         >>> step.delta, round(step.value.item(), 2)
         (tensor([-0.3000, -0.4000]), -1.25)
@@ -33,7 +33,7 @@ def robust_step(gradients: Tensor, rule: StepRule, *, norm: str | None = None) -
         rule: a step rule whose curvature is given.
         norm: the norm on gradients: "nuclear", "l2" or "l1". None is the rule's default.
 
-    Example:
+    Examples:
         >>> from seawall.optim import WassersteinPenalty
         >>> robust_step(torch.tensor([[2.0, 4.0], [4.0, 4.0]]), WassersteinPenalty(kappa=2.0), norm="l2").delta
         tensor([-1.5000, -2.0000])

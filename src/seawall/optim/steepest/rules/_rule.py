@@ -47,7 +47,7 @@ class StepRule(Value):
 
     A rule picks a direction Z, then a length c: its unit length over the curvature. The step is -c Z.
 
-    Example:
+    Examples:
         >>> WassersteinPenalty().replace(kappa=2.0)
         WassersteinPenalty(kappa=2.0, p=2.0)
     """

@@ -35,7 +35,7 @@ def polar(matrix: Tensor, *, method: str = "auto") -> Tensor:
         A tensor of the same shape and dtype, outside autograd. It is zero for a zero matrix, and NaN for a matrix
         with an entry that is not finite.
 
-    Example:
+    Examples:
         >>> polar(torch.tensor([[3.0, 0.0], [0.0, -0.5]])).diagonal()
         tensor([ 1., -1.])
     """
