@@ -147,6 +147,10 @@ def test_what_is_not_a_table(read, content, message):
 
 
 def test_what_is_not_a_file(tmp_path):
-    for source, message in [(tmp_path, "directory"), (tmp_path / "absent", "No such file"), ([1], "got list")]:
+    for source, message in [
+        (tmp_path, "holds no Parquet file"),
+        (tmp_path / "absent", "No such file"),
+        ([1], "got list"),
+    ]:
         with pytest.raises(InputError, match=message):
             read_table(source)
