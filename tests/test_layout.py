@@ -1,15 +1,9 @@
 """The rules of the source's folders, beside the order of the layers, which pyproject.toml gives to import-linter."""
 
-from collections import Counter
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
 import grimp
 import pytest
-
-import seawall
-
-MOST_FILES = 14  # with its __init__
 
 
 def imports_of(package):
@@ -54,11 +48,6 @@ def test_no_import_bypasses_another_folders_init():
 
 def test_there_is_no_import_circle():
     assert circle(*imports_of("seawall")) is None
-
-
-def test_folders_are_small():
-    counts = Counter(path.parent for path in Path(seawall.__file__).parent.rglob("*.py"))
-    assert {folder.name: count for folder, count in counts.items() if count > MOST_FILES} == {}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from seawall._core._errors import InputError
+from seawall._core._message import Message, message_of
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
@@ -19,7 +20,7 @@ _FLAG = re.compile(
 
 
 def for_caller(message: str) -> str:
-    return message if ON_COMMAND_LINE.get() else _FLAG.sub(_as_argument, message)
+    return message if ON_COMMAND_LINE.get() or isinstance(message, Message) else _FLAG.sub(_as_argument, message)
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def errors_for_caller() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (for_caller(str(error)),)
+        error.args = (for_caller(message_of(error)),)
         raise
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from seawall import __version__
-from seawall._core import ON_COMMAND_LINE, InputError
+from seawall._core import ON_COMMAND_LINE, InputError, Message, message_of
 from seawall.cli._adapt import adapt
 from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
@@ -40,12 +40,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, one message and no traceback."""
     speaking = ON_COMMAND_LINE.set(True)
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        warnings.showwarning = _show_warning
         try:
             _note_repeats(sys.argv[1:] if arguments is None else arguments)
             app(arguments, prog_name="seawall")
         except InputError as error:
-            note(f"Error: {error}")
+            note(Message("Error: ", message_of(error)))
             sys.exit(2)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF) or error.filename:
@@ -55,6 +55,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(2)
         finally:
             ON_COMMAND_LINE.reset(speaking)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    note(Message("Warning: ", message if isinstance(message, str) else message_of(message)))
 
 
 def _note_repeats(arguments: Sequence[str]) -> None:

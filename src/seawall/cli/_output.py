@@ -5,13 +5,13 @@ import shutil
 import sys
 from typing import Any
 
-from seawall._core import printable
+from seawall._core import for_command_line, printable
 
 _CLEAR_LINE = "\r\x1b[K"
 
 
 def note(text: str) -> None:
-    print(_CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
+    print(_CLEAR_LINE * sys.stderr.isatty() + printable(for_command_line(text)), file=sys.stderr, flush=True)
 
 
 def progress(text: str) -> None:
@@ -19,7 +19,7 @@ def progress(text: str) -> None:
     if not sys.stderr.isatty():
         note(text)
         return
-    line = printable(text)[: shutil.get_terminal_size().columns - 1]
+    line = printable(for_command_line(text))[: shutil.get_terminal_size().columns - 1]
     print(_CLEAR_LINE + line, end="", file=sys.stderr, flush=True)
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from seawall._core import for_caller
+from seawall._core import Message, for_caller, for_report
 from seawall.tables import Table
 
 Log = Callable[[str], None]
@@ -16,7 +16,8 @@ class Notes:
         self._log = log
 
     def __call__(self, line: str) -> None:
-        self.lines.append(line := for_caller(line))
+        line = for_caller(line)
+        self.lines.append(for_report(line) if isinstance(line, Message) else line)
         if self._log is not None:
             self._log(line)
 
