@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import seawall as sw
-from seawall.risks.text import parse_risk
+from seawall.risks import parse_risk
 from seawall.tables import Encoder
 from tests.support.customers import customers
 from tests.support.risks import SmoothedCVaR

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from seawall._core import InputError, refuse
 from seawall._core.ranks import Ranks
-from seawall.integrations.logs import subgroup_figures
+from seawall.integrations._metrics import subgroup_metrics
 from seawall.optim.dual import DoubleStep, LossFunction, read_chunks
 from seawall.risks.online import OnlineRisk
 
@@ -33,7 +33,7 @@ def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Seque
     count = len(criterion.subgroup_weights)
     if names is not None and not len(set(names)) == len(names) == count:
         refuse("names", f"{count} different names, one for each subgroup", names)
-    module.log_dict(subgroup_figures(criterion, range(count) if names is None else names))
+    module.log_dict(subgroup_metrics(criterion, range(count) if names is None else names))
 
 
 class SubgroupAccuracy:

@@ -7,6 +7,7 @@ from seawall.risks._divergence import Divergence, check_penalty
 from seawall.risks._eager import eager
 from seawall.risks._kl import KL
 from seawall.risks._mean import Mean
+from seawall.risks._parse import parse_risk
 from seawall.risks._risk import Risk, WorstCase, check_risk, known_ambiguity, worst_case_among
 from seawall.risks._trimmed import Trimmed
 from seawall.risks._worst_subgroup import WorstSubgroup

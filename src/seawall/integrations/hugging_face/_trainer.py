@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 from transformers import Trainer
 
 from seawall._core import InputError, SkippedStepWarning
+from seawall.integrations import subgroup_metrics
 from seawall.integrations.hugging_face._baselines import BaselineColumn
 from seawall.integrations.hugging_face._held_out import HeldOut
 from seawall.integrations.hugging_face._limits import (
@@ -32,7 +33,6 @@ from seawall.integrations.hugging_face._losses import (
     shifts_labels,
 )
 from seawall.integrations.hugging_face._subgroups import Collator, SubgroupColumn
-from seawall.integrations.logs import subgroup_figures
 from seawall.optim.dual import DoubleStep
 from seawall.optim.steepest import DROSD
 from seawall.risks import Mean, Risk, check_risk
@@ -119,7 +119,7 @@ class RiskTrainer(Trainer):
     def log(self, logs: dict[str, float], *arguments: Any, **keywords: Any) -> None:
         """Adds each subgroup's weight and recent loss to the logs of training."""
         if self._column is not None and "loss" in logs:
-            logs.update(subgroup_figures(self._criterion, self._column.names))
+            logs.update(subgroup_metrics(self._criterion, self._column.names))
         super().log(logs, *arguments, **keywords)
 
     @property

@@ -59,8 +59,7 @@ def base_level(level: float, risk: "Risk | str | None") -> tuple[float, bool]:
     # Only now, since a plain prediction needs neither torch nor an optimizer.
     from scipy.optimize import brentq
 
-    from seawall.risks import Trimmed, check_risk
-    from seawall.risks.text import parse_risk
+    from seawall.risks import Trimmed, check_risk, parse_risk
 
     chosen = parse_risk(risk) if isinstance(risk, str) else check_risk(risk)
     if isinstance(chosen, Trimmed) or any(

@@ -21,8 +21,7 @@ from seawall._core import time_limit as limited_to
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.search import check_budget
 from seawall.objectives import Objective
-from seawall.risks import Risk, check_risk
-from seawall.risks.text import parse_risk
+from seawall.risks import Risk, check_risk, parse_risk
 from seawall.tables import Reading
 from seawall.workflow.fit._errors import for_deployment
 from seawall.workflow.fit._evidence import compare, summary_of

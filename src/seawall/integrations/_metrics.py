@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from seawall.risks.online import OnlineRisk
 
 
-def subgroup_figures(criterion: OnlineRisk, names: Sequence[Hashable]) -> dict[str, float]:
+def subgroup_metrics(criterion: OnlineRisk, names: Sequence[Hashable]) -> dict[str, float]:
     """Nothing of a subgroup that has not come yet."""
     figures: dict[str, float] = {}
     weights, losses = criterion.subgroup_weights.tolist(), criterion.subgroup_losses.tolist()

@@ -1,3 +1,0 @@
-"""What every adapter logs."""
-
-from seawall.integrations.logs._figures import subgroup_figures
