@@ -9,7 +9,7 @@ import pytest
 
 from seawall.cli import main
 from seawall.cli._reading import _FLAGS
-from seawall.tables import Reading
+from seawall.tables import ReadOptions
 from tests.support.tables import as_text, cells, customers, german, save, saved_forms
 
 CLEAN = customers(80)
@@ -60,4 +60,4 @@ def test_flags(clean, tmp_path):
 
 
 def test_every_override_has_a_flag():
-    assert list(_FLAGS) == [field.name for field in dataclasses.fields(Reading)]
+    assert list(_FLAGS) == [field.name for field in dataclasses.fields(ReadOptions)]

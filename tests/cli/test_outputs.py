@@ -36,7 +36,7 @@ def test_every_repeat_of_a_list_flag_counts(capsys):
     assert json.loads(out)["subgroups"] == [["sex", "paid"], ["race"]]
     assert "--seed is given 2 times" in err
     assert sw.load(MODEL)._stored.encoder.types == {"skill": "number", "sex": "text", "race": "text", "age": "text"}
-    assert sw.load(MODEL)._stored.defaults.missing == ("A", "B")
+    assert sw.load(MODEL)._stored.read_options.missing == ("A", "B")
     assert run(capsys, "predict", MODEL, "t.csv", "--keep=job", "--keep=sex")[1].startswith("job,sex,prediction")
 
 

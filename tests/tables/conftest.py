@@ -1,13 +1,13 @@
 import pytest
 
-from seawall.tables import Reading, read_table
+from seawall.tables import ReadOptions, read_table
 from tests.support.tables import save
 
 
 @pytest.fixture
 def read(tmp_path):
     """Read text or bytes as a file."""
-    return lambda content, **overrides: read_table(save(tmp_path, content), Reading.of(**overrides))
+    return lambda content, **overrides: read_table(save(tmp_path, content), ReadOptions.of(**overrides))
 
 
 @pytest.fixture

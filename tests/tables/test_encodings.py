@@ -6,7 +6,7 @@ import pytest
 
 from seawall import InputError
 from seawall.tables.files import as_utf8
-from seawall.tables.reading import Job, Reading
+from seawall.tables.reading import Job, ReadOptions
 
 WESTERN = ["abcdef", "éèüöäßñç", "€£¥§©®±°µ¶÷½¼™‰†•…", "ÀÉÜÑ€", "+-*/=<>#@!$%^&()", "0123456789"]
 OTHERS = ["→←≤≥∑√∞★☆♥😀🎉", "жизнь", "漢字日本語"]
@@ -20,7 +20,7 @@ def random_table(rng, alphabets):
 
 
 def decoded(content):
-    return as_utf8(content, Job("table.csv", Reading())).decode("utf-8-sig")
+    return as_utf8(content, Job("table.csv", ReadOptions())).decode("utf-8-sig")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "utf-16-be", "cp1252"])

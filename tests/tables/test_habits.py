@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from seawall import InputError
-from seawall.tables import Encoder, Reading, ReadingDefaults, read_later_table, read_parts_for_model, read_table
+from seawall.tables import Encoder, ReadOptions, StoredReadOptions, read_parts_for_model, read_table, read_test_table
 from tests.support.tables import as_text, save, workbook
 
 
@@ -19,16 +19,16 @@ def trained(read, tmp_path):
     def train(content, *, old_model=False, **overrides):
         first = read(content, **overrides)
         *names, target = first.frame.columns
-        entry = json.loads(json.dumps(first.defaults.to_json()))
-        assert ReadingDefaults.from_json(entry) == first.defaults
+        entry = json.loads(json.dumps(first.read_options.to_json()))
+        assert StoredReadOptions.from_json(entry) == first.read_options
         if old_model:
             del entry["file"], entry["cells"]
         options = {"types": {name: first.types[name] for name in names}, "target": target}
 
         def later(source, **flags):
             source = save(tmp_path, source, "later") if isinstance(source, str | bytes) else source
-            defaults = ReadingDefaults.from_json(entry)
-            parts = read_parts_for_model(source, Reading.of(**flags), defaults=defaults, **options)
+            defaults = StoredReadOptions.from_json(entry)
+            parts = read_parts_for_model(source, ReadOptions.of(**flags), trained=defaults, **options)
             return [row if len(names) > 1 else row[0] for table, _ in parts for row in table.frame.rows()]
 
         return later
@@ -134,7 +134,7 @@ def test_options_apply_to_a_file_written_alike_and_not_to_a_clean_one(trained, r
     first = read(content, **overrides)
     for source in (content, *clean):
         path = save(tmp_path, source, "test")
-        assert read_later_table(path, first, Reading.of(**overrides), columns=["a", "b"], target="y").frame.equals(
+        assert read_test_table(path, first, ReadOptions.of(**overrides), columns=["a", "b"], target="y").frame.equals(
             frame
         )
 
@@ -168,7 +168,7 @@ def test_the_sheet_of_training_is_read_however_small(trained):
 def test_a_clean_test_table_after_decimal_commas(read, tmp_path):
     first = read("a;y\n1,5;1\n", decimal="comma")
     path = save(tmp_path, "a,y\n2.5,1\n", "test")
-    assert read_later_table(path, first, Reading.of(decimal="comma"), columns=["a"], target="y").frame["a"][0] == 2.5
+    assert read_test_table(path, first, ReadOptions.of(decimal="comma"), columns=["a"], target="y").frame["a"][0] == 2.5
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_codes_stay_codes_in_a_table_of_numbers(trained):
 
 
 def test_labels_that_training_kept_apart_stay_apart():
-    frame = read_table({"v": ["a"] * 500 + ["A", "b"] * 2}, Reading.of(types="v=verbatim")).frame
+    frame = read_table({"v": ["a"] * 500 + ["A", "b"] * 2}, ReadOptions.of(types="v=verbatim")).frame
     encoder = Encoder.from_json(json.loads(json.dumps(Encoder.fit(frame).to_json())))
     assert_array_equal(encoder.for_trees(pl.DataFrame({"v": ["a", "A", "a."]}))[:, 0], [0, 1, 1])
     loose, both = Encoder.fit(pl.DataFrame({"v": ["a", "b"]})), pl.DataFrame({"v": ["a", "A"]})
@@ -218,7 +218,7 @@ def test_labels_that_training_kept_apart_stay_apart():
     ],
 )
 def test_damaged_habits_are_refused(read, change):
-    entry = json.loads(json.dumps(read("a,b\n1,2\n").defaults.to_json()))
+    entry = json.loads(json.dumps(read("a,b\n1,2\n").read_options.to_json()))
     changed = {key: entry[key] | value if isinstance(value, dict) else value for key, value in change.items()}
     with pytest.raises(ValueError, match=r"unknown|negative|expected|out of range"):
-        ReadingDefaults.from_json(entry | changed)
+        StoredReadOptions.from_json(entry | changed)

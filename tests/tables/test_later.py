@@ -3,7 +3,7 @@
 import pytest
 
 from seawall import InputError
-from seawall.tables import read_later_table, read_table
+from seawall.tables import read_table, read_test_table
 from tests.support.tables import save
 
 
@@ -12,7 +12,7 @@ def like(read, tmp_path):
     def read_second(first_text, second_text, **overrides):
         first = read(first_text, **overrides)
         *columns, target = first.frame.columns
-        return read_later_table(save(tmp_path, second_text, "second.csv"), first, columns=columns, target=target)
+        return read_test_table(save(tmp_path, second_text, "second.csv"), first, columns=columns, target=target)
 
     return read_second
 

@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
-from seawall.tables import Reading
+from seawall.tables import ReadOptions
 from tests.support.tables import as_text, cells, customers, workbook
 
 CLEAN = customers()
@@ -142,7 +142,7 @@ def test_finding_a_column(read):
 )
 def test_a_bad_override_is_refused(overrides, message):
     with pytest.raises(InputError, match=message):
-        Reading.of(**overrides)
+        ReadOptions.of(**overrides)
 
 
 def test_an_override_that_has_no_effect_is_refused(read):

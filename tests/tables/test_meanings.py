@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from seawall import InputError
-from seawall.tables import Reading, read_table
+from seawall.tables import ReadOptions, read_table
 from tests.support.tables import as_text, workbook
 
 
@@ -31,7 +31,7 @@ def test_a_marker_matches_by_value(column, written, marker, values):
 
 
 def test_a_marker_matches_in_every_container(read):
-    reading = Reading.of(missing="-999.9,1900-01-01")
+    reading = ReadOptions.of(missing="-999.9,1900-01-01")
     frame = pl.DataFrame({"v": [-999.9, 1.5], "day": [date(1900, 1, 1), date(2024, 1, 31)]})
     expected = [(None, None), (1.5, date(2024, 1, 31))]
     for source in (frame, frame.cast({"v": pl.Float32}), frame.cast({"v": pl.Decimal(9, 2)}), frame.to_dicts()):
@@ -54,7 +54,7 @@ def test_a_marker_matches_in_every_container(read):
 def test_an_undeclared_marker_gets_a_note(values, suspect):
     notes = read_table({"v": values}).notes
     assert [note.rpartition(" ")[2] for note in notes] == ([f"--missing={suspect}."] if suspect else [])
-    assert not read_table({"v": values}, Reading.of(missing=str(suspect))).notes
+    assert not read_table({"v": values}, ReadOptions.of(missing=str(suspect))).notes
 
 
 NUMERIC_CODES = ["250.01", "250.8", *map(str, range(401, 415))] * 20
@@ -98,14 +98,14 @@ def _saved_twice(frame):
 @pytest.mark.parametrize("index", [[7, 90, 300], ["x", "x", "z"], pd.MultiIndex.from_arrays([[1, 2, 3], [5, 9, 6]])])
 def test_a_saved_index_is_no_feature(read, saved, index):
     table = read(saved(FILTERED.set_axis(index)))
-    assert [name for name in table.frame.columns if name not in table.bookkeeping] == ["a", "y"]
+    assert [name for name in table.frame.columns if name not in table.index_columns] == ["a", "y"]
     assert "as a saved index" in table.notes[-1]
 
 
 def test_a_named_index_a_declared_one_and_a_column_without_a_header_are_features(read):
-    assert read(FILTERED.rename_axis("age").to_parquet()).bookkeeping == ()
-    assert read(FILTERED.to_csv(), types="column_1=number").bookkeeping == ()
-    assert read("1,2\n3,5\n").bookkeeping == read("column_1,y\n3,5\n").bookkeeping == ()
+    assert read(FILTERED.rename_axis("age").to_parquet()).index_columns == ()
+    assert read(FILTERED.to_csv(), types="column_1=number").index_columns == ()
+    assert read("1,2\n3,5\n").index_columns == read("column_1,y\n3,5\n").index_columns == ()
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_named_index_a_declared_one_and_a_column_without_a_header_are_features
 )
 def test_row_names_from_r(read, text):
     table = read(text)
-    assert table.frame.drop(table.bookkeeping).to_dict(as_series=False) == {
+    assert table.frame.drop(table.index_columns).to_dict(as_series=False) == {
         "a": [0.1, None],
         "b": ["x y", "z"],
         "y": [7, 3],

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
-from seawall.tables import Reading, ReadingDefaults, Table, _later, read_parts_for_model
+from seawall.tables import ReadOptions, StoredReadOptions, Table, _later, read_parts_for_model
 from seawall.tables.cells._numbers import narrowed
 from seawall.tables.files import _bytes
 from seawall.tables.formats._detect import read_cells
@@ -20,9 +20,9 @@ from tests.tables.test_random import SCALE, damaged, random_file, random_table
 CLEAN = customers(40)
 
 
-def read_for_model(source, reading, *, types, defaults, target, keep=()):
+def read_for_model(source, reading, *, types, trained, target, keep=()):
     """The whole table at once, by the route that training takes."""
-    job = _later._model_job(source, reading, types, defaults, target, keep)
+    job = _later._model_job(source, reading, types, trained, target, keep)
     cells = read_cells(source, job)
     kept = _later._kept(cells.columns, job, keep)
     return _later._columns(cells, job, types, _later._TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
@@ -51,8 +51,8 @@ def both(tmp_path):
     """Check that the two ways agree. Gives the features, the notes and the number of parts, or the refusal."""
 
     def read(content, wanted, keep=(), **overrides):
-        arguments = (save(tmp_path, content), Reading.of(**overrides))
-        options = {"types": wanted, "defaults": ReadingDefaults(), "target": "y", "keep": keep}
+        arguments = (save(tmp_path, content), ReadOptions.of(**overrides))
+        options = {"types": wanted, "trained": StoredReadOptions(), "target": "y", "keep": keep}
         try:
             table, kept = read_for_model(*arguments, **options)
         except InputError as error:
@@ -168,12 +168,12 @@ def test_a_late_ragged_row(both, late, outcome):
 def test_the_limits_on_length_do_not_apply(tmp_path, monkeypatch):
     monkeypatch.setattr(_bytes, "MAX_BYTES", 200)
     monkeypatch.setattr(_limits, "MAX_CELLS", 20)
-    options = {"types": {"v": "number"}, "defaults": ReadingDefaults(), "target": "y"}
+    options = {"types": {"v": "number"}, "trained": StoredReadOptions(), "target": "y"}
     for content in (column(range(250)), parquet(v=range(250))):
         path = save(tmp_path, content)
-        assert joined(read_parts_for_model(path, Reading(), **options))[0][0]["v"].to_list() == list(range(250))
+        assert joined(read_parts_for_model(path, ReadOptions(), **options))[0][0]["v"].to_list() == list(range(250))
         with pytest.raises(InputError, match="limit"):
-            read_for_model(path, Reading(), **options)
+            read_for_model(path, ReadOptions(), **options)
 
 
 @pytest.mark.parametrize("batch", range(SCALE))

@@ -19,13 +19,13 @@ from polars.testing import assert_frame_equal
 
 from seawall import InputError
 from seawall.tables import (
-    LongTable,
-    Reading,
-    ReadingDefaults,
-    as_written,
-    read_later_table,
+    ReadOptions,
+    StoredReadOptions,
+    StreamedTable,
+    plain_frame,
     read_parts_for_model,
     read_table,
+    read_test_table,
     safe_csv,
 )
 from tests.support.tables import as_text, cells, customers, save, workbook
@@ -46,8 +46,8 @@ def zipped(members):
 
 
 def predicted_parts(path, keep=()):
-    options = {"types": {"x": "number"}, "defaults": ReadingDefaults(), "target": "y", "keep": keep}
-    return next(read_parts_for_model(path, Reading(), **options))
+    options = {"types": {"x": "number"}, "trained": StoredReadOptions(), "target": "y", "keep": keep}
+    return next(read_parts_for_model(path, ReadOptions(), **options))
 
 
 @pytest.mark.parametrize(
@@ -151,13 +151,13 @@ def test_a_column_that_is_refused_can_be_dropped(tmp_path, content, message):
     with pytest.raises(InputError, match=message) as refusal:
         read_table(path)
     assert "column 'v'" in str(refusal.value)
-    long = LongTable.open(path, Reading(), drop=["V"])
+    long = StreamedTable.open(path, ReadOptions(), drop=["V"])
     for table in (read_table(path, drop=["V"]), long.typed_sample(long.cells(range(long.height)), np.arange(400))):
         assert (table.frame["x"][0], table.find("v", "--drop")) == (1, "v")
         with pytest.raises(InputError, match=message):
             table.find("v", "--subgroups")
     assert predicted_parts(path)[0].frame["x"][0] == 1
-    assert read_later_table(path, table, columns=[], target="x").frame["x"][0] == 1
+    assert read_test_table(path, table, columns=[], target="x").frame["x"][0] == 1
 
 
 @pytest.mark.parametrize("error", ["#SPILL!", "#CALC!"])
@@ -247,4 +247,4 @@ def test_as_written_guesses_nothing():
     }
     expected = pl.DataFrame(columns | {"ratio": [1.0, None, None, None]})
     for frame in (pl.DataFrame(columns), pd.DataFrame(columns, dtype=object).rename_axis("row")):
-        assert_frame_equal(as_written(frame), expected)
+        assert_frame_equal(plain_frame(frame), expected)

@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 
 import seawall as sw
-from seawall.tables import LongTable, Reading, read_table
+from seawall.tables import ReadOptions, StreamedTable, read_table
 
 QUICK = {"target": "y", "model": "linear", "risk": "mean"}
 
@@ -23,7 +23,7 @@ def test_a_few_value_labels_do_not_hide_the_numbers(tmp_path):
     table = read_table(path)
     assert table.frame.row(99) == (99, "f", 99)
     assert "'99+'" in table.notes[0]
-    assert read_table(path, Reading.of(types="sex=number")).frame.row(0) == (0, 1, 0)
+    assert read_table(path, ReadOptions.of(types="sex=number")).frame.row(0) == (0, 1, 0)
     model = sw.fit_table(frame, **QUICK)
     np.testing.assert_array_equal(model.predict(path), model.predict(frame))
 
@@ -32,7 +32,10 @@ def test_a_named_range_index_survives_parquet(tmp_path):
     frame = pd.DataFrame({"y": np.arange(50.0)}, pd.RangeIndex(1900, 2000, 2, name="year"))
     frame.to_parquet(tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet").frame.equals(read_table(frame).frame)
-    assert LongTable.open(tmp_path / "t.parquet", Reading()).cells(range(10, 12))["year"].to_list() == [1920, 1922]
+    assert StreamedTable.open(tmp_path / "t.parquet", ReadOptions()).cells(range(10, 12))["year"].to_list() == [
+        1920,
+        1922,
+    ]
 
 
 def test_arrow_types_that_pandas_cannot_convert():

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-# Keyword of `Reading`: (type, flag, placeholder, help).
+# Keyword of `ReadOptions`: (type, flag, placeholder, help).
 _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "delimiter": (str, "--delimiter", "CHAR", "What separates cells: a character, tab or space."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as utf-8 or cp1250."),

@@ -15,7 +15,7 @@ from seawall.models.kinds import KINDS
 from seawall.models.scores import Arrays, output_count
 from seawall.objectives import Objective
 from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of
-from seawall.tables import Encoder, Profile, ReadingDefaults
+from seawall.tables import Encoder, Profile, StoredReadOptions
 
 FORMAT = 2
 _STAGES_OF_FORMAT_1 = ["habits", "encoder", "estimator"]
@@ -68,7 +68,7 @@ def _stage(key: str, entry: Any, arrays: Arrays, encoder: Encoder, classes: list
     name = key.partition(".")[0]
     own = {bare: array for each, array in arrays.items() if each == (bare := each.partition(".")[0]) + _suffix(key)}
     if name in ("habits", "encoder"):
-        return encoder if name == "encoder" else ReadingDefaults.from_json(entry)
+        return encoder if name == "encoder" else StoredReadOptions.from_json(entry)
     if name == "frequencies" and entry is None:
         return Frequencies(None)
     if name in ("estimator", "frequencies"):

@@ -16,7 +16,7 @@ from seawall.models.layers import BlindThresholds, Inputs, Layer, LossLayer, Thr
 from seawall.models.scores import Arrays, output_count, probabilities_of
 from seawall.objectives import Objective
 from seawall.subgroups import Attribute
-from seawall.tables import Encoder, Profile, ReadingDefaults, Typed, clipped, match_labels
+from seawall.tables import Encoder, Profile, StoredReadOptions, Typed, clipped, match_labels
 
 Wanted = TypeVar("Wanted")
 
@@ -52,11 +52,11 @@ class Frequencies:
         return None if self.predictor is None else self.predictor.to_json()
 
 
-Stage = ReadingDefaults | Encoder | Predictor | Correction | Layer | Frequencies | Objective | Profile | Errors
+Stage = StoredReadOptions | Encoder | Predictor | Correction | Layer | Frequencies | Objective | Profile | Errors
 
 LAYERS: dict[str, type[Layer]] = {layer.key: layer for layer in (Thresholds, BlindThresholds, LossLayer)}
 _KEYS: dict[type, str] = {
-    ReadingDefaults: "habits",
+    StoredReadOptions: "habits",
     Encoder: "encoder",
     Predictor: "estimator",
     Correction: "correction",
@@ -111,8 +111,8 @@ class StoredModel:
         return [stage for stage in self.stages if isinstance(stage, kind)]
 
     @property
-    def defaults(self) -> ReadingDefaults:
-        return self.every(ReadingDefaults)[0]
+    def read_options(self) -> StoredReadOptions:
+        return self.every(StoredReadOptions)[0]
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -135,7 +135,9 @@ class StoredModel:
         """Without anything that protects subgroups or the tail, as far as the file records it."""
         corrections = (replace(each, rebalancing=0 * each.rebalancing) for each in self.every(Correction))
         predictors = self._ordinary_predictors or self.every(Predictor)
-        return replace(self, stages=[self.defaults, self.encoder, *predictors, *corrections, *self.every(Objective)])
+        return replace(
+            self, stages=[self.read_options, self.encoder, *predictors, *corrections, *self.every(Objective)]
+        )
 
     def calibrated(self) -> Self:
         """The model whose probabilities are frequencies."""

@@ -1,18 +1,18 @@
 """From files to typed columns, and from columns to the numbers that a model takes."""
 
-from seawall.tables._draw import Draw
-from seawall.tables._later import cells_as_written, read_beside, read_later_table, read_parts_for_model, respelled
-from seawall.tables._long import LongTable
+from seawall.tables._draw import RowSampler
+from seawall.tables._later import align_labels, cells_as_written, read_new_table, read_parts_for_model, read_test_table
+from seawall.tables._long import StreamedTable
 from seawall.tables._read import read_table
 from seawall.tables._table import Table
 from seawall.tables.cells import (
-    are_one_label,
+    boolean_words,
+    differ_only_in_spelling,
+    has_spelling_variants,
     label_keys,
     looks_like_date,
     looks_like_number,
     match_labels,
-    tells_apart,
-    truths,
     type_name,
 )
 from seawall.tables.features import (
@@ -26,5 +26,5 @@ from seawall.tables.features import (
     leak_warnings,
     screen_columns,
 )
-from seawall.tables.formats import as_written, for_json, safe_csv, safe_rows, source_name
-from seawall.tables.reading import Reading, ReadingDefaults, is_marker, match_names
+from seawall.tables.formats import for_json, plain_frame, safe_csv, safe_rows, source_name
+from seawall.tables.reading import ReadOptions, StoredReadOptions, is_missing_marker, match_names

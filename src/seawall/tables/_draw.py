@@ -21,21 +21,21 @@ _COUNT = "\0count"
 Strata = Callable[[Table], Sequence[Sequence[str]]]
 
 
-class Draw:
+class RowSampler:
     """Rare strata are drawn more often. A table that is short, or in a format that has no parts, is read whole.
 
     Attributes:
         height: The rows of the whole table.
         weights: How many of those each drawn row stands for; None if all were read.
-        is_even: Which drawn rows would have been drawn without strata.
+        is_uniform: Which drawn rows would have been drawn without strata.
     """
 
-    def __init__(self, rng: np.random.Generator, strata: Strata = lambda _: (), *, by_gaps: bool = False) -> None:
-        """With ``by_gaps``, all that tells strata apart is which cells are empty."""
+    def __init__(self, rng: np.random.Generator, strata: Strata = lambda _: (), *, by_missing: bool = False) -> None:
+        """With ``by_missing``, all that tells strata apart is which cells are empty."""
         # A stream of its own, since the table may have been simulated from the same seed.
-        self._rng, self._strata, self._by_gaps = rng.spawn(1)[0], strata, by_gaps
+        self._rng, self._strata, self._by_missing = rng.spawn(1)[0], strata, by_missing
         self._positions: np.ndarray | None = None
-        self.height, self.is_even = 0, np.empty(0, bool)
+        self.height, self.is_uniform = 0, np.empty(0, bool)
         self.weights: np.ndarray | None = None
 
     def cells(self, source: Any, job: Job) -> pl.DataFrame:
@@ -58,7 +58,7 @@ class Draw:
             frames.append(_unshared(part[kept]))
             facts.append((first + kept, 1 / np.minimum(rates[kept], 1.0), draws[kept] < even))
             first += len(part)
-        job.positions, self.weights, self.is_even = map(np.concatenate, zip(*facts, strict=True))
+        job.positions, self.weights, self.is_uniform = map(np.concatenate, zip(*facts, strict=True))
         self._positions = job.positions
         return pl.concat(frames, how="vertical_relaxed")
 
@@ -67,7 +67,7 @@ class Draw:
         return row if self._positions is None else int(self._positions[row])
 
     def _whole(self, cells: pl.DataFrame) -> pl.DataFrame:
-        self.height, self.is_even = len(cells), np.ones(len(cells), bool)
+        self.height, self.is_uniform = len(cells), np.ones(len(cells), bool)
         return cells
 
     def _count(self, parts: Parts, families: Sequence[Sequence[str]]) -> dict[int, dict[str, int]]:
@@ -87,7 +87,7 @@ class Draw:
 
     def _labels(self, part: pl.DataFrame, family: Sequence[str]) -> pl.Series:
         texts = (part[name].cast(pl.String).fill_null("") for name in family)
-        labels = (pl.lit(each == "" if self._by_gaps else each) for each in texts)
+        labels = (pl.lit(each == "" if self._by_missing else each) for each in texts)
         return pl.select(pl.concat_str(labels, separator="\1")).to_series()
 
 

@@ -7,27 +7,27 @@ from typing import Any
 import polars as pl
 
 from seawall._core import InputError, counted, listed, quoted
-from seawall.tables._draw import Draw
+from seawall.tables._draw import RowSampler
 from seawall.tables._read import textual_columns
 from seawall.tables._table import Table, find_column, missing_column
 from seawall.tables.cells import (
     ColumnReader,
     WholeColumns,
     as_displayed,
+    has_spelling_variants,
     match_labels,
     narrowed,
-    tells_apart,
     with_plain_comma,
 )
 from seawall.tables.formats import cells_in_parts, read_cells, refuse_unused_overrides, source_name
-from seawall.tables.reading import Job, Parts, Reading, ReadingDefaults, match_names
+from seawall.tables.reading import Job, Parts, ReadOptions, StoredReadOptions, match_names
 
 _TRAINED = "the model was trained on it"
 _OF_ONE_FILE = ("delimiter", "encoding", "header", "names", "skip_rows", "skip_footer", "sheet")
 
 
-def read_later_table(
-    source: Any, first: Table, reading: Reading | None = None, *, columns: Sequence[str], target: str
+def read_test_table(
+    source: Any, first: Table, reading: ReadOptions | None = None, *, columns: Sequence[str], target: str
 ) -> Table:
     """``columns`` and ``target`` of a second table, under the first table's names, types and spellings of labels.
 
@@ -36,19 +36,19 @@ def read_later_table(
     known = first.types
     types = {name: known[name] for name in [*columns, target]}
     shared: dict[str, Any] = dict.fromkeys(_OF_ONE_FILE)
-    job = later_job(source, replace(reading or Reading(), **shared), types, first.defaults)
+    job = later_job(source, replace(reading or ReadOptions(), **shared), types, first.read_options)
     job.shares_flags = True
-    return respelled(_columns(read_cells(source, job), job, types, f"{first.name} has it"), first)
+    return align_labels(_columns(read_cells(source, job), job, types, f"{first.name} has it"), first)
 
 
-def respelled(second: Table, first: Table) -> Table:
+def align_labels(second: Table, first: Table) -> Table:
     """With its labels spelled as the first table spells them."""
     types = second.types
     frame, notes = second.frame, list(second.notes)
-    for name in (name for name in types if types[name] == "text" and name not in first.defaults.verbatim):
+    for name in (name for name in types if types[name] == "text" and name not in first.read_options.verbatim):
         labels, spellings = (table.frame[name].drop_nulls().unique().sort().to_list() for table in (second, first))
         changes = {old: new for old, new in match_labels(labels, spellings).items() if old != new}
-        if changes and not tells_apart(first.frame[name]):
+        if changes and not has_spelling_variants(first.frame[name]):
             frame = frame.with_columns(frame[name].replace(changes))
             old, new = next(iter(changes.items()))
             notes.append(
@@ -60,10 +60,10 @@ def respelled(second: Table, first: Table) -> Table:
 
 def read_parts_for_model(
     source: Any,
-    reading: Reading,
+    reading: ReadOptions,
     *,
     types: Mapping[str, str],
-    defaults: ReadingDefaults,
+    trained: StoredReadOptions,
     target: str,
     keep: Sequence[str] = (),
     is_quantity: bool = False,
@@ -72,7 +72,7 @@ def read_parts_for_model(
 
     No other column is looked at. A last part has no rows, and all the notes.
     """
-    job = _model_job(source, reading, types, defaults, target, keep)
+    job = _model_job(source, reading, types, trained, target, keep)
     cells = cells_in_parts(source, job)
     kept = _kept(cells.schema.names(), job, keep)
     found, declared, required = matched(cells.schema.names(), job, types, _TRAINED)
@@ -85,7 +85,7 @@ def read_parts_for_model(
     for part in filter(len, cells.stored(list(dict.fromkeys([*found.values(), *kept])))):
         features = reader.read(pl.DataFrame({name: cells.as_cells(part[found[name]]) for name in types}))
         copied = [_copied(part[name], name in whole_columns.fractional, job) for name in kept]
-        usual = defaults.decimal if job.delimiter == defaults.delimiter != "," else None
+        usual = trained.decimal if job.delimiter == trained.delimiter != "," else None
         if is_quantity and (reader.conventions.mark or usual) == ",":  # it will stand beside predictions with points
             own = match_names([target], kept).get(target)
             copied = [
@@ -96,18 +96,18 @@ def read_parts_for_model(
     yield Table(pl.DataFrame(), job.name, tuple(job.notes)), pl.DataFrame()
 
 
-def read_beside(
+def read_new_table(
     source: Any,
-    reading: Reading,
+    reading: ReadOptions,
     *,
     types: Mapping[str, str],
-    defaults: ReadingDefaults,
+    trained: StoredReadOptions,
     optional: Collection[str],
     target: str | None,
-    draw: Draw | None = None,
+    draw: RowSampler | None = None,
 ) -> tuple[Table, pl.DataFrame]:
     """A whole table as an earlier one was read, though it may lack the ``optional`` columns; and all its cells."""
-    job = later_job(source, reading, types, defaults)
+    job = later_job(source, reading, types, trained)
     job.optional, job.shares_flags = target, True
     cells = (draw.cells if draw else read_cells)(source, job)
     found = match_names(types, cells.columns)
@@ -127,15 +127,20 @@ def _copied(column: pl.Series, is_fractional: bool, job: Job) -> pl.Series:
     return as_displayed(column) if column.dtype == pl.String and job.has_stored_numbers else column
 
 
-def later_job(source: Any, reading: Reading | None, types: Mapping[str, str], defaults: ReadingDefaults) -> Job:
-    reading = reading or Reading()
-    return Job(source_name(source), reading, defaults, tuple(types), textual_columns(types, reading.types))
+def later_job(source: Any, reading: ReadOptions | None, types: Mapping[str, str], trained: StoredReadOptions) -> Job:
+    reading = reading or ReadOptions()
+    return Job(source_name(source), reading, trained, tuple(types), textual_columns(types, reading.types))
 
 
 def _model_job(
-    source: Any, reading: Reading, types: Mapping[str, str], defaults: ReadingDefaults, target: str, keep: Sequence[str]
+    source: Any,
+    reading: ReadOptions,
+    types: Mapping[str, str],
+    trained: StoredReadOptions,
+    target: str,
+    keep: Sequence[str],
 ) -> Job:
-    job = later_job(source, reading, types, defaults)
+    job = later_job(source, reading, types, trained)
     job.optional, job.textual = target, (*job.textual, *keep)
     return job
 

@@ -8,19 +8,21 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seawall.tables._later import later_job, matched, respelled
+from seawall.tables._later import align_labels, later_job, matched
 from seawall.tables._read import Identities, column_names, first_table, textual_columns
 from seawall.tables._table import Table
 from seawall.tables.cells import ColumnReader
 from seawall.tables.files import Content
 from seawall.tables.formats import ParquetFile, parquet_source, refuse_unused_overrides, source_name
-from seawall.tables.reading import Job, Reading
+from seawall.tables.reading import Job, ReadOptions
 
 
-class LongTable:
-    def __init__(self, content: Content | list[str], name: str, reading: Reading, drop: Sequence[str] = ()) -> None:
+class StreamedTable:
+    def __init__(self, content: Content | list[str], name: str, reading: ReadOptions, drop: Sequence[str] = ()) -> None:
         self.name, self._reading = name, reading
-        self.strays: Counter[str] = Counter()  # by column, the cells of the typed parts that were taken as missing
+        self.unparsed_cells: Counter[str] = (
+            Counter()
+        )  # by column, the cells of the typed parts that were taken as missing
         self._job = job = Job(name, reading, textual=textual_columns(reading.types), dropped=tuple(drop))
         refuse_unused_overrides(job)
         self._file = ParquetFile(content, job)
@@ -28,7 +30,7 @@ class LongTable:
         self.header = Table(self._file.header, name, tuple(job.notes), unread=job.unread)
 
     @classmethod
-    def open(cls, source: Any, reading: Reading, *, drop: str | Sequence[str] | None = None) -> Self | None:
+    def open(cls, source: Any, reading: ReadOptions, *, drop: str | Sequence[str] | None = None) -> Self | None:
         """None unless ``source`` is Parquet on disk."""
         content = parquet_source(source)
         return None if content is None else cls(content, source_name(source), reading, column_names(drop))
@@ -45,9 +47,9 @@ class LongTable:
     def typed_parts(self, parts: Iterable[range], sample: Table, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Each part under the sample's types and spellings of labels."""
         types = {name: sample.types[name] for name in names}
-        job = later_job(self.name, self._reading, types, sample.defaults)
+        job = later_job(self.name, self._reading, types, sample.read_options)
         reader = ColumnReader(job, *matched(list(names), job, types, "its sample has it")[1:])
         for rows in parts:
             job.positions = rows
-            yield respelled(Table(reader.read(self.cells(rows, names)), self.name), sample).frame
-        self.strays.update({name: strays.number for name, strays in reader.untidy.items()})
+            yield align_labels(Table(reader.read(self.cells(rows, names)), self.name), sample).frame
+        self.unparsed_cells.update({name: strays.number for name, strays in reader.untidy.items()})

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from seawall._core import listed, quoted
-from seawall.tables._draw import Draw
+from seawall.tables._draw import RowSampler
 from seawall.tables._table import Table, find_column
 from seawall.tables.cells import ColumnReader, sentinel_notes, type_flag
 from seawall.tables.formats import read_cells, refuse_unused_overrides, source_name
-from seawall.tables.reading import Job, Reading, ReadingDefaults, match_names
+from seawall.tables.reading import Job, ReadOptions, StoredReadOptions, match_names
 
 # As pandas, Dask and R name an index that had no name of its own.
 _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*|\.\.\.1|[Rr]ow[._]?names")
@@ -24,21 +24,21 @@ Identities = Callable[[Table], Sequence[str]]
 
 def read_table(
     source: Any,
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
     *,
     types: Mapping[str, str] | None = None,
     drop: str | Sequence[str] | None = None,
-    identities: Identities | None = None,
+    verbatim: Identities | None = None,
     labels: Sequence[str] = (),
-    draw: Draw | None = None,
+    draw: RowSampler | None = None,
 ) -> Table:
     """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
 
     ``types`` are an earlier table's. Those of its columns that this table has must have them, and the rest are
     inferred. A column in ``drop`` that cannot be read is left empty, and `Table.find` refuses it any other role.
-    ``identities`` sees the columns in ``labels`` as they were written, even if they hold numbers.
+    ``verbatim`` sees the columns in ``labels`` as they were written, even if they hold numbers.
     """
-    reading, types = reading or Reading(), types or {}
+    reading, types = reading or ReadOptions(), types or {}
     job = Job(
         source_name(source),
         reading,
@@ -47,12 +47,12 @@ def read_table(
     )
     cells = (draw.cells if draw else read_cells)(source, job)
     refuse_unused_overrides(job)
-    return first_table(cells, job, types, identities)
+    return first_table(cells, job, types, verbatim)
 
 
-def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str], identities: Identities | None) -> Table:
+def first_table(cells: pl.DataFrame, job: Job, types: Mapping[str, str], verbatim: Identities | None) -> Table:
     declared = {find_column(name, cells.columns, job.name, "--types"): kind for name, kind in job.reading.types.items()}
-    for name in identities(Table(cells, job.name, unread=job.unread)) if identities else ():
+    for name in verbatim(Table(cells, job.name, unread=job.unread)) if verbatim else ():
         if name not in declared:
             declared[name] = "verbatim"
             job.notes.append(
@@ -83,9 +83,9 @@ def textual_columns(*types: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(name for each in types for name, kind in each.items() if kind in ("text", "verbatim"))
 
 
-def _defaults(frame: pl.DataFrame, reader: ColumnReader) -> ReadingDefaults:
+def _defaults(frame: pl.DataFrame, reader: ColumnReader) -> StoredReadOptions:
     job, given = reader.job, reader.job.reading
-    return ReadingDefaults(
+    return StoredReadOptions(
         names=tuple(frame.columns) if job.by_position else None,
         delimiter=job.delimiter,
         decimal=reader.conventions.mark,

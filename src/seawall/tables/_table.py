@@ -6,7 +6,7 @@ import polars as pl
 
 from seawall._core import InputError, listed, quoted, suggestion
 from seawall.tables.cells import type_name
-from seawall.tables.reading import ReadingDefaults, match_names, position_name
+from seawall.tables.reading import StoredReadOptions, match_names, position_name
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class Table:
     frame: pl.DataFrame
     name: str
     notes: tuple[str, ...] = ()  # a sentence for each guess, with its override
-    defaults: ReadingDefaults = field(default_factory=ReadingDefaults)
+    read_options: StoredReadOptions = field(default_factory=StoredReadOptions)
     declared: tuple[str, ...] = ()  # the columns whose type the user gave
-    bookkeeping: tuple[str, ...] = ()  # saved indexes and row names, which are no features
+    index_columns: tuple[str, ...] = ()  # saved indexes and row names, which are no features
     unread: dict[str, InputError] = field(default_factory=dict)  # dropped columns that were left empty, and why
 
     @property

@@ -18,7 +18,7 @@ from seawall.tables.cells._dates import (
     without_midnight,
 )
 from seawall.tables.cells._flags import type_flag
-from seawall.tables.cells._labels import read_labels, tidy_labels, truths, without_markers
+from seawall.tables.cells._labels import boolean_words, read_labels, tidy_labels, without_markers
 from seawall.tables.cells._markers import are_marked
 from seawall.tables.cells._numbers import (
     WrittenNumbers,
@@ -267,7 +267,7 @@ class ColumnReader:
         if unread.any():  # infinities, and for a column known to be numeric, booleans
             rest = cells.set(~unread, None)
             extra = plain_numbers(rest.set(~rest.str.contains("(?i)^[-+]?inf"), None))
-            extra = extra.fill_null((truths(rest) == "true").cast(pl.Int64)) if name in self.types else extra
+            extra = extra.fill_null((boolean_words(rest) == "true").cast(pl.Int64)) if name in self.types else extra
             values = pl.select(pl.coalesce(values, extra)).to_series() if extra.count() else values
         if mark == "," and written.first_with("[.,]"):
             guesses.append("Read {} with a decimal comma; --decimal point says otherwise.")

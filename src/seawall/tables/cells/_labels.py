@@ -23,7 +23,7 @@ def label_keys(labels: pl.Series) -> pl.Series:
     return folded.str.replace(r"^(-?[0-9]+|[0-9]{2}:[0-9]{2}:[0-9]{2})\.0+$", "$1").str.replace(r"([^.])\.$", "$1")
 
 
-def truths(labels: pl.Series) -> pl.Series:
+def boolean_words(labels: pl.Series) -> pl.Series:
     """The word true or false for the usual spellings of those, and null for other labels."""
     return label_keys(labels).replace_strict(_TRUTH, default=None, return_dtype=pl.String)
 
@@ -35,10 +35,10 @@ def _is_boolean(labels: pl.Series) -> bool:
     return keys <= _TRUTH.keys() and (letters <= {"t", "f"} or letters <= {"y", "n"} or len(keys) > 4)
 
 
-def tells_apart(labels: pl.Series) -> bool:
+def has_spelling_variants(labels: pl.Series) -> bool:
     """Whether two of the labels differ only in spelling, which shows that spelling matters among them."""
     distinct = labels.drop_nulls().unique()
-    return (truths if _is_boolean(distinct) else label_keys)(distinct).n_unique() < len(distinct)
+    return (boolean_words if _is_boolean(distinct) else label_keys)(distinct).n_unique() < len(distinct)
 
 
 def tidy_labels(column: pl.Series, job: Job) -> pl.Series:
@@ -58,7 +58,7 @@ def read_labels(column: pl.Series, job: Job, counts: pl.DataFrame | None = None)
     if spellings is None:
         return without_markers(column, job.label_markers, job), {}
     table = pl.DataFrame({"written": spellings, "tidy": without_markers(tidy_text(spellings), job.label_markers, job)})
-    keys = truths(table["tidy"]) if _is_boolean(table["tidy"].drop_nulls()) else label_keys(table["tidy"])
+    keys = boolean_words(table["tidy"]) if _is_boolean(table["tidy"].drop_nulls()) else label_keys(table["tidy"])
     label = pl.col("tidy")
     if keys.n_unique() < table["tidy"].n_unique():
         counts = column.rename("written").value_counts() if counts is None else counts
@@ -111,12 +111,12 @@ def match_labels(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     if others.is_empty() or not known:
         return matches
     targets = pl.Series(known, dtype=pl.String)
-    key = truths if _is_boolean(targets) else label_keys
+    key = boolean_words if _is_boolean(targets) else label_keys
     by_key = dict(zip(key(targets).reverse(), targets.reverse(), strict=True))
     return matches | {label: by_key[same] for label, same in zip(others, key(others), strict=True) if same in by_key}
 
 
-def are_one_label(labels: pl.Series) -> bool:
+def differ_only_in_spelling(labels: pl.Series) -> bool:
     """Whether there are several, and they differ only in spelling."""
     distinct = tidy_text(labels.drop_nulls().unique()).replace("", None).drop_nulls().unique()
     return len(distinct) > 1 and label_keys(distinct).n_unique() == 1

@@ -14,7 +14,7 @@ import polars as pl
 import scipy.sparse
 
 from seawall._core import expect, expect_list
-from seawall.tables.cells import match_labels, tells_apart
+from seawall.tables.cells import has_spelling_variants, match_labels
 
 MAX_LEVELS = 250
 _CALENDAR = ("month", "weekday", "hour")
@@ -100,7 +100,7 @@ class Category:
         counts = column.cast(pl.String).to_frame("level").group_by("level", maintain_order=True).len()
         common = counts.filter(pl.col("len") >= fewest_rows_for_level(len(column)))
         levels = common.sort("len", descending=True, maintain_order=True)["level"].head(MAX_LEVELS)
-        return cls(levels.to_list(), len(levels) < len(counts), tells_apart(counts["level"]))
+        return cls(levels.to_list(), len(levels) < len(counts), has_spelling_variants(counts["level"]))
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:

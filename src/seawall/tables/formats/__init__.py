@@ -8,5 +8,5 @@ from seawall.tables.formats._detect import (
     source_name,
 )
 from seawall.tables.formats._export import for_json, safe_csv, safe_rows
-from seawall.tables.formats._frames import as_written
+from seawall.tables.formats._frames import plain_frame
 from seawall.tables.formats._parquet import ParquetFile

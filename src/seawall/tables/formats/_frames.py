@@ -12,7 +12,7 @@ from seawall.tables.grid import stored_names
 from seawall.tables.reading import Job, check_size, distinct_names
 
 
-def as_written(frame: Any) -> pl.DataFrame:
+def plain_frame(frame: Any) -> pl.DataFrame:
     """A pandas or polars frame as Int64, Float64, String, Date and Datetime columns, with no guess and every row.
 
     NaN and infinities are null, booleans are "true" and "false", and a pandas index is left out.

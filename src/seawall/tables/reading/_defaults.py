@@ -66,7 +66,7 @@ class CellHabits:
 
 
 @dataclass(frozen=True)
-class ReadingDefaults:
+class StoredReadOptions:
     """Settles what a later table leaves open, as one of a single row often does."""
 
     names: tuple[str, ...] | None = None  # of a table whose columns were named by position

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from seawall._core import InputError
-from seawall.tables.reading._defaults import FileHabits, ReadingDefaults
+from seawall.tables.reading._defaults import FileHabits, StoredReadOptions
 from seawall.tables.reading._names import name_key
-from seawall.tables.reading._options import Reading
+from seawall.tables.reading._options import ReadOptions
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
 _MISSING = ("?", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "nat", "\\n", *_ERRORS)
@@ -19,8 +19,8 @@ _MISSING_QUANTITY = ("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "none",
 @dataclass
 class Job:
     name: str
-    reading: Reading
-    defaults: ReadingDefaults = field(default_factory=ReadingDefaults)
+    reading: ReadOptions
+    defaults: StoredReadOptions = field(default_factory=StoredReadOptions)
     expected: tuple[str, ...] = ()  # names that the table should have
     textual: tuple[str, ...] = ()  # columns whose cells are wanted as they were written
     optional: str | None = None  # the column that a table without a header may lack
@@ -99,6 +99,6 @@ class Job:
         return frozenset(map(name_key, self.textual))
 
 
-def is_marker(label: str) -> bool:
+def is_missing_marker(label: str) -> bool:
     """Whether it is read as missing unless the user says otherwise."""
     return label.strip().lower() in _MISSING

@@ -12,7 +12,7 @@ DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "sp
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a table. Whatever is left at its default is guessed."""
 
     delimiter: str | None = None

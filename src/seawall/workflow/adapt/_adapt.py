@@ -13,7 +13,7 @@ from seawall.models.scores import SideTrees, output_count, raw_scores_of
 from seawall.report import Adaptation
 from seawall.risks import Mean
 from seawall.storage import Frequencies, StoredModel, spreads
-from seawall.tables import Profile, Reading, Strays
+from seawall.tables import Profile, ReadOptions, Strays
 from seawall.workflow.adapt._linear import linear_change
 from seawall.workflow.adapt._residuals import Residuals
 from seawall.workflow.adapt._trees import averaged, tree_change
@@ -34,7 +34,7 @@ _FEWEST_LABELS, _MOST_LABELS, _MOST_OLD_ROWS = 20, 20_000, 2000
 
 
 def adapt_model(
-    model: StoredModel, labelled: Any, reference: Any, reading: Reading, notes: Notes
+    model: StoredModel, labelled: Any, reference: Any, reading: ReadOptions, notes: Notes
 ) -> tuple[StoredModel, Adaptation]:
     rows, old = _read(model, labelled, reference, reading, notes)
     if model.objective.never_negative and rows.y.min() < 0:
@@ -79,7 +79,7 @@ def adapt_model(
 
 
 def _read(
-    model: StoredModel, labelled: Any, reference: Any, reading: Reading, notes: Notes
+    model: StoredModel, labelled: Any, reference: Any, reading: ReadOptions, notes: Notes
 ) -> tuple[Rows, Rows | None]:
     old, keys = None, None
     if reference is not None:

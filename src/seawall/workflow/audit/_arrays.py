@@ -13,7 +13,7 @@ from seawall.evaluation import Outcomes, Sample
 from seawall.models.base import check_finite, check_targets
 from seawall.report import Audit
 from seawall.subgroups import MAX_SUBGROUPS, Membership, columns_of, read_membership, too_many_subgroups
-from seawall.tables import as_written
+from seawall.tables import plain_frame
 from seawall.workflow.audit._classes import UNNAMED
 from seawall.workflow.audit._predictions import Question, outcomes_of
 from seawall.workflow.notes import Notes
@@ -184,4 +184,4 @@ def _feature_frame(features: Any, rows: int) -> pl.DataFrame | None:
         features = pl.DataFrame({f"x{j}": column.astype(np.float64) for j, column in enumerate(array.T)})
     if len(features) != rows:
         raise InputError(f"features must have one row for each of the {rows} losses, got {len(features)}.")
-    return as_written(features)
+    return plain_frame(features)

@@ -10,13 +10,13 @@ import polars as pl
 
 from seawall.tables import (
     Table,
-    are_one_label,
-    is_marker,
+    boolean_words,
+    differ_only_in_spelling,
+    has_spelling_variants,
+    is_missing_marker,
     label_keys,
     looks_like_date,
     looks_like_number,
-    tells_apart,
-    truths,
 )
 from seawall.workflow.rows import find_listed
 
@@ -85,19 +85,19 @@ def identity_columns(target: str, predictions: Sequence[str], types: Mapping[str
     is_shown = any(
         cells.find(name, "--types") == truth.name and kind in ("text", "verbatim") for name, kind in types.items()
     )
-    is_shown |= are_one_label(truth) or any(map(_is_rewritten, named))
+    is_shown |= differ_only_in_spelling(truth) or any(map(_is_rewritten, named))
     is_shown |= any(map(_has_twins, [named, *(column.filter(column.is_in(classes)) for column in said)]))
     return [truth.name, *(column.name for column in said)] if is_shown else []
 
 
 def _is_rewritten(label: str) -> bool:
     is_plain = re.fullmatch(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?", label) is not None
-    return is_marker(label) or (looks_like_number(label) and not is_plain) or looks_like_date(label)
+    return is_missing_marker(label) or (looks_like_number(label) and not is_plain) or looks_like_date(label)
 
 
 def _has_twins(labels: pl.Series) -> bool:
     numbers = labels.unique().cast(pl.Float64, strict=False).drop_nulls()
-    return numbers.n_unique() < len(numbers) or tells_apart(labels)
+    return numbers.n_unique() < len(numbers) or has_spelling_variants(labels)
 
 
 def _shared_length(names: Sequence[str]) -> int:
@@ -119,4 +119,4 @@ def _spellings(labels: Sequence[Any]) -> list[Any]:
 
 
 def _truths(labels: Sequence[Any]) -> list[Any]:
-    return truths(pl.Series(_texts(labels), dtype=pl.String)).to_list()
+    return boolean_words(pl.Series(_texts(labels), dtype=pl.String)).to_list()

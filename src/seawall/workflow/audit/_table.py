@@ -12,7 +12,7 @@ import polars as pl
 from seawall._core import InputError, check_integer, check_share, listed
 from seawall.evaluation import Outcomes, Sample
 from seawall.report import Audit
-from seawall.tables import Draw, Reading, Table, match_names, read_table, screen_columns
+from seawall.tables import ReadOptions, RowSampler, Table, match_names, read_table, screen_columns
 from seawall.workflow.audit._arrays import make_audit
 from seawall.workflow.audit._classes import identity_columns
 from seawall.workflow.audit._predictions import Question, outcomes_of
@@ -48,12 +48,12 @@ def audit_table(
         raise InputError(
             "Give --target with --prediction, or else --loss without --target, --task, --positive and --threshold."
         )
-    options = Reading.of(**reading)
+    options = ReadOptions.of(**reading)
     identities = None if loss else partial(identity_columns, measured, [*prediction, *versus], options.types)
     labels = [measured, *(each[0] for each in (prediction, versus) if len(each) == 1)] if identities else []
-    draw = Draw(np.random.default_rng(seed), partial(_strata, Roles.named(measured, **columns)))
+    draw = RowSampler(np.random.default_rng(seed), partial(_strata, Roles.named(measured, **columns)))
     table = read_table(
-        source, options, drop=columns["drop"], identities=identities, labels=labels, draw=None if whole else draw
+        source, options, drop=columns["drop"], verbatim=identities, labels=labels, draw=None if whole else draw
     )
     roles = Roles.named(table.find(measured, "--loss" if loss else "--target"), **columns).found_in(table)
     predicted, rival = find_listed(table, prediction, "--prediction"), find_listed(table, versus, "--versus")

@@ -22,7 +22,7 @@ from seawall._core.ranks import ALONE, RowRanks
 from seawall.models.search import check_budget
 from seawall.objectives import Objective
 from seawall.risks import Risk, check_risk, parse_risk
-from seawall.tables import Reading
+from seawall.tables import ReadOptions
 from seawall.workflow.fit._errors import for_deployment
 from seawall.workflow.fit._evidence import compare, summary_of
 from seawall.workflow.fit._models import fit_pair
@@ -110,7 +110,7 @@ def fit_table(
     spec = FitSpec(
         table=table,
         test=test,
-        reading=Reading.of(**reading),
+        reading=ReadOptions.of(**reading),
         roles=Roles.named(target, subgroups, drop, weight=weight, time=time, id=id, domain=domain, blind=bool(blind)),
         task=task,
         objective=None if objective is None else Objective.parse(objective),

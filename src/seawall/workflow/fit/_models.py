@@ -35,7 +35,8 @@ def fit_plan(training: Training, plan: Plan, spec: FitSpec, purpose: str) -> Fit
         predictors, gap = predictors + _predictors(training, plan.partner, plan.partner_share)[0], None
     objective = [] if rows.objective is None else [rows.objective._replace(never_negative=training.never_negative)]
     return Fitted(
-        StoredModel([source.defaults, training.encoder, *predictors, *objective], roles.target, rows.classes, {}), gap
+        StoredModel([source.read_options, training.encoder, *predictors, *objective], roles.target, rows.classes, {}),
+        gap,
     )
 
 

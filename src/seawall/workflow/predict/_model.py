@@ -12,7 +12,7 @@ import polars as pl
 
 from seawall._core import InputError, errors_for_caller, write_atomically
 from seawall.storage import Coverage, StoredModel, from_file, to_bytes
-from seawall.tables import Reading
+from seawall.tables import ReadOptions
 from seawall.workflow.folder import REPORT_NAME, is_beside_another_report, stamp_of
 from seawall.workflow.notes import Log, Notes
 from seawall.workflow.predict._outputs import labels_of, predicted
@@ -98,7 +98,7 @@ class TableModel:
         """
         from seawall.workflow.adapt import adapt_model  # it needs torch
 
-        return FittedModel(*adapt_model(self._stored, labelled, reference, Reading.of(**reading), Notes(log)))
+        return FittedModel(*adapt_model(self._stored, labelled, reference, ReadOptions.of(**reading), Notes(log)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or for a quantity R^2."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from seawall._core import InputError
 from seawall.storage import StoredModel
-from seawall.tables import Profile, Reading, Strays, UnfamiliarLabels, read_parts_for_model, source_name
+from seawall.tables import Profile, ReadOptions, Strays, UnfamiliarLabels, read_parts_for_model, source_name
 from seawall.workflow.notes import Log
 
 _BATCH_ROWS = 100_000
@@ -23,7 +23,7 @@ def predicted(
     """The features and the kept columns of each batch, and its rows' class probabilities or values."""
     size = min(_BATCH_ROWS, _BATCH_CELLS // max(len(stored.encoder.features), len(stored.classes or ())))
     rows = 0
-    for features, kept in _batches(_parts(stored, source, keep, Reading.of(**reading), log), size):
+    for features, kept in _batches(_parts(stored, source, keep, ReadOptions.of(**reading), log), size):
         outputs = stored.outputs(features)
         if not np.isfinite(outputs).all():
             row = rows + int(np.argwhere(~np.isfinite(outputs))[0, 0]) + 1
@@ -42,14 +42,14 @@ def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:
     return pl.Series("prediction", labels_of(stored)).gather(outputs.argmax(1))
 
 
-def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: Reading, log: Log) -> Iterator[_Rows]:
+def _parts(stored: StoredModel, source: Any, keep: Sequence[str], reading: ReadOptions, log: Log) -> Iterator[_Rows]:
     watchers: list[UnfamiliarLabels | Strays] = [UnfamiliarLabels(stored.encoder), *map(Strays, stored.every(Profile))]
     has_rows = False
     for table, kept in read_parts_for_model(
         source,
         reading,
         types=stored.encoder.types,
-        defaults=stored.defaults,
+        trained=stored.read_options,
         target=stored.target,
         keep=keep,
         is_quantity=stored.classes is None,

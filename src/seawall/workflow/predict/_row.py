@@ -8,7 +8,7 @@ from typing import Any
 
 from seawall._core import InputError
 from seawall.storage import StoredModel
-from seawall.tables import Category, Reading, read_parts_for_model
+from seawall.tables import Category, ReadOptions, read_parts_for_model
 
 _SCALARS = (str, int, float, bool, type(None), datetime.date, datetime.datetime)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", re.ASCII)
@@ -23,8 +23,8 @@ class PlainRows:
     """It takes only cells that leave the reader nothing to decide: numbers, dates, gaps and the training labels."""
 
     def __init__(self, model: StoredModel) -> None:
-        self._types, habits = model.encoder.types, model.defaults.cells
-        self._applies = habits is not None and model.defaults.missing is None
+        self._types, habits = model.encoder.types, model.read_options.cells
+        self._applies = habits is not None and model.read_options.missing is None
         self._with_units = set() if habits is None else {name for name, unit in habits.units.items() if unit == "%"}
         features = model.encoder.features.items()
         self._labels = {
@@ -62,9 +62,9 @@ class PlainRows:
 def _read_as_written(model: StoredModel, name: str, feature: Category) -> set[str]:
     """The levels that the reader leaves as they are."""
     levels = [level for level in feature.levels if level is not None]
-    options: dict[str, Any] = {"types": {name: "text"}, "defaults": model.defaults, "target": model.target}
+    options: dict[str, Any] = {"types": {name: "text"}, "trained": model.read_options, "target": model.target}
     with suppress(InputError):
         if levels:
-            table, _ = next(read_parts_for_model({name: levels}, Reading(), **options))
+            table, _ = next(read_parts_for_model({name: levels}, ReadOptions(), **options))
             return {level for level, read in zip(levels, table.frame[name], strict=True) if level == read}
     return set()

@@ -10,7 +10,7 @@ from seawall._core import InputError, quoted
 from seawall.evaluation import Estimate
 from seawall.models.deployed import Errors
 from seawall.storage import StoredModel
-from seawall.tables import Category, Draw, Reading, Table, match_labels, read_beside, type_name
+from seawall.tables import Category, ReadOptions, RowSampler, Table, match_labels, read_new_table, type_name
 from seawall.workflow.notes import Log
 from seawall.workflow.rows._rows import Rows
 
@@ -19,7 +19,7 @@ _FLATTERING = 0.7
 
 
 def read_for_model(
-    model: StoredModel, source: Any, reading: Reading, target: str | None, draw: Draw | None = None
+    model: StoredModel, source: Any, reading: ReadOptions, target: str | None, draw: RowSampler | None = None
 ) -> tuple[Table, pl.DataFrame]:
     """The features and any target, under the model's name for it; and all the cells. A ``target`` must be there."""
     name = model.target if target is None else target
@@ -29,8 +29,8 @@ def read_for_model(
         )
     kind = "number" if model.classes is None or not isinstance(model.classes[0], str) else "text"
     types, optional = model.encoder.types | {name: kind}, [name] * (target is None)
-    table, cells = read_beside(
-        source, reading, types=types, defaults=model.defaults, optional=optional, target=name, draw=draw
+    table, cells = read_new_table(
+        source, reading, types=types, trained=model.read_options, optional=optional, target=name, draw=draw
     )
     if not table.frame.height:
         raise InputError(f"{table.name} has no rows. Give a table with some.")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError, refuse
-from seawall.tables import Table, are_one_label, match_names
+from seawall.tables import Table, differ_only_in_spelling, match_names
 
 Names = str | Sequence[str] | None
 
@@ -56,7 +56,7 @@ class Roles:
     def identities(self, cells: Table) -> list[str]:
         """A target has two classes at least, so there spelling is all that can tell them apart."""
         target = cells.frame[cells.find(self.target, "--target")]
-        return [target.name] if target.dtype == pl.String and are_one_label(target) else []
+        return [target.name] if target.dtype == pl.String and differ_only_in_spelling(target) else []
 
     @property
     def attributes(self) -> list[str]:
@@ -69,7 +69,7 @@ class Roles:
 
     def features(self, table: Table) -> list[str]:
         """Subgroups and time stay among the features unless they are dropped."""
-        others = {self.target, self.weight, self.id, self.domain, *self.drop, *table.bookkeeping}
+        others = {self.target, self.weight, self.id, self.domain, *self.drop, *table.index_columns}
         others.update(self.attributes if self.blind else ())
         return [name for name in table.frame.columns if name not in others]
 

@@ -10,7 +10,7 @@ import polars as pl
 from seawall._core import InputError, listed
 from seawall.objectives import Objective
 from seawall.subgroups import MIN_ROWS, Grouping
-from seawall.tables import Reading, Table, leak_warnings, read_later_table, screen_columns
+from seawall.tables import ReadOptions, Table, leak_warnings, read_test_table, screen_columns
 from seawall.workflow.notes import Log
 from seawall.workflow.rows import Roles, Rows, find_classes, grouping_of, rows_of, usable_rows
 from seawall.workflow.selection._spec import FitSpec
@@ -83,10 +83,16 @@ def useful_features(frame: pl.DataFrame, table: Table, roles: Roles, log: Log) -
 
 
 def test_frame(
-    source: Any, first: Table, roles: Roles, features: list[str], reading: Reading, classes: list[Any] | None, log: Log
+    source: Any,
+    first: Table,
+    roles: Roles,
+    features: list[str],
+    reading: ReadOptions,
+    classes: list[Any] | None,
+    log: Log,
 ) -> pl.DataFrame:
     columns = roles.needed(features)
-    table = read_later_table(source, first, reading, columns=columns, target=roles.target)
+    table = read_test_table(source, first, reading, columns=columns, target=roles.target)
     for note in table.notes:
         log(f"{table.name}: {note}")
     frame = usable_rows(table, roles, log).select(pl.selectors.by_name(columns))

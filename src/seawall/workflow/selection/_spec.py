@@ -8,7 +8,7 @@ from seawall._core.ranks import RowRanks
 from seawall.models.kinds import KINDS, ModelKind
 from seawall.objectives import Objective
 from seawall.risks import Risk
-from seawall.tables import Reading
+from seawall.tables import ReadOptions
 from seawall.workflow.notes import Log, Notes
 from seawall.workflow.rows import Roles
 
@@ -19,7 +19,7 @@ class FitSpec:
 
     table: Any
     test: Any
-    reading: Reading
+    reading: ReadOptions
     roles: Roles  # as the user spelled them
     task: str
     objective: Objective | None

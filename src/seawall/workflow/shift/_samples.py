@@ -11,14 +11,14 @@ import polars as pl
 from seawall._core import InputError, counted, listed
 from seawall.storage import StoredModel
 from seawall.tables import (
-    Draw,
-    Reading,
+    ReadOptions,
+    RowSampler,
     Table,
+    align_labels,
     cells_as_written,
     match_names,
-    read_beside,
+    read_new_table,
     read_table,
-    respelled,
     screen_columns,
 )
 from seawall.workflow.notes import Notes
@@ -45,12 +45,15 @@ def read_samples(
     target: str | None,
     drop: Sequence[str],
     sample: int | None,
-    reading: Reading,
+    reading: ReadOptions,
     rng: Any,
     notes: Notes,
 ) -> Samples:
     """One table at a time, and of a long file only a sample."""
-    earlier, later = Draw(rng), Draw(rng, partial(_by_label, target or (model.target if model else None)), by_gaps=True)
+    earlier, later = (
+        RowSampler(rng),
+        RowSampler(rng, partial(_by_label, target or (model.target if model else None)), by_missing=True),
+    )
     first = (
         read_table(reference, reading, drop=drop, draw=earlier)
         if model is None
@@ -59,7 +62,7 @@ def read_samples(
     old, count, keys = _drawn(first, first.frame, rng), earlier.height, None
     if model is None:
         target = None if target is None else first.find(target, "--target")
-        unused = {target, *first.bookkeeping, *find_listed(first, drop, "--drop")}
+        unused = {target, *first.index_columns, *find_listed(first, drop, "--drop")}
         names = [name for name in old.columns if name not in unused]
         useful = screen_columns(old.select(pl.selectors.by_name(names)), keep=first.declared)[0] if names else []
         # A column that was constant or empty can still shift. An identifier cannot but do so.
@@ -73,22 +76,22 @@ def read_samples(
     for line in first.notes:
         notes(f"{first.name}: {line}")
     if model is None:
-        second, cells = read_beside(
-            new, reading, types=first.types, defaults=first.defaults, optional=old.columns, target=target, draw=later
+        second, cells = read_new_table(
+            new, reading, types=first.types, trained=first.read_options, optional=old.columns, target=target, draw=later
         )
         if absent := [name for name in old.columns if name not in second.frame.columns and name != target]:
             notes(f"Warning: The new table lacks {listed(absent)}.")
-        second = respelled(second, first)
+        second = align_labels(second, first)
     else:
         (second, cells), target = read_for_model(model, new, reading, target, later), model.target
     for line in second.notes:
         notes(f"{second.name}: {line}")
     drawn, frame = None, second.frame
     if sample is not None:
-        drawn = cells_as_written(cells[np.sort(rng.permutation(np.flatnonzero(later.is_even))[:sample])])
+        drawn = cells_as_written(cells[np.sort(rng.permutation(np.flatnonzero(later.is_uniform))[:sample])])
         if target is not None and target not in frame.columns:
             drawn = drawn.with_columns(pl.lit(None, pl.String).alias(target))
-    fresh, labelled = _drawn(second, frame if later.weights is None else frame.filter(later.is_even), rng), None
+    fresh, labelled = _drawn(second, frame if later.weights is None else frame.filter(later.is_uniform), rng), None
     if target is not None and target in frame.columns and frame[target].count():
         own = without_repeats(
             frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame, keys, notes

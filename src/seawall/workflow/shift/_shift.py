@@ -10,7 +10,7 @@ import polars as pl
 from seawall._core import InputError, check_integer, errors_for_caller, listed, refuse
 from seawall.evaluation.shift import LEAST_OVERLAP, Overlap, column_shift
 from seawall.report import Shift
-from seawall.tables import Reading, Table
+from seawall.tables import ReadOptions, Table
 from seawall.workflow.notes import Log, Notes
 from seawall.workflow.predict import TableModel, load
 from seawall.workflow.rows import find_listed, labelled_rows
@@ -58,7 +58,7 @@ def shift(
         refuse("model", "a TableModel or the path of a model file", type(model).__name__, "fit_table gives one.")
     stored = None if model is None else (model if isinstance(model, TableModel) else load(model))._stored
     dropped = [drop] if isinstance(drop, str) else drop or ()
-    tables = read_samples(reference, new, stored, target, dropped, sample, Reading.of(**reading), rng, notes)
+    tables = read_samples(reference, new, stored, target, dropped, sample, ReadOptions.of(**reading), rng, notes)
     # A model needs its dropped columns, so they were read.
     ignored = () if stored is None else find_listed(Table(tables.old, "The model"), dropped, "--drop")
     names = [name for name in tables.old.columns if name in tables.new.columns]

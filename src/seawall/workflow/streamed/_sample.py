@@ -7,7 +7,7 @@ import polars as pl
 
 from seawall._core.ranks import RowRanks
 from seawall.subgroups import MAX_SUBGROUPS
-from seawall.tables import LongTable, Table
+from seawall.tables import StreamedTable, Table
 from seawall.workflow.notes import Log
 from seawall.workflow.rows import MAX_CLASSES, Roles
 
@@ -17,11 +17,11 @@ _PART_ROWS = 1 << 18  # as in polars' own row groups
 _POSITION = "\0position"
 
 
-def rows_in_memory(table: LongTable, most: int) -> int:
+def rows_in_memory(table: StreamedTable, most: int) -> int:
     return min(most, _CELLS_IN_MEMORY // table.header.frame.width)
 
 
-def own_parts(table: LongTable, ranks: RowRanks) -> list[range]:
+def own_parts(table: StreamedTable, ranks: RowRanks) -> list[range]:
     """Parts are dealt out in turn, so that a file in the order of time leaves no rank with only held-out rows."""
     step = 1 << (min(rows_in_memory(table, _PART_ROWS), max(table.height // (4 * ranks.size), 1)).bit_length() - 1)
     starts = range(ranks.rank * step, table.height, ranks.size * step)
@@ -37,7 +37,9 @@ def draws(keys: np.ndarray, seed: int, purpose: int) -> np.ndarray:
     return np.asarray((mixed >> np.uint64(11)) * 2.0**-53)
 
 
-def draw_sample(table: LongTable, roles: Roles, seed: int, ranks: RowRanks, progress: Log) -> tuple[Table, np.ndarray]:
+def draw_sample(
+    table: StreamedTable, roles: Roles, seed: int, ranks: RowRanks, progress: Log
+) -> tuple[Table, np.ndarray]:
     """Random rows, and the first of each class and subgroup however rare it is; and their positions."""
     share = rows_in_memory(table, SAMPLE_ROWS) / table.height
     empty = table.header.frame.with_columns(pl.Series(_POSITION, [], pl.Int64))

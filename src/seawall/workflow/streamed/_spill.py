@@ -11,7 +11,7 @@ from seawall._core import counted, quoted
 from seawall._core.ranks import RowRanks
 from seawall.solvers import SpilledDesign
 from seawall.subgroups import Grouping
-from seawall.tables import Encoder, LongTable, Table
+from seawall.tables import Encoder, StreamedTable, Table
 from seawall.workflow.notes import Log
 from seawall.workflow.rows import check_filled, note_unusable, targets_of, unusable_rows
 from seawall.workflow.streamed._sample import own_parts
@@ -29,7 +29,7 @@ class Spilled(NamedTuple):
 
 @dataclass(frozen=True)
 class Spiller:
-    table: LongTable
+    table: StreamedTable
     sample: Table
     split: LongSplit
     encoder: Encoder
@@ -70,7 +70,7 @@ class Spiller:
                 columns[name].append(values)
         *unusable, held_rows = np.sum(ranks.gather(counts), axis=0).tolist()
         note_unusable(*unusable, table=self.table.name, roles=roles, log=log)
-        for name, count in sum(ranks.gather(self.table.strays), Counter[str]()).items():
+        for name, count in sum(ranks.gather(self.table.unparsed_cells), Counter[str]()).items():
             log(f"In all, {quoted(name)} has {counted(count, 'cell')} of another type, taken as missing.")
         joined = {name: np.concatenate(columns.pop(name)) for name in list(columns)}
         return Spilled(joined, *_in_order(measured, places, ranks), held_rows)

@@ -17,7 +17,7 @@ from seawall.models.kinds import ModelKind
 from seawall.risks.sets import SubgroupRows
 from seawall.solvers import SpilledDesign
 from seawall.subgroups import Membership, numbered, strata_of
-from seawall.tables import Encoder, LongTable, source_name
+from seawall.tables import Encoder, StreamedTable, source_name
 from seawall.workflow.notes import Log, Notes
 from seawall.workflow.rows import Rows, unusable_rows
 from seawall.workflow.selection import (
@@ -38,11 +38,11 @@ from seawall.workflow.streamed._split import MEASURED_ROWS, LongSplit, entity_ke
 _STREAMED_CELLS = 100_000_000
 
 
-def table_to_stream(spec: FitSpec) -> LongTable | None:
+def table_to_stream(spec: FitSpec) -> StreamedTable | None:
     can_stream = bool(spec.kinds(streamed=True))
     if not (spec.stream or spec.ranks):
         long = (
-            LongTable.open(spec.table, spec.reading, drop=spec.roles.drop)
+            StreamedTable.open(spec.table, spec.reading, drop=spec.roles.drop)
             if spec.stream is None and can_stream
             else None
         )
@@ -52,7 +52,7 @@ def table_to_stream(spec: FitSpec) -> LongTable | None:
         raise InputError("Several ranks always stream. Leave out --no-stream, or run one process.")
     if not can_stream:
         raise InputError(f"{asked} a linear model, since trees are grown in memory. Use --model linear, or {way_out}.")
-    long = LongTable.open(spec.table, spec.reading, drop=spec.roles.drop)
+    long = StreamedTable.open(spec.table, spec.reading, drop=spec.roles.drop)
     if long is None:
         raise InputError(
             f"{asked} the path of a Parquet file, folder or glob, and {source_name(spec.table)} is not that. "
@@ -63,7 +63,7 @@ def table_to_stream(spec: FitSpec) -> LongTable | None:
 
 
 @contextmanager
-def streamed_training(table: LongTable, spec: FitSpec, *, holds_out: bool = True) -> Iterator[Training]:
+def streamed_training(table: StreamedTable, spec: FitSpec, *, holds_out: bool = True) -> Iterator[Training]:
     roles, ranks, notes = spec.roles.found_in(table.header), spec.ranks or ALONE, spec.notes
     if table.height == 0:
         raise InputError(f"{table.name} has no rows. Give a table with some.")

@@ -24,7 +24,7 @@ from seawall.models.layers.fitting._fitters import Scored, aware_thresholds, bli
 from seawall.models.layers.fitting._scaling import Scaling
 from seawall.models.scores import log_probabilities_of, raw_scores_of
 from seawall.subgroups import Grouping, Membership, as_labels, families_among, read_membership, strata_of
-from seawall.tables import Encoder, as_written
+from seawall.tables import Encoder, plain_frame
 
 _CLASS = "\0class"
 
@@ -230,4 +230,4 @@ def _as_frame(X: Any) -> pl.DataFrame:
         X = pl.DataFrame(
             [pl.Series(str(at), column.tolist(), strict=False) for at, column in enumerate(as_labels(X).T)]
         )
-    return as_written(X)
+    return plain_frame(X)
