@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import seawall as sw
-from seawall.workflow.fit._demo import SUBGROUPS, TARGET, write_demo_table
+from seawall.tabular.fit._demo import SUBGROUPS, TARGET, write_demo_table
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,7 @@ import seawall as sw
 from benchmarks._markdown import print_table
 from benchmarks._timing import median_seconds
 from seawall.storage import Predictor
-from seawall.workflow.fit import SUBGROUPS, TARGET, write_demo_table
+from seawall.tabular.fit import SUBGROUPS, TARGET, write_demo_table
 
 LIBRARIES = "numpy, polars, pydantic.main, safetensors.numpy, scipy.sparse, scipy.special"
 

@@ -23,7 +23,7 @@ CACHE = Path(".cache/tables")
 
 
 def adult(_):
-    return read_table(Path(sw.__file__).parent / "workflow/fit/data/adult.csv.gz").frame, "income", ["sex", "income"]
+    return read_table(Path(sw.__file__).parent / "tabular/fit/data/adult.csv.gz").frame, "income", ["sex", "income"]
 
 
 def bike(data):

@@ -33,7 +33,7 @@ PROTECTS = ("one attribute", "three attributes", "and their pairs")
 def load(name, data):
     target, attributes, unused = (REPORTED | TUNING)[name]
     if name == "adult":
-        frame = pl.read_csv(Path(sw.__file__).parent / "workflow/fit/data/adult.csv.gz")
+        frame = pl.read_csv(Path(sw.__file__).parent / "tabular/fit/data/adult.csv.gz")
     else:
         parts = [find(data / "shift" / name / f"{part}.csv.gz") for part in ("source", "target")]
         frame = pl.concat([pl.read_csv(each, infer_schema_length=None) for each in parts], how="vertical_relaxed")

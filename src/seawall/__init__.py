@@ -8,14 +8,14 @@ if TYPE_CHECKING:
     from seawall._core import CollapseWarning as CollapseWarning
     from seawall._core import InputError as InputError
     from seawall._core import SkippedStepWarning as SkippedStepWarning
-    from seawall.models.boosting import DROBoostingClassifier as DROBoostingClassifier
-    from seawall.models.boosting import DROBoostingRegressor as DROBoostingRegressor
-    from seawall.models.deployed import conformal_threshold as conformal_threshold
-    from seawall.models.layers.fitting import RobustThresholdClassifier as RobustThresholdClassifier
-    from seawall.models.linear import DROLinearClassifier as DROLinearClassifier
-    from seawall.models.linear import DROLinearRegressor as DROLinearRegressor
-    from seawall.models.search import RobustnessSearchCV as RobustnessSearchCV
-    from seawall.models.search import risk_scorer as risk_scorer
+    from seawall.estimators.boosting import DROBoostingClassifier as DROBoostingClassifier
+    from seawall.estimators.boosting import DROBoostingRegressor as DROBoostingRegressor
+    from seawall.estimators.deployed import conformal_threshold as conformal_threshold
+    from seawall.estimators.layers.fitting import RobustThresholdClassifier as RobustThresholdClassifier
+    from seawall.estimators.linear import DROLinearClassifier as DROLinearClassifier
+    from seawall.estimators.linear import DROLinearRegressor as DROLinearRegressor
+    from seawall.estimators.search import RobustnessSearchCV as RobustnessSearchCV
+    from seawall.estimators.search import risk_scorer as risk_scorer
     from seawall.report import write_report as write_report
     from seawall.risks import KL as KL
     from seawall.risks import Chi2 as Chi2
@@ -36,27 +36,27 @@ if TYPE_CHECKING:
     from seawall.risks.spectral import Spectral as Spectral
     from seawall.risks.spectral import TotalVariation as TotalVariation
     from seawall.subgroups import Subgroups as Subgroups
+    from seawall.tabular.audit import audit as audit
+    from seawall.tabular.fit import demo_table as demo_table
+    from seawall.tabular.fit import fit_table as fit_table
+    from seawall.tabular.predict import TableModel as TableModel
+    from seawall.tabular.predict import load as load
+    from seawall.tabular.shift import shift as shift
     from seawall.training import SubgroupSampler as SubgroupSampler
     from seawall.training import refit_head as refit_head
     from seawall.training import sinkhorn_losses as sinkhorn_losses
     from seawall.training import wasserstein_losses as wasserstein_losses
-    from seawall.workflow.audit import audit as audit
-    from seawall.workflow.fit import demo_table as demo_table
-    from seawall.workflow.fit import fit_table as fit_table
-    from seawall.workflow.predict import TableModel as TableModel
-    from seawall.workflow.predict import load as load
-    from seawall.workflow.shift import shift as shift
 
 __version__ = "0.2.0"
 
 # Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
 _NAMES_BY_MODULE = {
     "_core": ("CollapseWarning", "InputError", "SkippedStepWarning"),
-    "models.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
-    "models.deployed": ("conformal_threshold",),
-    "models.layers.fitting": ("RobustThresholdClassifier",),
-    "models.linear": ("DROLinearClassifier", "DROLinearRegressor"),
-    "models.search": ("RobustnessSearchCV", "risk_scorer"),
+    "estimators.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
+    "estimators.deployed": ("conformal_threshold",),
+    "estimators.layers.fitting": ("RobustThresholdClassifier",),
+    "estimators.linear": ("DROLinearClassifier", "DROLinearRegressor"),
+    "estimators.search": ("RobustnessSearchCV", "risk_scorer"),
     "report": ("write_report",),
     "risks": (
         "CVaR",
@@ -75,10 +75,10 @@ _NAMES_BY_MODULE = {
     "risks.spectral": ("Extremile", "MeanCVaR", "Spectral", "TotalVariation"),
     "training": ("SubgroupSampler", "refit_head", "sinkhorn_losses", "wasserstein_losses"),
     "subgroups": ("Subgroups",),
-    "workflow.audit": ("audit",),
-    "workflow.fit": ("demo_table", "fit_table"),
-    "workflow.predict": ("TableModel", "load"),
-    "workflow.shift": ("shift",),
+    "tabular.audit": ("audit",),
+    "tabular.fit": ("demo_table", "fit_table"),
+    "tabular.predict": ("TableModel", "load"),
+    "tabular.shift": ("shift",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -76,7 +76,7 @@ def test_bad_input_gets_one_message_and_leaves_earlier_output_whole(arguments, m
 
 
 def test_the_demo_protects_the_worst_subgroup_and_prints_its_own_command(capsys, monkeypatch):
-    from seawall.workflow import fit as _fit
+    from seawall.tabular import fit as _fit
 
     calls, fit_table = [], _fit.fit_table
 

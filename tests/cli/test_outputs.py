@@ -59,7 +59,7 @@ def test_names_with_commas_and_a_single_row():
     ],
 )
 def test_the_name_of_the_output_gives_its_format(capsys, monkeypatch, name, read):
-    monkeypatch.setattr("seawall.workflow.predict._outputs._BATCH_ROWS", 150)
+    monkeypatch.setattr("seawall.tabular.predict._outputs._BATCH_ROWS", 150)
     assert run(capsys, "predict", MODEL, "t.csv", "--keep=age", "--out", name)[0] == 0
     assert read(name)["age"].cast(pl.Int64).equals(TABLE["age"])
     np.testing.assert_allclose(read(name)["probability_yes"], sw.load(MODEL).predict_proba(TABLE)[:, 1])

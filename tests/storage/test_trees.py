@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from seawall.models.scores._tree_arrays import arrays_of, text_of
+from seawall.estimators.scores._tree_arrays import arrays_of, text_of
 
 
 @pytest.fixture(scope="module")

@@ -21,8 +21,8 @@ def adapt(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Correct a model by a few new labels, and renew its intervals."""
-    from seawall.workflow.folder import fit_outputs
-    from seawall.workflow.predict import load
+    from seawall.tabular.folder import fit_outputs
+    from seawall.tabular.predict import load
 
     outputs = fit_outputs(out)
     check_outputs(outputs, [model, labelled, reference])

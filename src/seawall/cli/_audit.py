@@ -38,8 +38,8 @@ def audit(
 ) -> None:
     """Show where any model fails, from its predictions on held-out rows."""
     from seawall.report import write_report
-    from seawall.workflow.audit import Question, audit_table
-    from seawall.workflow.folder import page_output
+    from seawall.tabular.audit import Question, audit_table
+    from seawall.tabular.folder import page_output
 
     pages = [] if out is None else [page_output(out, "Audit")]
     check_outputs(pages, [file])

@@ -49,8 +49,8 @@ def fit(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Choose a robust model, compare it with the ordinary one on held-out rows, and save it."""
-    from seawall.workflow.fit import fit_table
-    from seawall.workflow.folder import MODEL_NAME, REPORT_NAME
+    from seawall.tabular.fit import fit_table
+    from seawall.tabular.folder import MODEL_NAME, REPORT_NAME
 
     with joined(rank_timeout) as rank:
         fitted = fit_table(
@@ -91,7 +91,7 @@ def fit(
 
 def demo(out: Folder = Path("seawall-demo")) -> None:
     """Run fit on the Adult census table, which is included."""
-    from seawall.workflow.fit import CREDIT, SUBGROUPS, TARGET, write_demo_table
+    from seawall.tabular.fit import CREDIT, SUBGROUPS, TARGET, write_demo_table
 
     note(CREDIT)
     file, subgroups = str(write_demo_table(out)), [",".join(family) for family in SUBGROUPS]

@@ -36,7 +36,7 @@ def predict(
         raise InputError("--risk widens intervals, and changes no prediction. Add --interval 0.9, or leave it out.")
 
     from seawall.storage import Coverage
-    from seawall.workflow.predict import load, prediction_frames, writer_for
+    from seawall.tabular.predict import load, prediction_frames, writer_for
 
     names = [name.strip() for text in keep or () for name in text.split(",") if name.strip()]
     write, stored = writer_for(out), load(model)._stored

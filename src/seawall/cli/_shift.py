@@ -29,8 +29,8 @@ def shift(
     """Show whether and where a table has shifted, and what that costs a model."""
     from seawall.report import page_of
     from seawall.tables import safe_csv
-    from seawall.workflow.folder import page_output, unused_path
-    from seawall.workflow.shift import shift as compare
+    from seawall.tabular.folder import page_output, unused_path
+    from seawall.tabular.shift import shift as compare
 
     page = None if out is None else page_output(out, "Shift")
     drawn = None if sample is None else unused_path((out or _SAMPLE_FOLDER) / _SAMPLE_NAME)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from seawall._core.scores import Objective
 from seawall.losses import EPS, regression_loss
-from seawall.objectives import Objective
 
 _SQUARED = Objective()
 

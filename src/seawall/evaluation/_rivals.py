@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import softmax
 
+from seawall._core.scores import Objective
 from seawall.evaluation._estimate import Sample, paired_gain
 from seawall.evaluation._outcomes import of_numbers, of_probabilities
-from seawall.objectives import Objective
 from seawall.risks import Mean, Risk
 
 _SOFTEST = 0.01

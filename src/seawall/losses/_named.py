@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
+from seawall._core.scores import Objective
 from seawall.losses._deviance import Deviance
 from seawall.losses._kinked import Pinball
 from seawall.losses._loss import Loss
 from seawall.losses._regression import Squared
-from seawall.objectives import Objective
 
 
 def regression_loss(objective: Objective, targets: Tensor) -> Loss:

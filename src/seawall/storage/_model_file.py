@@ -10,10 +10,10 @@ import safetensors
 import safetensors.numpy
 
 from seawall._core import InputError, expect, expect_list
-from seawall.models.deployed import Correction, Errors
-from seawall.models.kinds import KINDS
-from seawall.models.scores import Arrays, output_count
-from seawall.objectives import Objective
+from seawall._core.scores import Objective
+from seawall.estimators.deployed import Correction, Errors
+from seawall.estimators.kinds import KINDS
+from seawall.estimators.scores import Arrays, output_count
 from seawall.storage._stages import LAYERS, Frequencies, Predictor, Stage, StoredModel, key_of
 from seawall.tables import Encoder, Profile, StoredReadOptions
 

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError
-from seawall.models.deployed import Correction, Errors
-from seawall.models.kinds import ModelKind, Scorer
-from seawall.models.layers import BlindThresholds, Inputs, Layer, LossLayer, Thresholds, indicators
-from seawall.models.scores import Arrays, output_count, probabilities_of
-from seawall.objectives import Objective
+from seawall._core.scores import Objective
+from seawall.estimators.deployed import Correction, Errors
+from seawall.estimators.kinds import ModelKind, Scorer
+from seawall.estimators.layers import BlindThresholds, Inputs, Layer, LossLayer, Thresholds, indicators
+from seawall.estimators.scores import Arrays, output_count, probabilities_of
 from seawall.subgroups import Attribute
 from seawall.tables import Encoder, Profile, StoredReadOptions, Typed, clipped, match_labels
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from seawall._core import InputError
-from seawall.models.deployed import Errors, Spread
+from seawall.estimators.deployed import Errors, Spread
 from seawall.storage._stages import StoredModel
 
 

@@ -1,0 +1,3 @@
+"""Boosted trees."""
+
+from seawall.estimators.boosting._estimators import DROBoostingClassifier, DROBoostingRegressor

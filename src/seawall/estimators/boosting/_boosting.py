@@ -1,0 +1,215 @@
+"""What the boosted classifier and regressor share."""
+
+import warnings
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import is_classifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from seawall._core import (
+    CollapseWarning,
+    InputError,
+    check_integer,
+    check_number,
+    check_unmasked,
+    is_frame,
+    load_lightgbm,
+    refuse,
+    safe_threads,
+)
+from seawall.estimators.base import FLAT, RiskEstimator, check_targets, kept_rows, read_rows, stratified_sample
+from seawall.estimators.boosting._categories import check_codes, encode, find_categorical, learn_levels, read_trends
+from seawall.risks import Mean, Risk
+from seawall.subgroups import read_membership, strata_of
+
+if TYPE_CHECKING:
+    import lightgbm
+
+_FEWEST_ROWS_TO_STOP_EARLY = 200
+_FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class BoostingEstimator(RiskEstimator):
+    # For pickles from before these existed.
+    extra_trees = False
+    monotone_constraints: Any = None
+
+    def __init__(
+        self,
+        risk: Risk | None = None,
+        *,
+        n_estimators: int = 500,
+        learning_rate: float = 0.1,
+        num_leaves: int = 31,
+        min_child_samples: int = 20,
+        reg_lambda: float = 1.0,
+        extra_trees: bool = False,
+        categorical_features: Any = None,
+        monotone_constraints: Any = None,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.15,
+        n_iter_no_change: int = 30,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.risk = risk
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.min_child_samples = min_child_samples
+        self.reg_lambda = reg_lambda
+        self.extra_trees = extra_trees
+        self.categorical_features = categorical_features
+        self.monotone_constraints = monotone_constraints
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_forest")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, subgroups: Any = None, validation: Any = None) -> Self:
+        """Grow the trees.
+
+        Args:
+            X: An array, a sparse matrix or a data frame. It may hold NaN.
+            y: The targets.
+            sample_weight: One weight for each row.
+            subgroups: For `WorstSubgroup`: one label for each row, columns to cross, or `Subgroups`.
+            validation: True for each row to stop early on, in place of a random share. Those are not trained on.
+        """
+        load_lightgbm()
+        from seawall.estimators.boosting._growing import Part, grow
+
+        risk, settings = self._chosen_risk(), self._settings()
+        self.__dict__.pop("_forest", None)
+        check_unmasked("X", X)
+        check_targets(y)
+        validate_data(self, X, y, skip_check_array=True)
+        categorical = find_categorical(X, self.categorical_features)
+        self._levels = learn_levels(X, categorical) if is_frame(X) else {}
+        trends = read_trends(X, self.monotone_constraints, categorical)
+        X, y = self._numbers(X), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        check_codes(X, categorical)
+        members = None if subgroups is None else read_membership(subgroups, len(y))
+        rows = read_rows(risk, X, sample_weight, members)
+        members = None if members is None else kept_rows(members, rows)
+        weights = None if sample_weight is None else kept_rows(np.full(len(y), np.asarray(sample_weight, float)), rows)
+        targets = self._read_targets(kept_rows(y, rows), rows)
+        if any(trends):
+            if self._loss(targets.values).outputs > 1:
+                raise InputError("monotone_constraints need two classes or a quantity. Leave them out.")
+            settings["monotone_constraints"] = trends
+        if validation is not None:
+            validation = kept_rows(self._checked_mask(validation, len(y)), rows)
+        elif self._stops_early(len(targets.values)):
+            strata = strata_of(len(targets.values), targets.values if is_classifier(self) else None, members)
+            validation = stratified_sample(strata, self.validation_fraction, check_random_state(self.random_state))
+        X = kept_rows(X, rows)
+
+        def part(chosen: Any) -> Part:
+            own = None if weights is None else torch.from_numpy(weights[chosen])
+            return Part(
+                X[chosen], self._loss(targets.values[chosen]), own, None if members is None else members[chosen]
+            )
+
+        held = validation is not None and validation.any()
+        if held and validation.all():
+            raise InputError("validation is True for every row of positive weight. Leave some rows to train on.")
+        growth = grow(
+            risk,
+            part(~validation if held else slice(None)),
+            part(validation) if held else None,
+            settings=settings,
+            categorical=categorical,
+            scale=targets.scale or 1.0,
+            rounds=self.n_estimators,
+            patience=self.n_iter_no_change,
+        )
+        self._forest = growth.forest._replace(offset=growth.forest.offset + targets.centre)
+        self.risk_, self.n_iter_, self.validation_risks_ = risk, growth.rounds, np.array(growth.validation_risks)
+        if np.ptp(self._forest.scores(X[:: len(y) // 2000 + 1], self._threads()), axis=0).max() < FLAT * targets.scale:
+            milder = "" if risk == Mean() else f"{risk._milder()}. "
+            warnings.warn(
+                f"The fit collapsed to a constant prediction: under {risk!r} no tree improved on it. {milder}"
+                "On few rows, lower min_child_samples.",
+                CollapseWarning,
+                stacklevel=2,
+            )
+        return self
+
+    @property
+    def booster_(self) -> "lightgbm.Booster | None":
+        """The trees, for inspection; None if there are none. Its raw scores are ours up to a shift and a scale."""
+        check_is_fitted(self)
+        return self._forest.booster
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of what the splits gained under the risk. All 0 if there is no tree."""
+        booster = self.booster_
+        gains = np.zeros(self.n_features_in_) if booster is None else booster.feature_importance("gain")
+        return np.asarray(gains / (gains.sum() or 1.0))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        check_unmasked("X", X)
+        if not self._levels and not is_frame(X):
+            X = check_array(X, **_FEATURES, input_name="X")  # names a wrong shape before the columns are counted
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self._forest.scores(self._numbers(X), self._threads())
+
+    def _numbers(self, X: Any) -> Any:
+        return check_array(
+            encode(X, self._levels) if self._levels or is_frame(X) else X, **_FEATURES, input_name="X", estimator=self
+        )
+
+    def _stops_early(self, rows: int) -> bool:
+        return rows >= _FEWEST_ROWS_TO_STOP_EARLY if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    def _checked_mask(self, validation: Any, rows: int) -> np.ndarray:
+        mask = np.asarray(validation)
+        if mask.dtype != bool or mask.shape != (rows,):
+            raise InputError(
+                f"validation must hold True or False for each of the {rows} rows, got {mask.dtype} {mask.shape}."
+            )
+        if not self.early_stopping:
+            raise InputError("validation applies only with early stopping. Leave it out, or set early_stopping=True.")
+        return mask
+
+    def _threads(self) -> int:
+        jobs = -1 if self.n_jobs is None else self.n_jobs
+        if isinstance(jobs, bool) or not isinstance(jobs, Integral) or jobs == 0:
+            refuse("n_jobs", "a whole number other than 0", jobs, "-1 is as many threads as torch uses, -2 one fewer.")
+        return safe_threads(int(jobs) if int(jobs) > 0 else max(torch.get_num_threads() + 1 + int(jobs), 1))
+
+    def _settings(self) -> dict[str, Any]:
+        """LightGBM's settings. Checks the other options too."""
+        check_integer("n_estimators", self.n_estimators, at_least=1)
+        check_integer("n_iter_no_change", self.n_iter_no_change, at_least=1)
+        check_number("validation_fraction", self.validation_fraction, above=0, below=1)
+        if self.early_stopping not in ("auto", True, False):
+            refuse("early_stopping", '"auto", True or False', self.early_stopping)
+        return {
+            "learning_rate": check_number("learning_rate", self.learning_rate, above=0, at_most=1),
+            "num_leaves": check_integer("num_leaves", self.num_leaves, at_least=2),
+            "min_data_in_leaf": check_integer("min_child_samples", self.min_child_samples, at_least=1),
+            "lambda_l2": check_number("reg_lambda", self.reg_lambda, at_least=0),
+            "extra_trees": bool(self.extra_trees),
+            "num_threads": self._threads(),
+            "deterministic": True,
+            "force_row_wise": True,
+            "verbosity": -1,
+        }

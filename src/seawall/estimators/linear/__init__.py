@@ -1,0 +1,4 @@
+"""Certified linear models."""
+
+from seawall.estimators.linear._classifier import DROLinearClassifier
+from seawall.estimators.linear._regressor import DROLinearRegressor

@@ -1,7 +1,0 @@
-"""What all of seawall's estimators share."""
-
-from seawall.models.base._arrays import as_tensor, check_device, check_finite, check_targets
-from seawall.models.base._risk_estimator import FLAT, RiskEstimator, Targets, kept_rows, read_rows
-from seawall.models.base._row_losses import ROW_LOSSES, class_codes, default_loss
-from seawall.models.base._sampling import stratified_folds, stratified_sample
-from seawall.models.base._tasks import Classifier, Regressor

@@ -1,3 +1,0 @@
-"""Boosted trees."""
-
-from seawall.models.boosting._estimators import DROBoostingClassifier, DROBoostingRegressor

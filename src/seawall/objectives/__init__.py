@@ -1,3 +1,0 @@
-"""The losses of a quantity by name, and the links that go with them."""
-
-from seawall.objectives._objective import OBJECTIVES, Objective

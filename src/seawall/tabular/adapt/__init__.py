@@ -1,0 +1,3 @@
+"""A new model from a few fresh labels."""
+
+from seawall.tabular.adapt._adapt import adapt_model

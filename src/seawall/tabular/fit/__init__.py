@@ -1,0 +1,4 @@
+"""From a table to a model and its held-out evidence."""
+
+from seawall.tabular.fit._demo import CREDIT, SUBGROUPS, TARGET, demo_table, write_demo_table
+from seawall.tabular.fit._fit import fit_table

@@ -1,0 +1,190 @@
+"""A table's rows, with each column in its role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, check_choice
+from seawall._core.scores import Objective
+from seawall.estimators.scores import probabilities_of
+from seawall.evaluation import Outcomes, of_numbers, of_probabilities
+from seawall.subgroups import Grouping, Membership
+from seawall.tables import Table
+from seawall.tabular.notes import Log
+from seawall.tabular.rows._roles import Roles
+
+MAX_CLASSES = 200
+FEW_VALUES = 12
+TASKS = ("auto", "classification", "regression")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For a classifier, ``y`` holds positions in ``classes``."""
+
+    features: pl.DataFrame
+    y: np.ndarray
+    classes: list[Any] | None
+    subgroups: Membership | None = None
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None  # ranks
+    ids: np.ndarray | None = None  # codes
+    copies: np.ndarray | None = None  # codes, which a row shares with its copies
+    attributes: pl.DataFrame | None = None  # the columns of the subgroups, without the target
+    domains: Membership | None = None
+    objective: Objective | None = None  # None for classes
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """What stays on one side of a split."""
+        return self.copies if self.ids is None else self.ids
+
+    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+        """From class probabilities, or one column of predictions."""
+        if self.classes is None:
+            return of_numbers(self.y, outputs[:, 0], self.objective or Objective())
+        outcomes = of_probabilities(self.y, outputs)
+        return outcomes._replace(positive=1, positive_name=str(self.classes[1])) if len(self.classes) == 2 else outcomes
+
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
+        """From raw scores."""
+        return probabilities_of(scores) if self.objective is None else self.objective.predictions(scores)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, positions: np.ndarray) -> Self:
+        arrays: dict[str, Any] = {
+            name: value[positions]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray | Membership | pl.DataFrame)
+        }
+        return replace(self, **arrays)
+
+
+def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
+    """The rows that have a target and a positive weight."""
+    untargeted, weightless = unusable_rows(table.frame, roles)
+    if untargeted.all():
+        raise InputError(f"{table.name} has no row with a value in {roles.target!r}. Choose another --target.")
+    if (untargeted | weightless).all():
+        raise _bad_weights(roles)
+    note_unusable(int(untargeted.sum()), int(weightless.sum()), table=table.name, roles=roles, log=log)
+    return table.frame.filter(~(untargeted | weightless))
+
+
+def unusable_rows(frame: pl.DataFrame, roles: Roles) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have no target, and which of the others a weight of 0."""
+    untargeted, weightless = frame[roles.target].is_null().to_numpy(), np.zeros(len(frame), bool)
+    if roles.weight is not None and not untargeted.all():
+        weights = frame[roles.weight].filter(~untargeted)
+        if not weights.dtype.is_numeric() or weights.null_count() or (weights < 0).any():
+            raise _bad_weights(roles)
+        weightless[~untargeted] = weights == 0
+    return untargeted, weightless
+
+
+def note_unusable(untargeted: int, weightless: int, *, table: str, roles: Roles, log: Log) -> None:
+    if untargeted:
+        log(f"Left out {untargeted:,} rows of {table} that have no {roles.target!r}.")
+    if weightless:
+        log(f"Left out {weightless:,} rows of weight 0.")
+
+
+def _bad_weights(roles: Roles) -> InputError:
+    return InputError(
+        f"--weight {roles.weight!r} must hold a number of 0 or more in every row, and not only zeros. "
+        "Correct the column, or leave --weight out."
+    )
+
+
+def targets_of(target: pl.Series, classes: list[Any] | None) -> np.ndarray:
+    y = target.cast(pl.Float64) if classes is None else target.replace_strict(classes, list(range(len(classes))))
+    return y.to_numpy()
+
+
+def rows_of(
+    frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None, grouping: Grouping | None
+) -> Rows:
+    weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
+    times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
+    return Rows(
+        frame.select(pl.selectors.by_name(features)),
+        targets_of(frame[roles.target], classes),
+        classes,
+        None if grouping is None else grouping.membership(frame.to_dict()),
+        weights,
+        times,
+        ids,
+        attributes=frame.select(pl.selectors.by_name(roles.attributes)) if roles.attributes else None,
+        domains=Membership.of(frame[roles.domain]) if roles.domain and roles.domain in frame.columns else None,
+    )
+
+
+def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
+    """The sorted classes, or None for regression."""
+    check_choice("task", task, TASKS)
+    values, numeric = target.unique().sort(), target.dtype.is_numeric()
+    if len(values) == 1:
+        raise InputError(
+            f"The target {target.name!r} is {values[0]!r} in every row, so there is nothing to learn. "
+            "Choose another --target."
+        )
+    if target.dtype.is_temporal():
+        raise InputError(f"The target {target.name!r} holds dates. Predict a duration as a number in its place.")
+    if task == "regression" and not numeric:
+        raise InputError(
+            f"Regression needs numbers, but {target.name!r} holds {values[-1]!r}. Correct it, or leave --task out."
+        )
+    if task == "regression" or (task == "auto" and numeric and len(values) > 2):
+        if task == "auto" and len(values) <= FEW_VALUES:
+            log(
+                f"{target.name!r} has {len(values)} values and is taken as a quantity. "
+                "For classes, use --task classification."
+            )
+        return None
+    if len(values) > MAX_CLASSES:
+        raise InputError(
+            f"The target {target.name!r} has {len(values):,} classes, such as {values[-1]!r}, and the limit is "
+            f"{MAX_CLASSES}. If it is a quantity, correct the cells that are not numbers; otherwise merge rare classes."
+        )
+    return values.to_list()
+
+
+def grouping_of(frame: pl.DataFrame, roles: Roles, log: Log, *, min_rows: int, has_classes: bool) -> Grouping | None:
+    if not roles.families:
+        return None
+    grouping = Grouping.fit(
+        frame.to_dict(), roles.families, min_rows=min_rows, classes=roles.target if has_classes else None
+    )
+    for note in grouping.notes:
+        log(note.replace("give them as text", "use --types COL=text"))
+    return grouping
+
+
+def check_filled(frame: pl.DataFrame, name: str | None, role: str) -> None:
+    if name is not None and (empty := frame[name].null_count()):
+        raise InputError(f"{role} {name!r} is empty in at least {empty:,} rows. Fill those in or remove them.")
+
+
+def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
+    if name is None:
+        return None
+    check_filled(frame, name, role)
+    column = frame[name]
+    if role == "--time" and not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        raise InputError(f"--time {name!r} must hold dates or numbers, but holds text such as {column[0]!r}.")
+    if role == "--id":  # numbered by first appearance, so that the split does not depend on how they are spelled
+        return column.to_frame("id").with_row_index().select(pl.col("index").min().over("id")).to_series().to_numpy()
+    return column.rank("dense").to_numpy()
+
+
+def sampled(rows: Rows, most: int, seed: int) -> Rows:
+    return rows if len(rows) <= most else rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:most]))

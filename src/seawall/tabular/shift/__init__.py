@@ -1,0 +1,3 @@
+"""Comparing a new table with an earlier one."""
+
+from seawall.tabular.shift._shift import shift

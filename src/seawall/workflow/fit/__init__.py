@@ -1,4 +1,0 @@
-"""From a table to a model and its held-out evidence."""
-
-from seawall.workflow.fit._demo import CREDIT, SUBGROUPS, TARGET, demo_table, write_demo_table
-from seawall.workflow.fit._fit import fit_table
