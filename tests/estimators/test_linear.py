@@ -82,7 +82,7 @@ def test_the_worst_case_on_new_rows_needs_no_refit(task, monkeypatch):
     X, y, weights, labels = make_data(task)
     model = fit(task, sw.KL(radius=0.1), X, y, weights)
     monkeypatch.delattr("seawall.estimators.linear._linear.fit_linear")
-    ridge = model.l2 / 2 * np.sum(model.coef_**2)
+    ridge = model.l2_ / 2 * np.sum(model.coef_**2)
     assert model.worst_case(X, y, sample_weight=weights).value.item() == pytest.approx(model.objective_ - ridge)
     other = model.worst_case(X[:20], y[:20], subgroups=labels[:20], risk=sw.WorstSubgroup())
     assert other.value.item() == pytest.approx(pd.Series(model.losses(X, y)[:20]).groupby(labels[:20]).mean().max())

@@ -69,7 +69,7 @@ def objective_at(task, model, X, y, weights=None, labels=None):
         risk = model.worst_case(X, y, sample_weight=weights).value
     else:
         risk = model.risk(losses, sample_weight=weights, **labels_for(model.risk, labels))
-    return risk.item() + model.l1 * np.abs(model.coef_).sum() + model.l2 / 2 * np.sum(model.coef_**2)
+    return risk.item() + model.l1 * np.abs(model.coef_).sum() + model.l2_ / 2 * np.sum(model.coef_**2)
 
 
 def feature_risk_expression(task, risk, X, y, base, scores, coefficients, losses, constraints):

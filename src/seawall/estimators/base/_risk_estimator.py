@@ -16,6 +16,7 @@ from seawall.subgroups import read_membership
 # Predictions that span less than this, in logits or in spreads of the target, count as constant.
 FLAT = 2e-3
 _PREFIX = "risk__"
+_ROUNDING = 1e-10  # of a running sum of shares
 
 
 class Targets(NamedTuple):
@@ -29,8 +30,18 @@ class Targets(NamedTuple):
     def of_numbers(cls, y: np.ndarray, base: Any, *, centred: bool) -> "Targets":
         # Centring keeps the digits of targets that lie far from zero, and is exact for a constant one.
         centre = y[0] + np.average(y - y[0], weights=base) if centred else 0.0
-        distances = np.abs(y - np.median(y))
-        return cls(y - centre, float(centre), float(np.median(distances) or distances.mean()))
+        weights = None if base is None else np.asarray(base)
+        distances = np.abs(y - _median(y, weights))
+        return cls(y - centre, float(centre), _median(distances, weights) or float(np.average(distances, 0, weights)))
+
+
+def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
+    """As of repeated rows: where exactly half of the weight lies below a gap, it is the middle of that gap."""
+    if weights is None:
+        return float(np.median(values))
+    order = values.argsort()
+    shares = weights[order].cumsum() / weights.sum()
+    return float(values[order[shares.searchsorted([0.5 - _ROUNDING, 0.5 + _ROUNDING])]].mean())
 
 
 class RiskEstimator(BaseEstimator):

@@ -19,6 +19,8 @@ from seawall.risks import Batch, Chi2
 
 # A fit holds about ten numbers for each row and class.
 _MAX_CLASSES = 5000
+# The standard deviation of a normal variable, in median absolute deviations.
+_NORMAL_DEVIATION = 1.4826
 
 
 def _has_probabilities(model: "Classifier") -> bool:
@@ -90,14 +92,22 @@ class Regressor(RegressorMixin, RiskEstimator):
             if not (values := numeric_targets(y, len(y))).any():
                 raise InputError(f'y is 0 in every row, so loss="{self.loss}" has no optimum. Give more rows.')
             return Targets(values, 0.0, 1.0)
-        return Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=getattr(self, "fit_intercept", True))
+        centred = getattr(self, "fit_intercept", True)
+        targets = Targets.of_numbers(numeric_targets(y, len(y)), rows.base, centred=centred)
+        if self.loss == "huber":
+            self.delta_ = self._huber_delta(targets)
+        return targets
+
+    def _huber_delta(self, targets: Targets) -> float:
+        if self.delta is None:
+            return _NORMAL_DEVIATION * targets.scale or 1.0
+        advice = "It is the residual at which the loss turns from a parabola into a line."
+        return check_number("delta", self.delta, above=0, advice=advice)
 
     def _loss(self, targets: np.ndarray, device: torch.device | None = None) -> Loss:
         if check_choice("loss", self.loss, (*OBJECTIVES, "huber")) == "huber":
             self._objective()  # refuses a quantile or a power
-            advice = "It is the residual at which the loss turns from a parabola into a line."
-            delta = 1.0 if self.delta is None else check_number("delta", self.delta, above=0, advice=advice)
-            return Huber(as_tensor(targets, device), delta)
+            return Huber(as_tensor(targets, device), self.delta_)
         if self.delta is not None:
             raise InputError(f'delta={self.delta!r} applies only to loss="huber". Set that, or leave delta out.')
         self._objective().check_targets(targets)

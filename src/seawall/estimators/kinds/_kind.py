@@ -42,12 +42,15 @@ class ModelKind(ABC):
         """What an estimator must be told of the encoded columns."""
         return {}
 
-    def candidates(self, model: Any) -> list[dict[str, Any]]:
+    def candidates(self, model: Any, y: np.ndarray, weights: np.ndarray | None) -> list[dict[str, Any]]:
         """The settings to try beside the risk, from the most regularised."""
         return [{}]
 
-    def looser(self, settings: dict[str, Any]) -> dict[str, Any] | None:
-        """Less regularised settings, if there are any. A robust fit must not win merely by feeling its ridge less."""
+    def looser(self, settings: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any] | None:
+        """Less regularised settings, if there are any. ``usual`` are the last of the `candidates`.
+
+        A robust fit must not win merely by feeling its ridge less.
+        """
         return None
 
     def variants(self, settings: dict[str, Any]) -> list[dict[str, Any]]:

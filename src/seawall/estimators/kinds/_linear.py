@@ -10,8 +10,8 @@ from seawall.tables import Encoder, Typed
 
 # Far finer than the noise of any held-out figure.
 _SEARCH_TOLERANCE = 1e-5
-_RIDGE_FACTORS = (1000, 30, 1)
-_USUAL_RIDGE, _LEAST_RIDGE = 1e-4, 1e-8
+_RIDGE_FACTORS = (1000, 30)  # on the estimator's own ridge, which is tried too
+_LEAST_RIDGE_FACTOR = 1e-5  # allows two steps of a hundred below it
 
 
 class Linear(ModelKind):
@@ -29,13 +29,16 @@ class Linear(ModelKind):
     def widths(self, encoder: Encoder) -> list[int]:
         return [feature.width for feature in encoder.features.values()]
 
-    def candidates(self, model: Any) -> list[dict[str, Any]]:
-        ridges = {float(f"{(model.l2 or _USUAL_RIDGE) * factor:.12g}") for factor in _RIDGE_FACTORS} | {model.l2}
-        return [{"l2": l2} for l2 in sorted(ridges, reverse=True)]
+    def candidates(self, model: Any, y: np.ndarray, weights: np.ndarray | None) -> list[dict[str, Any]]:
+        usual = model.l2 or model._default_l2(y, weights)
+        ridges = [float(f"{usual * factor:.12g}") for factor in _RIDGE_FACTORS] + [usual]
+        if model.l2 == 0:
+            ridges.append(model.l2)
+        return [{"l2": l2} for l2 in ridges]
 
-    def looser(self, settings: dict[str, Any]) -> dict[str, Any] | None:
-        l2 = settings.get("l2", _USUAL_RIDGE)
-        return settings | {"l2": float(f"{l2 / 100:.12g}")} if l2 > _LEAST_RIDGE else None
+    def looser(self, settings: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any] | None:
+        l2 = settings.get("l2", usual["l2"]) / 100
+        return settings | {"l2": float(f"{l2:.12g}")} if l2 > _LEAST_RIDGE_FACTOR * usual["l2"] else None
 
     def in_folds(self, model: Any) -> dict[str, Any]:
         return {"warm_start": True, "tol": max(model.tol, _SEARCH_TOLERANCE)}

@@ -34,7 +34,7 @@ class DROLinearClassifier(Classifier, LinearEstimator):
             infinite under `Trimmed`, which is not convex.
         converged_: Whether the gap is within ``tol``; under `Trimmed`, the gap on the rows that were kept.
         n_iter_: The steps taken.
-        risk_: The risk that was fitted.
+        risk_, l2_: The risk and the ridge strength that were fitted.
 
     Examples:
         >>> X = np.linspace(-1, 1, 200)[:, None]

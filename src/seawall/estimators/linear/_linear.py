@@ -29,12 +29,14 @@ from seawall.risks import Mean, Risk, WorstCase, check_risk
 from seawall.risks.sets import SubgroupRows
 from seawall.solvers import Fit, fit_linear, worst_case_with_features
 
+# For a target of unit size. It is weak enough to change little, and makes the optimum unique.
+DEFAULT_L2 = 1e-4
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
 
 class LinearEstimator(RiskEstimator):
-    l1 = 0.0  # for pickles from before it existed
-    l2: float
+    l1 = 0.0
+    l2: float | None
     fit_intercept: bool
     tol: float
     max_iter: int
@@ -61,6 +63,7 @@ class LinearEstimator(RiskEstimator):
         check_finite("X", X, getattr(self, "feature_names_in_", None))
         rows = read_rows(risk, X, sample_weight, subgroups)
         X, targets = kept_rows(X, rows), self._read_targets(kept_rows(y, rows), rows)
+        self.l2_ = self._default_l2(kept_rows(y, rows), rows.base) if self.l2 is None else float(self.l2)
         total = _total_weight(sample_weight, len(y))
         return self._fit_from(earlier if self.warm_start else None, X, targets, rows.base, rows.labels, total)
 
@@ -81,7 +84,7 @@ class LinearEstimator(RiskEstimator):
 
         base, labels = None if base is None else base.to(device), None if labels is None else labels.to(device)
         options: dict[str, Any] = {
-            "penalty": ElasticNet(float(self.l1), float(self.l2)),
+            "penalty": ElasticNet(float(self.l1), self.l2_),
             "total_weight": total_weight,
             "tol": float(self.tol),
             "max_iter": int(self.max_iter),
@@ -117,12 +120,16 @@ class LinearEstimator(RiskEstimator):
         )
         return WorstCase(base.new_tensor(value), rows.restore(probabilities))
 
+    def _default_l2(self, y: np.ndarray, weights: Any) -> float:
+        return DEFAULT_L2
+
     def _keep(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
         self.coef_: Any = coefficients
         self.intercept_: Any = intercepts
 
     def _check_options(self) -> None:
-        check_number("l2", self.l2, at_least=0, advice="It is the ridge strength: try l2=1e-4.")
+        if self.l2 is not None:
+            check_number("l2", self.l2, at_least=0, advice="It is the ridge strength: try l2=1e-4.")
         check_number("l1", self.l1, at_least=0, advice="It is the lasso's strength: try l1=0.01.")
         check_number("tol", self.tol, at_least=0, advice="It is the relative gap to prove: try tol=1e-8.")
         check_integer("max_iter", self.max_iter, at_least=1)

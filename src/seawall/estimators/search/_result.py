@@ -106,11 +106,11 @@ def search_risks(
             classifier=classes is not None, subgroups=by_subgroup, protect=protect, mean_loss=mean_loss
         )[::every]
 
-    looser = kind.looser if loosen else lambda _: None
+    candidates = kind.candidates(model, data.y, data.weights)
     trials, ordinary = run_trials(
         evaluate,
-        kind.candidates(model),
-        looser,
+        candidates,
+        lambda settings: kind.looser(settings, candidates[-1]) if loosen else None,
         path,
         budget if risks is None else math.inf,
         is_required=risks is not None,

@@ -97,9 +97,7 @@ class Program:
         variables, coefficients = parameters.new_zeros(self.size), parameters[:, : self.problem.design.features]
         variables[: self.multiplier], differences = parameters.flatten(), contrasts(coefficients)
         spread = float((self.problem.base @ self._features.square()).sum().sqrt()) or 1.0
-        unit = (objective ** (1 / self.ball.order) / spread + float(differences.norm())) / math.sqrt(
-            differences.shape[1]
-        )
+        unit = (self._residual_of(objective) / spread + float(differences.norm())) / math.sqrt(differences.shape[1])
         if self.ball.norm == 1:
             variables[self._places[2]] = (differences.abs() + unit).flatten()
         if self.l1:
@@ -110,11 +108,15 @@ class Program:
             variables[self.multiplier + 1] = 2 * math.sqrt(objective)
         return variables
 
+    def _residual_of(self, objective: float) -> float:
+        """About the size of a residual whose loss is ``objective``."""
+        return objective / self.problem.loss.steepest if self.ball.order == 1 else math.sqrt(objective)
+
     def box(self, objective: float) -> Tensor:
         """For each variable, a size that it does not exceed at some optimum, since no objective is above this one."""
         ball, loss, features = self.ball, self.problem.loss, self._features
-        root = objective ** (1 / ball.order)
-        box = features.new_full((self.size,), root / (ball.radius * (loss.steepest if ball.order == 1 else 1)))
+        root = self._residual_of(objective)
+        box = features.new_full((self.size,), root / ball.radius)
         largest = min(float(box[0]), objective / self.l1 if self.l1 else math.inf)
         largest = min(largest, math.sqrt(2 * objective / self.l2) if self.l2 else math.inf)
         self.parameters(box).fill_(largest)

@@ -24,7 +24,10 @@ def minimise_over_ball(problem: Problem, ball: Ball, features: Tensor, tol: floa
     if not progress.finished:
         _iterate(program, progress, _first_iterate(program, origin, progress.best.objective))
     progress.tol, parameters = tol, progress.best.parameters
-    if l1 := program.l1 + (ball.radius * progress.height ** (1 - 1 / ball.order) if ball.norm == 1 else 0):
+    l1 = program.l1
+    if ball.norm == 1:  # the ball then acts as a lasso of this strength
+        l1 += ball.radius * (problem.loss.steepest if ball.order == 1 else progress.height**0.5)
+    if l1:
         parameters = pruned(progress, l1, partial(_objective, program))
     predictions = problem.design.predict(parameters)
     spread = float((predictions.amax(1) - predictions.amin(1)).max())

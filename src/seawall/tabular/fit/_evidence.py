@@ -21,7 +21,7 @@ from seawall.tabular.fit._models import Fitted, fit_plan
 from seawall.tabular.fit._reasons import importances, outcomes_on, thinned, turning_shares
 from seawall.tabular.fit._travel import travel_of
 from seawall.tabular.rows import Rows
-from seawall.tabular.selection import Choice, FitSpec, Plan, Training, goes_by_errors, is_flat
+from seawall.tabular.selection import Choice, FitSpec, Plan, Training, goes_by_errors, is_flat, new_estimator
 
 _FAR_ABOVE = 1.2
 _SLIGHT = 1e-3  # of a constant's loss
@@ -151,7 +151,8 @@ def _rival(audits: Sequence[Audit], protected: Risk, choice: Choice, training: T
         if found := softened(ordinary, held.y, log_p, protected, most_loss):
             rivals[f"softer probabilities (the ordinary logits times {found[0]:.2f})"] = found[1]
     kind, params = choice.ordinary[:2]
-    if not choice.candidates and (looser := kind.looser(params)):  # a search has tried these already
+    usual = kind.candidates(new_estimator(kind, training.sample), training.sample.y, training.sample.weights)[-1]
+    if not choice.candidates and (looser := kind.looser(params, usual)):  # a search has tried these already
         with warnings.catch_warnings(action="ignore"):
             model = fit_plan(training, Plan(kind, looser), spec, "with a weaker ridge").stored
         rivals["a weaker ridge"] = ordinary.with_losses(outcomes_on(model, held).losses)
