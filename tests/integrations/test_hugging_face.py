@@ -327,3 +327,30 @@ def test_a_baseline_of_the_wrong_length_is_refused(tmp_path):
     trainer = make_trainer(tmp_path, [text | {"old": [1.0, 2.0]} for text in TEXTS], sgd, baseline_column="old")
     with pytest.raises(sw.InputError, match="one for each of its labels"):
         trainer.train()
+
+
+@pytest.mark.parametrize(
+    ("metric", "held_out", "logged"),
+    [("eval_risk", TEXTS, "eval_risk"), ("risk", TEXTS, "eval_risk"), ("new_risk", {"new": TEXTS}, "eval_new_risk")],
+    ids=["prefixed", "bare", "named dataset"],
+)
+def test_the_checkpoint_with_the_lowest_risk_is_kept(metric, held_out, logged, tmp_path):
+    settings = {"eval_strategy": "steps", "save_strategy": "steps", "eval_steps": 2, "save_steps": 2}
+    settings |= {"load_best_model_at_end": True, "metric_for_best_model": metric}
+    trainer = make_trainer(tmp_path, TEXTS, sgd, risk=sw.CVaR(tail=0.5), settings=settings, eval_dataset=held_out)
+    trainer.train()
+    risks = [entry[logged] for entry in trainer.state.log_history if logged in entry]
+    assert trainer.evaluate()[logged] == pytest.approx(min(risks), rel=1e-9)
+    assert min(risks) < 0.99 * max(risks)
+
+
+def test_a_metric_of_the_users_own_keeps_its_direction(tmp_path):
+    assert make_trainer(tmp_path, TEXTS, sgd, settings={"metric_for_best_model": "credit_risk"}).args.greater_is_better
+
+
+@pytest.mark.parametrize("compute_metrics", [None, lambda _: {"score": 0.25}], ids=["alone", "with a metric"])
+def test_a_search_does_not_add_losses_and_accuracies_together(compute_metrics, tmp_path, monkeypatch):
+    monkeypatch.setattr(transformers.Trainer, "hyperparameter_search", lambda _, space, objective: objective)
+    trainer = make_trainer(tmp_path, TEXTS, sgd, risk=sw.WorstSubgroup(), compute_metrics=compute_metrics, **BY_DOMAIN)
+    objective, metrics = trainer.hyperparameter_search(), trainer.evaluate(TEXTS)
+    assert objective(metrics) == (0.25 if compute_metrics else metrics["eval_risk"])

@@ -152,3 +152,12 @@ def test_subgroups_are_logged_and_their_worst_accuracy_stops_training():
         min((targets[subgroups == each] > 0).double().mean() for each in range(3))
     )
     assert logged["subgroup_weight/c"] == pytest.approx(module.criterion.subgroup_weights[2])
+
+
+@pytest.mark.parametrize("callback", [ModelCheckpoint, lightning.pytorch.callbacks.EarlyStopping])
+def test_a_callback_that_would_seek_the_least_accuracy_is_refused(callback):
+    module = Automatic(ADAM, sw.WorstSubgroup())
+    quiet = QUIET | {"enable_checkpointing": True}
+    module.trainer = lightning.Trainer(**quiet, callbacks=[callback(monitor="val_worst_subgroup_accuracy")])
+    with pytest.raises(sw.InputError, match='Give it mode="max"'):
+        SubgroupAccuracy("abc").log(module)

@@ -1,5 +1,8 @@
 """Laws that every risk obeys, on seeded random inputs."""
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import torch
 from hypothesis import given, settings
@@ -70,3 +73,13 @@ def test_probabilities_are_a_distribution_on_the_unmasked_rows(risk, batch, dtyp
     assert (worst.probabilities >= 0).all()
     assert (worst.probabilities[weights == 0] == 0).all()
     assert losses[weights > 0].min() - 1e-4 <= worst.value <= losses[weights > 0].max() + 1e-4
+
+
+@every_risk
+def test_precision_and_container_do_not_matter(risk):
+    losses = np.random.default_rng(0).exponential(size=50).astype(np.float32)
+    weights, labels = np.arange(50) % 4, np.arange(50) % 3
+    wanted = value(risk, *map(torch.tensor, (losses.astype(float), weights, labels)))
+    for container in (torch.tensor, np.asarray, np.ndarray.tolist, pd.Series, pl.Series):
+        assert value(risk, *map(container, (losses, weights, labels))) == pytest.approx(wanted, rel=2e-6)
+        assert value(risk, *map(container, (losses.astype(float), weights / 7, labels))) == pytest.approx(wanted, 1e-12)

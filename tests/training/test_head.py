@@ -128,3 +128,34 @@ def test_a_classifier_may_end_in_probabilities(last):
     model = leaning().append(last)
     sw.refit_head(model, [rows(1000, 0.9)])
     assert worst_accuracy(model) > 0.8
+
+
+def refitted_weight(targets, subgroups, inputs, dtype=torch.float64):
+    model = nn.Linear(2, 1).to(dtype)
+    model.weight.data.fill_(1)
+    model.bias.data.zero_()
+    sw.refit_head(model, [(inputs.to(dtype), targets, subgroups)])
+    return model.weight.detach().double()
+
+
+def test_a_quantitys_unit_precision_and_container_do_not_matter():
+    inputs, _, groups = rows(60, 0.6)
+    targets = (40 * inputs[:, 0] + 20 * torch.randn(60)).round().double()
+    targets[:5] = -100  # which masks a row only among classes
+    wanted = refitted_weight(targets, groups, inputs)
+    for found in (
+        refitted_weight(targets * 1e-6, groups, inputs) / 1e-6,
+        refitted_weight(targets * 1e6, groups, inputs) / 1e6,
+        refitted_weight(targets.float(), groups, inputs, torch.float32),
+        refitted_weight(targets.long(), groups.numpy(), inputs),
+        refitted_weight(targets.tolist(), list(map(str, groups.tolist())), inputs),
+    ):
+        torch.testing.assert_close(found, wanted, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.long, torch.float32])
+def test_a_class_of_minus_100_masks_its_row(dtype):
+    inputs, labels, groups = rows(80, 0.6)
+    masked = labels.masked_fill(torch.arange(80) >= 60, -100).to(dtype)
+    wanted = refitted_weight(labels[:60], groups[:60], inputs[:60])
+    torch.testing.assert_close(refitted_weight(masked, groups, inputs), wanted)

@@ -3,11 +3,13 @@
 import copy
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import seawall as sw
+from tests.support.pretend_mps import MPS, PretendMPS
 
 FORMS = [partial(sw.wasserstein_losses, penalty=8), partial(sw.sinkhorn_losses, penalty=8, variance=0.01)]
 
@@ -24,6 +26,31 @@ def test_the_search_leaves_no_trace(form):
     torch.testing.assert_close(model[1].running_mean, twin[1].running_mean, atol=0.02, rtol=0)
     sw.OnlineRisk(sw.CVaR(tail=0.5))(losses).backward()
     assert model[0].weight.grad.any()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_search_reads_no_number_back_from_the_device(form, monkeypatch):
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda _: None)
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda *_: None)
+    model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Linear(8, 1))
+    with PretendMPS() as device:
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.on_mps = True
+        losses = form(lambda moved: model(moved)[:, 0].square(), torch.randn(16, 3).to(MPS))
+        assert (losses.device, device.waits) == (MPS, 0)
+    assert model[1].num_batches_tracked == 1
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_constant_buffers_that_cannot_be_written_to_are_left_alone(tmp_path):
+    np.save(tmp_path / "table.npy", np.ones(3))
+    model = nn.Identity()
+    model.register_buffer("expanded", torch.ones(1).expand(3))
+    model.register_buffer("mapped", torch.from_numpy(np.load(tmp_path / "table.npy", mmap_mode="r")))
+    with torch.inference_mode():
+        model.register_buffer("cached", torch.ones(3))
+    losses = sw.wasserstein_losses(lambda moved: 3 * model(moved)[:, 0], torch.zeros(1, 1), penalty=2)
+    assert losses.tolist() == [3**2 / (2 * 2)]
 
 
 def test_the_gradient_is_that_of_the_closed_form():

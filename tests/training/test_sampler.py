@@ -5,6 +5,7 @@ from torch.utils.data import DataLoader
 
 import seawall as sw
 from seawall._core.ranks import Ranks
+from tests.support.ranks import on_ranks
 
 LABELS = torch.tensor([2] * 90 + [0] * 9 + [1])
 
@@ -32,6 +33,17 @@ def test_ranks_divide_one_draw(monkeypatch):
         parts.append(list(sw.SubgroupSampler(np.arange(200) % 2, num_samples=149)))
     assert len(parts[0]) == len(parts[1]) == 75
     assert not set(parts[0]) & set(parts[1])
+
+
+def draw_early_and_late(early):
+    return len(early), list(early), list(sw.SubgroupSampler(LABELS))
+
+
+def test_a_sampler_that_was_built_before_the_process_group_divides_the_draw():
+    first, second = on_ranks(draw_early_and_late, sw.SubgroupSampler(LABELS))
+    for length, early, late in (first, second):
+        assert (length, len(early), early) == (50, 50, late)
+    assert not {row for row in first[1] if row < 90} & set(second[1])
 
 
 def test_overlapping_subgroups_get_even_draws():

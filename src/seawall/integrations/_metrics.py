@@ -7,10 +7,10 @@ from seawall.risks.online import OnlineRisk
 
 
 def subgroup_metrics(criterion: OnlineRisk, names: Sequence[Hashable]) -> dict[str, float]:
-    """Nothing of a subgroup that has not come yet."""
-    figures: dict[str, float] = {}
+    """Each subgroup's weight and recent loss. One that has had no row yet is left out."""
+    metrics: dict[str, float] = {}
     weights, losses = criterion.subgroup_weights.tolist(), criterion.subgroup_losses.tolist()
     for name, weight, loss in zip(names, weights, losses, strict=True):
         if not math.isnan(loss):
-            figures |= {f"subgroup_weight/{name}": weight, f"subgroup_loss/{name}": loss}
-    return figures
+            metrics |= {f"subgroup_weight/{name}": weight, f"subgroup_loss/{name}": loss}
+    return metrics

@@ -20,7 +20,12 @@ __all__ = ["SubgroupAccuracy", "double_step", "log_subgroups"]
 
 
 def log_subgroups(module: "LightningModule", criterion: OnlineRisk, names: Sequence[Hashable] | None = None) -> None:
-    """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``. Names default to the numbers.
+    """In ``training_step``, log ``subgroup_weight/NAME`` and ``subgroup_loss/NAME``.
+
+    Args:
+        module: The LightningModule to log through.
+        criterion: An `OnlineRisk` with ``n_subgroups``.
+        names: One for each subgroup, in the order of their numbers. By default, the numbers.
 
     Examples:
         >>> from unittest.mock import Mock
@@ -70,12 +75,24 @@ class SubgroupAccuracy:
         """In ``on_validation_epoch_end``, log ``val_worst_subgroup_accuracy`` and ``val_NAME_accuracy``, and reset."""
         if getattr(module, "_current_fx_name", None) in ("validation_step", "test_step"):
             raise InputError("A mean of the batches' worst accuracies is too low. Call log in on_validation_epoch_end.")
+        _check_monitors(module, [f"{prefix}_{name}_accuracy" for name in (*self._names, "worst_subgroup")])
         right, rows = Ranks.of().add_up([self._counts])[0].tolist()
         self._counts = torch.zeros_like(self._counts)
         found = {name: hits / count for name, hits, count in zip(self._names, right, rows, strict=True) if count}
         if found:
             found["worst_subgroup"] = min(found.values())
             module.log_dict({f"{prefix}_{name}_accuracy": value for name, value in found.items()}, sync_dist=True)
+
+
+def _check_monitors(module: "LightningModule", accuracies: list[str]) -> None:
+    """Checkpoints and early stopping look for the least value by default."""
+    callbacks = getattr(getattr(module, "_trainer", None), "callbacks", None)
+    for callback in callbacks if isinstance(callbacks, list) else []:
+        if getattr(callback, "monitor", None) in accuracies and getattr(callback, "mode", None) == "min":
+            raise InputError(
+                f"{type(callback).__name__} takes a lower {callback.monitor} to be better, so it would choose the "
+                'worst model. Give it mode="max".'
+            )
 
 
 def double_step(
@@ -86,8 +103,16 @@ def double_step(
 ) -> Tensor:
     """In ``training_step``, step the module's `DoubleSGD`, `DoubleSpider` or `DoubleMomentum`.
 
-    The arguments and the result are those of the optimizer's ``step``. Stepping it directly would leave
-    ``global_step`` at 0, so that nothing is saved, and under DDP the gradients would not be averaged.
+    Stepping it directly would leave ``global_step`` at 0, so that nothing is saved, and under DDP the gradients would
+    not be averaged.
+
+    Args:
+        module: A LightningModule with manual optimization.
+        loss_fn: Returns the batch's per-sample losses, or ``(losses, sample_weight)``. A list is one batch in chunks.
+        dual_loss_fn: Likewise for a separate batch, on which the threshold steps.
+
+    Returns:
+        The batch's dual value, as from the optimizer's ``step``.
 
     Examples:
         >>> import lightning

@@ -18,12 +18,16 @@ from seawall.risks.sets import SubgroupRows
 from seawall.solvers import Fit, fit_linear
 from seawall.subgroups import Membership
 from seawall.training._head_rows import HeadRows, read_head_rows
-from seawall.training._inferred import FEWEST_ROWS, inferred
+from seawall.training._inferred import MIN_ROWS, infer_subgroups
 
-_RIDGES = tuple(10 ** (-half / 2) for half in range(-2, 9))
-_FOLDS, _PATIENCE = 5, 2
-_ROUGH, _FINE, _MOST_STEPS = 1e-3, 1e-8, 200
-_PENALTY = 0.1
+_RIDGES = tuple(10 ** (-half / 2) for half in range(-2, 9))  # from 10 down to 1e-4
+_FOLDS = 5
+_PATIENCE = 2  # weaker ridges that are tried after the best one
+_FOLD_TOL, _FINAL_TOL = 1e-3, 1e-8  # a fold's fit only has to rank the ridges
+_MAX_ITER = 200
+_DEFAULT_PENALTY = 0.1  # in the loss's unit. It keeps one unlucky subgroup from deciding alone
+_VARIANCE_FLOOR = 0.1  # of the features' mean variance, added to each: a unit that hardly ever fires stays small
+_CONSTANT_RANGE = 1e-3  # predictions that span less, in logits or in spreads of the target, are a collapse
 
 
 class Refit(NamedTuple):
@@ -57,6 +61,7 @@ def refit_head(
 
     A network that leans on a shortcut has mostly learnt the real features too, and only its last layer ignores them.
     The fit is certified, and its ridge is chosen by cross-validation. Nothing else in the model changes.
+    See Kirichenko, Izmailov and Wilson, "Last Layer Re-Training is Sufficient for Robustness to Spurious Correlations".
 
     Args:
         model: It must return its head's output, or for classes that as probabilities. It is run in evaluation mode.
@@ -67,6 +72,9 @@ def refit_head(
         head: The layer, or its name. By default the last `nn.Linear` that the model calls.
         risk: By default a slightly softened `WorstSubgroup`.
 
+    Returns:
+        The risk and the ridge that were fitted, the duality gap, and the risk before and after.
+
     Examples:
         >>> inputs = torch.linspace(-1, 1, 100)[:, None]
         >>> model, targets = nn.Linear(1, 2), (inputs[:, 0] > 0).long()
@@ -74,30 +82,37 @@ def refit_head(
         >>> torch.equal(model(inputs).argmax(1), targets)
         True
     """
-    risk = None if risk is None else check_risk(risk)
-    if risk is not None and risk._needs_features:
+    if risk is not None and check_risk(risk)._needs_features:
         raise InputError(
             f"refit_head takes a risk of the losses, got {risk!r}. Use a linear estimator on the features."
         )
     rows = read_head_rows(model, batches, head)
     _check_own_weights(model, rows.head)
     loss, classes, unit = _loss_of(rows)
-    risk = risk or WorstSubgroup(penalty=_PENALTY * unit)
+    risk = risk or WorstSubgroup(penalty=_DEFAULT_PENALTY * unit)
     old_losses = loss.values(_old_predictions(rows, loss))
-    subgroups = (rows.subgroups or inferred(rows.features, old_losses, classes)) if risk._uses_subgroups else None
+    subgroups = None
+    if risk._uses_subgroups:
+        subgroups = rows.subgroups or infer_subgroups(rows.features, old_losses, classes)
 
-    centre = rows.features.mean(0) * (rows.head.bias is not None)
-    spread = (rows.features - centre).square().mean(0)
-    scale = (spread + spread.mean() / 10).sqrt().clamp(min=1e-100)  # a unit that hardly ever fires stays small
-    problem = _Problem(((rows.features - centre) / scale).numpy(), loss, risk, subgroups, rows.head.bias is not None)
+    has_bias = rows.head.bias is not None
+    centre, scale = _centre_and_scale(rows.features, has_bias=has_bias)
+    problem = _Problem(((rows.features - centre) / scale).numpy(), loss, risk, subgroups, has_bias)
     after, l2 = min(problem.cross_validated(classes))
-    fit = problem.fit(np.ones(len(classes), bool), l2, _FINE)
-    if fit.prediction_range < 1e-3 * math.sqrt(unit):
+    fit = problem.fit(np.ones(len(classes), bool), l2, _FINAL_TOL)
+    if fit.prediction_range < _CONSTANT_RANGE * math.sqrt(unit):
         message = f"The refitted head predicts the same for every row under {risk!r}. {risk._milder()}."
         warnings.warn(message, CollapseWarning, stacklevel=2)
     weight = fit.coefficients / scale
     _write(rows.head, weight, fit.intercepts - weight @ centre)
     return Refit(risk, l2, fit.objective, fit.gap, problem.risk_of(old_losses), after)
+
+
+def _centre_and_scale(features: Tensor, *, has_bias: bool) -> tuple[Tensor, Tensor]:
+    """What standardises each feature. A head without a bias cannot undo a centring."""
+    centre = features.mean(0) if has_bias else torch.zeros_like(features[0])
+    variances = (features - centre).square().mean(0)
+    return centre, (variances + _VARIANCE_FLOOR * variances.mean()).sqrt().clamp(min=1e-100)
 
 
 @dataclass(frozen=True)
@@ -125,19 +140,21 @@ class _Problem:
             penalty=Ridge(l2),
             intercept=self.intercept,
             tol=tol,
-            max_iter=_MOST_STEPS,
+            max_iter=_MAX_ITER,
             device=torch.device("cpu"),
-            start=start and start[:2],
+            start=None if start is None else (start.coefficients, start.intercepts),
         )
 
     def cross_validated(self, classes: np.ndarray) -> Iterator[tuple[float, float]]:
         """The held-out risk of ever weaker ridges, until it has stopped falling."""
         order = np.lexsort([classes, classes if self.subgroups is None else self.subgroups.codes])
-        folds, fits, risks = order.argsort() % _FOLDS, dict[int, Fit](), []
+        folds = order.argsort() % _FOLDS
+        fits: dict[int, Fit] = {}
+        risks = []
         predictions = torch.zeros(self.loss.outputs, len(folds), dtype=torch.float64, device="cpu")
         for l2 in _RIDGES:
             for fold in range(_FOLDS):
-                fit = fits[fold] = self.fit(folds != fold, l2, _ROUGH, fits.get(fold))
+                fit = fits[fold] = self.fit(folds != fold, l2, _FOLD_TOL, fits.get(fold))
                 held = torch.from_numpy(self.features[folds == fold])
                 predictions[:, folds == fold] = fit.coefficients @ held.T + fit.intercepts[:, None]
             risks.append(self.risk_of(self.loss.values(predictions)))
@@ -148,9 +165,9 @@ class _Problem:
 
 def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
     """The loss, each row's class (0 in a regression), and the loss's unit."""
-    targets, count = rows.targets.double(), max(rows.head.out_features, 2)
-    if len(targets) < FEWEST_ROWS:
-        raise InputError(f"refit_head needs at least {FEWEST_ROWS} rows, got {len(targets)}. Hold more rows out.")
+    targets, count = rows.targets, max(rows.head.out_features, 2)
+    if len(targets) < MIN_ROWS:
+        raise InputError(f"refit_head needs at least {MIN_ROWS} rows, got {len(targets)}. Hold more rows out.")
     codes = targets.long().clamp(0, count - 1)
     if not torch.equal(codes.double(), targets):
         if rows.head.out_features == 1:
@@ -160,7 +177,8 @@ def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
             f"The head has {count} outputs, so the targets must be classes from 0 to {count - 1}, "
             f"got {targets[codes != targets][0].item():g}. A regression needs a head with one output."
         )
-    if (sizes := codes.bincount(minlength=count)).min() < 2:
+    sizes = codes.bincount(minlength=count)
+    if sizes.min() < 2:
         raise InputError(
             f"Class {int(sizes.argmin())} has {int(sizes.min())} held-out rows, so the new head would never predict "
             "it. Hold out several rows of every class."
@@ -169,7 +187,7 @@ def _loss_of(rows: HeadRows) -> tuple[Loss, np.ndarray, float]:
 
 
 def _check_quantity(rows: HeadRows, loss: Squared) -> None:
-    if rows.is_squashed:
+    if rows.gives_probabilities:
         raise InputError(
             "The targets are no classes, and the model squashes its head's output. Give classes 0 and 1, or pass the "
             "part of the model that ends in the head, with targets on its scale."
@@ -181,11 +199,10 @@ def _check_quantity(rows: HeadRows, loss: Squared) -> None:
 
 
 def _old_predictions(rows: HeadRows, loss: Loss) -> Tensor:
-    weight, bias = (
-        None if each is None else each.detach().cpu().double() for each in (rows.head.weight, rows.head.bias)
-    )
-    assert weight is not None
-    outputs = nn.functional.linear(rows.features, weight, bias).T
+    """Two logits count as their difference."""
+    outputs = rows.head.weight.detach().cpu().double() @ rows.features.T
+    if rows.head.bias is not None:
+        outputs += rows.head.bias.detach().cpu().double()[:, None]
     return outputs if len(outputs) == loss.outputs else outputs.diff(dim=0)
 
 

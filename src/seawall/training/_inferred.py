@@ -10,12 +10,13 @@ from torch import Tensor
 from seawall._core import InputError
 from seawall.subgroups import Membership
 
-FEWEST_ROWS = 10  # of a subgroup: two for each fold
-_UNSURE = 0.8  # a probability of the true class
-_ROUNDS, _SHRINKAGE = 10, 0.3
+MIN_ROWS = 10  # of a subgroup: two for each fold
+_UNSURE = 0.8  # the model is unsure of a row whose true class gets a lower probability
+_ROUNDS = 10
+_SHRINKAGE = 0.3  # of the mean variance, added in every direction, since there may be more features than rows
 
 
-def inferred(features: Tensor, losses: Tensor, classes: np.ndarray) -> Membership:
+def infer_subgroups(features: Tensor, losses: Tensor, classes: np.ndarray) -> Membership:
     """The model is unsure of those rows, but also of merely hard ones. Only the former form a cluster."""
     if not classes.any():
         raise InputError("Subgroups are inferred only for classes. Put them in the batches, or give risk=Chi2(...).")
@@ -33,7 +34,7 @@ def inferred(features: Tensor, losses: Tensor, classes: np.ndarray) -> Membershi
 
 
 def _are_enough(members: Tensor) -> bool:
-    return FEWEST_ROWS <= int(members.sum()) <= len(members) - FEWEST_ROWS
+    return MIN_ROWS <= int(members.sum()) <= len(members) - MIN_ROWS
 
 
 def _clustered(features: Tensor, members: Tensor) -> Tensor:

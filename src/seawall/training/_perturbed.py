@@ -22,13 +22,17 @@ def wasserstein_losses(loss_fn: LossFunction, inputs: Tensor, *, penalty: float,
 
     The search finds it where ``penalty`` exceeds the loss's curvature in the inputs. Otherwise, as under ReLU, the
     result is a lower estimate, and never below the plain loss. The search leaves no trace in gradients, buffers or
-    random streams: only the last pass counts.
+    random streams: only the last pass counts. See Sinha, Namkoong and Duchi, "Certifying Some Distributional Robustness
+    with Principled Adversarial Training".
 
     Args:
         loss_fn: From inputs to one loss for each row.
         inputs: Floating point, with the rows first. For text, pass embeddings.
         penalty: In the loss's units for each squared unit of the inputs.
         steps: Of the search. Each is a forward and a backward pass.
+
+    Returns:
+        One loss for each row, differentiable in the model's parameters.
 
     Examples:
         >>> losses = wasserstein_losses(lambda x: 3 * x[:, 0], torch.zeros(1, 1), penalty=2)
@@ -48,6 +52,7 @@ def sinkhorn_losses(
 
     It is `wasserstein_losses` with the worst case blurred by Gaussian noise. The noise is drawn around that
     function's move, since draws around the input would mostly miss the worst case. Buffers move once.
+    See Wang, Gao and Xie, "Sinkhorn Distributionally Robust Optimization".
 
     Args:
         loss_fn: From inputs to one loss for each row.
@@ -57,6 +62,9 @@ def sinkhorn_losses(
         samples: The noisy copies. Each is a forward pass, which is kept for the backward pass.
         steps: Of the search for the centre. 0 draws around the inputs.
 
+    Returns:
+        One loss for each row, differentiable in the model's parameters.
+
     Examples:
         >>> losses = sinkhorn_losses(lambda x: 3 * x[:, 0], torch.zeros(1, 1), penalty=2, variance=0.1)
         >>> round(losses.item(), 4)
@@ -64,8 +72,8 @@ def sinkhorn_losses(
     """
     penalty = check_number("penalty", penalty, above=0, advice=_PENALTY_ADVICE)
     variance, samples = check_number("variance", variance, above=0), check_integer("samples", samples, at_least=1)
-    move, copies = _worst_move(loss_fn, inputs, penalty, check_integer("steps", steps, at_least=0)), []
-    noise = torch.zeros_like(move)
+    move = _worst_move(loss_fn, inputs, penalty, check_integer("steps", steps, at_least=0))
+    noise, copies = torch.zeros_like(move), []
     for sample in range(samples):
         noise = -noise if sample % 2 else math.sqrt(variance) * torch.randn_like(move)  # in opposite pairs
         with rehearsal([inputs]) if sample < samples - 1 else nullcontext():
@@ -94,7 +102,9 @@ def _worst_move(loss_fn: LossFunction, inputs: Tensor, penalty: float, steps: in
             value, goal = _try(loss_fn, inputs, trial, penalty)
             is_better = (value >= best) & value.isfinite()
             move, wanted, best = (
-                new.where(is_better, old) for new, old in ((trial, move), (goal, wanted), (value, best))
+                trial.where(is_better, move),
+                goal.where(is_better, wanted),
+                value.where(is_better, best),
             )
             lengths = lengths.where(is_better, lengths / 2)
         return move

@@ -39,25 +39,24 @@ class SubgroupSampler(DistributedSampler[int]):
     def __init__(
         self, subgroups: Any, *, criterion: OnlineRisk | None = None, num_samples: int | None = None, seed: int = 0
     ) -> None:
-        subgroups = subgroups.cpu().numpy() if isinstance(subgroups, Tensor) else subgroups
-        membership = as_membership(subgroups)
-        if membership is None:
-            if np.ndim(subgroups) != 1 or not len(subgroups):
-                refuse("subgroups", "one label for each row", np.shape(subgroups), "Wrap a matrix in Subgroups.")
-            if (labels := np.asarray(subgroups)).dtype.kind == "f" and (labels % 1 > 0).any():
-                refuse("subgroups", "labels", "fractions", "Cut a quantity into bands first.")
-            membership = Membership.of(subgroups)
-        if membership.missing >= 0:
-            raise InputError("subgroups has missing labels. Give those rows a label of their own.")
+        membership = _read_membership(subgroups)
         members = membership.members()
         self._rows, self._numbers = list(members.values()), np.array(list(members))
         self._criterion: OnlineRisk | None = None
         if criterion is not None:
             self._follow(criterion, membership)
         rows = len(membership) if num_samples is None else check_integer("num_samples", num_samples, at_least=1)
-        ranks, seed = Ranks.of(), check_integer("seed", seed, at_least=0)
         # As a DistributedSampler, Lightning calls set_epoch and does not divide it among the ranks again.
-        super().__init__(range(rows), ranks.size, ranks.rank, seed=seed)  # type: ignore[arg-type]
+        super().__init__(range(rows), 1, 0, seed=check_integer("seed", seed, at_least=0))  # type: ignore[arg-type]
+        self._epoch_rows = rows
+        self._look_up_ranks()
+
+    def _look_up_ranks(self) -> None:
+        """At each use, since the process group may start after the sampler is built."""
+        ranks = Ranks.of()
+        self.rank, self.num_replicas = ranks.rank, ranks.size
+        self.num_samples = math.ceil(self._epoch_rows / ranks.size)
+        self.total_size = self.num_samples * ranks.size
 
     def _follow(self, criterion: OnlineRisk, membership: Membership) -> None:
         if not isinstance(criterion, OnlineRisk) or criterion.n_subgroups is None:
@@ -72,7 +71,12 @@ class SubgroupSampler(DistributedSampler[int]):
             criterion._weigher = criterion._weigher.sampled()
             self._criterion, self._numbers = criterion, numbers.astype(int)
 
+    def __len__(self) -> int:
+        self._look_up_ranks()
+        return self.num_samples
+
     def __iter__(self) -> Iterator[int]:
+        self._look_up_ranks()
         random = np.random.default_rng([self.seed, self.epoch])
         streams, block = [_shuffled_forever(rows, random) for rows in self._rows], _BLOCK * self.num_replicas
         credit = np.zeros(len(streams))
@@ -92,6 +96,22 @@ class SubgroupSampler(DistributedSampler[int]):
         weights = self._criterion.subgroup_weights.numpy()[self._numbers]
         shares = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * weights
         return np.asarray(shares / math.fsum(shares))
+
+
+def _read_membership(subgroups: Any) -> Membership:
+    if isinstance(subgroups, Tensor):
+        subgroups = subgroups.cpu().numpy()
+    membership = as_membership(subgroups)
+    if membership is None:
+        labels = np.asarray(subgroups)
+        if labels.ndim != 1 or not len(labels):
+            refuse("subgroups", "one label for each row", labels.shape, "Wrap a matrix in Subgroups.")
+        if labels.dtype.kind == "f" and (labels % 1 > 0).any():
+            refuse("subgroups", "labels", "fractions", "Cut a quantity into bands first.")
+        membership = Membership.of(subgroups)
+    if membership.missing >= 0:
+        raise InputError("subgroups has missing labels. Give those rows a label of their own.")
+    return membership
 
 
 def _shuffled_forever(rows: np.ndarray, random: np.random.Generator) -> Iterator[int]:

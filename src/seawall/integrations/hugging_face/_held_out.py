@@ -1,5 +1,7 @@
 """The losses of a whole evaluation. A risk is not a mean over batches, so they are kept to the end."""
 
+from collections.abc import Callable, Hashable
+
 import torch
 from accelerate import Accelerator
 from torch import Tensor
@@ -18,7 +20,9 @@ class HeldOut:
 
     def add(self, losses: Losses, subgroups: Tensor | None, hits: Tensor | None) -> None:
         labels = torch.zeros_like(losses.weights) if subgroups is None else subgroups[:, None].expand_as(losses.weights)
-        parts = [losses.values, losses.weights, labels.contiguous(), *([] if hits is None else [hits])]
+        parts = [losses.values, losses.weights, labels.contiguous()]
+        if hits is not None:
+            parts.append(hits)
         gathered = self._accelerator.gather_for_metrics(self._accelerator.pad_across_processes(parts, dim=1))
         self._parts.append([each[gathered[1] > 0].cpu() for each in gathered])
 
@@ -37,10 +41,18 @@ class HeldOut:
             "loss": float(Mean()(values, sample_weight=weights)),
             "risk": float(risk(values, sample_weight=weights, subgroups=labels if risk._uses_subgroups else None)),
         }
-        if column is not None:
-            present = {column.names[number]: weights * (labels == number) for number in labels.unique().tolist()}
-            for figure, each, worst in [("loss", values, torch.max), *(("accuracy", each, torch.min) for each in hits)]:
-                means = torch.stack([Mean()(each, sample_weight=mask) for mask in present.values()])
-                metrics[f"worst_subgroup_{figure}"] = float(worst(means))
-                metrics |= {f"{name}_{figure}": float(mean) for name, mean in zip(present, means, strict=True)}
+        if column is None:
+            return metrics
+        masks = {column.names[number]: weights * (labels == number) for number in labels.unique().tolist()}
+        metrics |= _by_subgroup("loss", values, masks, worst=torch.max)
+        if hits:
+            metrics |= _by_subgroup("accuracy", hits[0], masks, worst=torch.min)
         return metrics
+
+
+def _by_subgroup(
+    metric: str, values: Tensor, masks: dict[Hashable, Tensor], worst: Callable[[Tensor], Tensor]
+) -> dict[str, float]:
+    means = torch.stack([Mean()(values, sample_weight=mask) for mask in masks.values()])
+    each = {f"{name}_{metric}": float(mean) for name, mean in zip(masks, means, strict=True)}
+    return {f"worst_subgroup_{metric}": float(worst(means))} | each

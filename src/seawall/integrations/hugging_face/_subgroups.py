@@ -62,9 +62,8 @@ def collate_without(key: str, collator: Collator, rows: list[Any]) -> tuple[Any,
         return collator(rows), None
     if not all(present):
         raise InputError(f"Some rows lack the column {key!r}. Give every row a value in it.")
-    return collator([{name: cell for name, cell in row.items() if name != key} for row in rows]), [
-        row[key] for row in rows
-    ]
+    others = [{name: cell for name, cell in row.items() if name != key} for row in rows]
+    return collator(others), [row[key] for row in rows]
 
 
 def _plain(name: Any) -> Any:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from transformers import Trainer
+from transformers.trainer_utils import default_compute_objective
 
 from seawall._core import InputError, SkippedStepWarning
 from seawall.integrations import subgroup_metrics
@@ -103,8 +104,17 @@ class RiskTrainer(Trainer):
         self._micro_batches: list[Inputs] = []
         self._held_out: HeldOut | None = None
         self._shifts: bool | None = None
+        self._added_metrics: set[str] = set()
         super().__init__(*arguments, **keywords)
         check_trainer(self)
+        self._prefer_lower_risk()
+
+    def _prefer_lower_risk(self) -> None:
+        """The Trainer takes every metric whose name does not end in "loss" to be better when greater."""
+        datasets = self.eval_dataset if isinstance(self.eval_dataset, dict) else ()
+        risks = ["risk", *(f"{name}_risk" for name in datasets)]
+        if (self.args.metric_for_best_model or "").removeprefix("eval_") in risks:
+            self.args.greater_is_better = False
 
     def _new_criterion(self) -> OnlineRisk:
         return OnlineRisk(self._risk, n_subgroups=len(self._column.names) if self._column else None, **self._options)
@@ -147,6 +157,7 @@ class RiskTrainer(Trainer):
     def _inner_training_loop(self, *arguments: Any, **keywords: Any) -> Any:
         self._criterion = self._new_criterion()  # each trial of a search, or retry at a smaller batch, starts anew
         self._shifts = None
+        self._prefer_lower_risk()
         return super()._inner_training_loop(*arguments, **keywords)
 
     def create_optimizer(self, *arguments: Any, **keywords: Any) -> Optimizer:
@@ -225,22 +236,30 @@ class RiskTrainer(Trainer):
         single, subgroups, outputs = self._evaluate_batch(model, inputs)
         losses = self._grouped(single)
         if model.training:
-            shifts = bool(self._shifts) and "shift_labels" not in inputs
             loss = self._criterion(
                 losses.values,
                 sample_weight=losses.weights,
                 subgroups=subgroups,
-                baseline=self._baseline and self._baseline.beside(single, inputs, shifts=shifts, per_row=self._per_row),
+                baseline=self._baseline_of(single, inputs),
                 # A step without targets has a gradient of 0 over any denominator.
                 total_weight=None if num_items_in_batch is None else max(int(num_items_in_batch), 1),
             )
         else:
             loss = losses.mean()
             if self._held_out is not None:
-                hits = None if subgroups is None else hits_of(outputs, self._targets(inputs))
-                hits = None if hits is None else self._grouped(single._replace(values=hits)).values
-                self._held_out.add(losses, subgroups, hits)
+                self._held_out.add(losses, subgroups, self._hits(single, inputs, outputs))
         return (loss, outputs) if return_outputs else loss
+
+    def _baseline_of(self, losses: Losses, inputs: Inputs) -> Tensor | None:
+        if self._baseline is None:
+            return None
+        shifts = bool(self._shifts) and "shift_labels" not in inputs
+        return self._baseline.beside(losses, inputs, shifts=shifts, per_row=self._per_row)
+
+    def _hits(self, losses: Losses, inputs: Inputs, outputs: Any) -> Tensor | None:
+        """What the subgroups' accuracies are means of; None if there are no subgroups or no classes."""
+        hits = None if self._column is None else hits_of(outputs, self._targets(inputs))
+        return None if hits is None else self._grouped(losses._replace(values=hits)).values
 
     def prediction_step(self, model: nn.Module, inputs: Inputs, *arguments: Any, **keywords: Any) -> Any:
         labelled = bool(self.label_names) and all(inputs.get(name) is not None for name in self.label_names)
@@ -268,8 +287,24 @@ class RiskTrainer(Trainer):
             warnings.warn(f"This evaluation has no loss. {_NO_TARGETS}", stacklevel=2)
         optimizer = self._bare_optimizer
         metrics = held_out.metrics(optimizer._risk if isinstance(optimizer, DoubleStep) else self._risk, self._column)
-        output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
+        named = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}
+        output.metrics.update(named)
+        self._added_metrics.update(named)
         return output
+
+    def hyperparameter_search(
+        self, hp_space: Any = None, compute_objective: Any = None, *arguments: Any, **keywords: Any
+    ) -> Any:
+        """The default objective is the sum of the metrics of ``compute_metrics``, and without those ``eval_risk``."""
+        objective = compute_objective or self._search_objective
+        return super().hyperparameter_search(hp_space, objective, *arguments, **keywords)
+
+    def _search_objective(self, metrics: dict[str, float]) -> float:
+        """The Trainer's own would add the subgroups' losses and accuracies together."""
+        risks = [value for name, value in metrics.items() if name in self._added_metrics and name.endswith("_risk")]
+        left_out = {*self._added_metrics, "eval_model_preparation_time"}
+        others = {name: value for name, value in metrics.items() if name not in left_out}
+        return default_compute_objective(others | {"eval_loss": sum(risks)} if risks else others)
 
     def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
         super()._save_optimizer_and_scheduler(output_dir)

@@ -53,9 +53,16 @@ class SavedBuffers:
         for module, name, buffer, copy in self._saved:
             if getattr(module, name, None) is not buffer:
                 setattr(module, name, buffer)
-            if not torch.equal(buffer, copy):  # a constant buffer may be a view that cannot be written to
+            # Comparing waits for the device, so it is only for the buffers that it may be wrong to write to.
+            if _is_surely_writable(buffer) or not torch.equal(buffer, copy):
                 # Through data, so that a graph which holds the buffer can still run backward.
                 (buffer.data if buffer.shape == copy.shape else buffer.resize_(copy.shape)).copy_(copy)
+
+
+def _is_surely_writable(buffer: Tensor) -> bool:
+    """A constant buffer may be an expanded view, an inference tensor, or lie in a read-only array or file."""
+    is_plain = type(buffer) is Tensor and not buffer.is_inference() and 0 not in buffer.stride()
+    return is_plain and buffer.untyped_storage().resizable()
 
 
 _watchers: list[tuple[int, SavedBuffers]] = []  # each with its thread
