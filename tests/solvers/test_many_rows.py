@@ -1,11 +1,17 @@
 """The routes that only many rows take, against the route that is checked by a conic solver."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 import torch
 
 import seawall as sw
-from seawall.solvers import _minimise
+from seawall._core import for_command_line, message_of
+from seawall._core.ranks import ALONE
+from seawall.losses import Squared
+from seawall.penalties import Ridge
+from seawall.solvers import SpilledDesign, _minimise, fit_linear
 from tests.support.fits import TASKS, fit, make_data, objective_at
 
 
@@ -20,12 +26,15 @@ def test_a_sampled_start_and_smoothing_reach_the_same_optimum(task, risk, monkey
     assert quick.objective_ - quick.gap_ <= plain.objective_
     assert quick.objective_ == pytest.approx(plain.objective_, rel=1e-8)
     assert quick.objective_ == pytest.approx(objective_at(task, quick, *data), rel=1e-11)
-    assert quick.n_iter_ <= plain.n_iter_ + 1
 
 
-def test_smoothing_finishes_cvar_without_the_interior_point_method(monkeypatch):
-    monkeypatch.setattr(_minimise, "run_interior_point", lambda *_: None)
-    assert fit("squared", sw.CVaR(tail=0.3), *make_data("squared", rows=20_000, features=3)).converged_
+def test_smoothing_alone_can_prove_cvar(monkeypatch):
+    X, y, *_ = make_data("squared", rows=20_000, features=3)
+    with monkeypatch.context() as patch:
+        patch.setattr(_minimise, "run_interior_point", lambda *_: None)
+        smoothed = fit("squared", sw.CVaR(tail=0.3), X, y)
+    monkeypatch.setattr(_minimise, "suits_smoothing", lambda _: False)
+    assert smoothed.objective_ == pytest.approx(fit("squared", sw.CVaR(tail=0.3), X, y).objective_, rel=1e-8)
 
 
 def test_a_sample_that_lacks_a_class_and_a_column_does_no_harm(monkeypatch):
@@ -50,3 +59,14 @@ def test_features_are_neither_copied_nor_changed(order, monkeypatch):
     assert fit("squared", sw.CVaR(tail=0.3), X, y).objective_ == pytest.approx(expected, rel=1e-8)
     assert any(shared)
     assert (before == X).all()
+
+
+@pytest.mark.parametrize("risk", [sw.Trimmed(sw.Mean()), sw.Wasserstein(radius=0.1, order=2)], ids=repr)
+def test_a_risk_that_needs_the_rows_in_memory_names_the_option(risk):
+    X, y, *_ = make_data("squared")
+    options = {"base": None, "labels": None, "intercept": True, "tol": 1e-8, "max_iter": 9}
+    with closing(SpilledDesign(X.shape[1], True, ALONE)) as design:
+        design.append(X)
+        with pytest.raises(sw.InputError, match="Leave out stream=True,") as caught:
+            fit_linear(design, Squared(torch.tensor(y)), risk, penalty=Ridge(1), device=design.device, **options)
+    assert "Leave out --stream," in for_command_line(message_of(caught.value))

@@ -15,7 +15,7 @@ def cross_entropy(codes: Tensor, n_classes: int) -> Loss:
 class Logistic(Loss):
     """Two classes, from the logit of the second. The targets are -1 and 1."""
 
-    name, steepest = "cross_entropy", 1.0
+    name, max_slope = "cross_entropy", 1.0
 
     def __init__(self, codes: Tensor) -> None:
         self.targets = 2 * codes.double() - 1
@@ -39,7 +39,7 @@ class Logistic(Loss):
 class Multinomial(Loss):
     """Three classes or more. The targets are one-hot."""
 
-    name, steepest = "cross_entropy", 1.0
+    name, max_slope = "cross_entropy", 1.0
 
     def __init__(self, codes: Tensor, n_classes: int) -> None:
         self.outputs = n_classes

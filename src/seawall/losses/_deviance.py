@@ -7,8 +7,8 @@ from torch import Tensor
 
 from seawall.losses._loss import EPS, Average, Curvature, Loss, balanced
 
-_LEAST = 1e-150
-_MAX_ROOT_STEPS = 60
+_LEAST = 1e-150  # in place of a mean of 0, whose logarithm is needed
+_MAX_ROOT_STEPS = 60  # Newton's method needs far fewer
 
 
 class Deviance(Loss):
@@ -25,11 +25,11 @@ class Deviance(Loss):
         y, scores, rate = self.targets, predictions[0], 2 - self.power
         is_zero = y == 0
         level = y if rate == 1 else y**rate
-        values = self._bends(scores - y.masked_fill(is_zero, 1.0).log_(), None, None).mul_(level)
+        values = self._bregman(scores - y.masked_fill(is_zero, 1.0).log_(), None, None).mul_(level)
         return torch.where(is_zero, (rate * scores).exp_().mul_(2 / rate), values) if rate else values
 
     def derivatives(self, predictions: Tensor, damping: float = 0.0) -> tuple[Tensor, Curvature]:
-        rising, falling = self._parts(predictions)
+        rising, falling = self._exponentials(predictions)
         exact = 2 * ((2 - self.power) * rising + (self.power - 1) * falling)
         # At full damping no Newton step is longer than 2, however far a target lies from its mean.
         return 2 * (rising - falling), Curvature(exact.lerp(rising + falling, damping))
@@ -42,27 +42,27 @@ class Deviance(Loss):
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         touching = self._where_slope_is(slopes[0] / 2, predictions[0])
-        return self._bends(predictions[0] - touching, *self._parts(touching))
+        return self._bregman(predictions[0] - touching, *self._exponentials(touching))
 
     def origin(self, average: Average) -> float:
         return math.log(float(average(self.targets)) or 1.0)
 
     def rounding(self, objective: float, largest_target: float) -> float:
-        blur = 256 * EPS * math.pow(largest_target, 1 - self.power / 2) * (1 + abs(math.log(largest_target or 1.0)))
-        return blur * (blur + 2 * math.sqrt(objective)) + 64 * EPS * objective
+        error = 256 * EPS * math.pow(largest_target, 1 - self.power / 2) * (1 + abs(math.log(largest_target or 1.0)))
+        return error * (error + 2 * math.sqrt(objective)) + 64 * EPS * objective
 
-    def _parts(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+    def _exponentials(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         falling = self.targets if self.power == 1 else ((1 - self.power) * scores + self.targets.log()).exp_()
         return ((2 - self.power) * scores).exp_(), falling
 
-    def _bends(self, moves: Tensor, rising: Tensor | None, falling: Tensor | None) -> Tensor:
-        """How far the loss leaves its tangent in these moves, from a point with these parts. None is 1."""
+    def _bregman(self, moves: Tensor, rising: Tensor | None, falling: Tensor | None) -> Tensor:
+        """How far the loss leaves its tangent in these moves, from a point with these exponentials. None is 1."""
         total = torch.zeros_like(moves)
         for part, rate in ((rising, 2 - self.power), (falling, 1 - self.power)):
             if rate:
                 scaled = rate * moves
-                bend = scaled.expm1().sub_(scaled).mul_(2 / abs(rate))
-                total += bend if part is None else torch.where(part > 0, part * bend, 0.0)
+                above = scaled.expm1().sub_(scaled).mul_(2 / abs(rate))
+                total += above if part is None else torch.where(part > 0, part * above, 0.0)
         return total
 
     def _where_slope_is(self, halves: Tensor, start: Tensor) -> Tensor:

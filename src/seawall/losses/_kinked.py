@@ -23,7 +23,7 @@ class Kinked(Loss):
         usual = sizes[sizes > 0].median().nan_to_num(1.0)
         # It has no curvature. On average this is near the residuals' density at 0, which the expected loss has.
         curvature = damping * self._density_factor / (sizes + usual)
-        return torch.where(excess > 0, high, low) * (excess != 0), Curvature(curvature)
+        return torch.where(excess > 0, high, low).masked_fill_(excess == 0, 0.0), Curvature(curvature)
 
     @property
     def _density_factor(self) -> float:
@@ -36,7 +36,7 @@ class Kinked(Loss):
         return torch.maximum(*((self.lines - slopes) * (predictions - self.targets)))
 
     def rounding(self, objective: float, largest_target: float) -> float:
-        return EPS * (1024 * largest_target * self.steepest + 64 * objective)
+        return EPS * (1024 * largest_target * self.max_slope + 64 * objective)
 
 
 class Pinball(Kinked):
@@ -44,7 +44,7 @@ class Pinball(Kinked):
 
     def __init__(self, targets: Tensor, quantile: float, factor: float) -> None:
         self.targets, self.quantile, self.factor = targets, quantile, factor
-        self.name, self.steepest = "pinball" if factor == 1 else "absolute", factor * max(quantile, 1 - quantile)
+        self.name, self.max_slope = "pinball" if factor == 1 else "absolute", factor * max(quantile, 1 - quantile)
 
     @property
     def lines(self) -> Tensor:
@@ -58,7 +58,7 @@ class Pinball(Kinked):
 class Hinge(Kinked):
     """For two classes. The targets are -1 and 1."""
 
-    name, steepest = "hinge", 1.0
+    name, max_slope = "hinge", 1.0
 
     def __init__(self, codes: Tensor) -> None:
         self.targets = 2 * codes.double() - 1
@@ -68,7 +68,7 @@ class Hinge(Kinked):
         return (self.targets.new_tensor([[-1.0], [1.0]]) - self.targets) / 2
 
 
-class Rounded(Kinked):
+class Smoothed(Kinked):
     """A kinked loss that charges ``width / 2`` for each squared unit by which its slope leaves ``centre``."""
 
     def __init__(self, loss: Kinked, centre: Tensor, width: float) -> None:

@@ -55,7 +55,7 @@ class Loss(ABC):
 
     name: str  # in messages
     outputs = 1
-    steepest = math.inf  # of its slopes
+    max_slope = math.inf  # its Lipschitz constant
     lower_bound = 0.0  # of every row's loss
     targets: Tensor  # the rows are the last axis
 

@@ -29,8 +29,8 @@ class Squared(Loss):
         return (predictions[0] - self.targets - slopes[0] / 2).square_()
 
     def rounding(self, objective: float, largest_target: float) -> float:
-        blur = 256 * EPS * largest_target  # of one residual
-        return blur * (blur + float(self._slope_at(objective))) + 64 * EPS * objective
+        error = 256 * EPS * largest_target  # of one residual
+        return error * (error + float(self._slope_at(objective))) + 64 * EPS * objective
 
     def _slope_at(self, loss: float) -> float:
         return 2 * math.sqrt(max(loss, 0.0))
@@ -43,7 +43,7 @@ class Huber(Squared):
 
     def __init__(self, targets: Tensor, delta: float) -> None:
         super().__init__(targets)
-        self.delta, self.steepest = delta, 2 * delta
+        self.delta, self.max_slope = delta, 2 * delta
 
     def values(self, predictions: Tensor) -> Tensor:
         residuals = predictions[0] - self.targets
@@ -58,12 +58,12 @@ class Huber(Squared):
         return 2 * residuals.clamp(-self.delta, self.delta), Curvature(curvature)
 
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
-        steepest = self.steepest
-        slopes = slopes.clamp(-steepest, steepest)
+        max_slope = self.max_slope
+        slopes = slopes.clamp(-max_slope, max_slope)
         if average is None:
             return slopes
         mean = float(average(slopes))
-        return (slopes - mean) * (steepest / (steepest + abs(mean)))
+        return (slopes - mean) * (max_slope / (max_slope + abs(mean)))
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         residuals = predictions[0] - self.targets

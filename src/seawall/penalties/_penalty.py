@@ -14,10 +14,12 @@ class Penalty(ABC):
     l1 = 0.0
 
     @abstractmethod
-    def value(self, coefficients: Tensor) -> float: ...
+    def value(self, coefficients: Tensor) -> float:
+        """h itself, with its l1 term."""
 
     @abstractmethod
-    def gradient(self, coefficients: Tensor) -> Tensor: ...
+    def gradient(self, coefficients: Tensor) -> Tensor:
+        """Shaped like the coefficients."""
 
     @abstractmethod
     def curvature(self, coefficients: Tensor) -> Tensor:

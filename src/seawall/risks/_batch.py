@@ -33,7 +33,8 @@ class Batch(NamedTuple):
 def read_batch(losses: Any, sample_weight: Any = None, subgroups: Any = None) -> Batch:
     """Check and flatten a risk's arguments."""
     losses = read_losses(losses)
-    flat, base, kept, labels = losses.flatten(), None, None, None  # unlike reshape, it leaves a vector's graph alone
+    flat = losses.flatten()  # unlike reshape, it leaves a vector's graph alone
+    base = kept = labels = None
     weights = None if sample_weight is None else read_weights(sample_weight, losses)
     if weights is not None:
         base, kept = _base_probabilities(weights, flat.dtype)
@@ -117,18 +118,20 @@ def _codes(membership: Membership) -> Tensor:
 
 
 def one_per_loss(name: str, values: Tensor, losses: Tensor) -> Tensor:
+    """Values for the losses or their leading axes, repeated for each loss, flat and on the losses' device."""
     if values.ndim == 0 or values.shape != losses.shape[: values.ndim]:
         raise InputError(
             f"{name} must be shaped like losses, {tuple(losses.shape)}, or like its leading axes, "
             f"got {tuple(values.shape)}. Give one entry for each sample."
         )
     values = values.detach()
-    if values.dtype == torch.float64 != widest_float(losses.device):
+    if values.dtype == torch.float64 and widest_float(losses.device) != torch.float64:
         if name == "subgroups" and bool(((values.float() - values).abs() > 0).any()):  # rounding might merge labels
             values = torch.where(values.isnan(), values, values.unique(return_inverse=True)[1])
         values = values.float()
     values = values.to(losses.device)
-    return values[(..., *[None] * (losses.ndim - values.ndim))].expand(losses.shape).reshape(-1)
+    padded_shape = values.shape + (1,) * (losses.ndim - values.ndim)
+    return values.view(padded_shape).expand(losses.shape).reshape(-1)
 
 
 def _base_probabilities(weights: Tensor, dtype: torch.dtype) -> tuple[Tensor | None, Tensor | None]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from seawall._core import check_number
 from seawall.risks._calculus import is_built_in
 from seawall.risks._divergence import Divergence
-from seawall.risks.sets import Base, Tilt, are_few, expect, few_quadratic, tilt_quadratic
+from seawall.risks.sets import Base, Tilt, expect, tilt_chi2
 
 
 class _Power(Divergence):
@@ -41,6 +41,11 @@ class Chi2(_Power):
     """The worst case under the chi-square divergence, psi(t) = (t - 1)^2 / 2.
 
     Weights grow linearly with the loss. The ball of radius ``(1 / a - 1) / 2`` holds every subpopulation of share a.
+    See Namkoong and Duchi (2017), "Variance-based Regularization with Convex Objectives".
+
+    Args:
+        radius: The largest divergence from the data. It has no units, and a larger one is more robust.
+        penalty: The price of a unit of divergence, in the units of the loss. Give this or ``radius``.
 
     Examples:
         >>> Chi2(radius=1)([0.0, 0.0, 1.0, 1.0]).item()
@@ -66,19 +71,18 @@ class Chi2(_Power):
         return ratio - 1, torch.ones_like(ratio)
 
     def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
-        if not is_built_in(self):
-            return None
-        terms = self.radius, self.penalty, most, spread
-        return (few_quadratic(losses, *terms) if are_few(losses, base) else None) or tilt_quadratic(
-            losses, base, *terms
-        )
+        return tilt_chi2(losses, base, self.radius, self.penalty, most, spread) if is_built_in(self) else None
 
 
 class CressieRead(_Power):
     """The worst case under psi(t) = (t^k - k t + k - 1) / (k (k - 1)).
 
+    See Duchi and Namkoong (2021), "Learning Models with Uniform Performance via Distributionally Robust Optimization".
+
     Args:
         k: Above 1. Near 1 this is `KL`, at 2 it is `Chi2`, and a larger k puts less weight on the largest losses.
+        radius: The largest divergence from the data. It has no units, and a larger one is more robust.
+        penalty: The price of a unit of divergence, in the units of the loss. Give this or ``radius``.
 
     Examples:
         >>> round(CressieRead(k=3, radius=0.1)([1.0, 2.0, 3.0, 4.0]).item(), 2)

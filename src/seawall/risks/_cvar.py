@@ -9,11 +9,13 @@ from seawall.risks._cressie_read import Chi2
 from seawall.risks._divergence import check_penalty
 from seawall.risks._kl import Entropic
 from seawall.risks._risk import Risk
-from seawall.risks.sets import AmbiguitySet, Base, TailSet, Tilt, are_few, expect, few_capped
+from seawall.risks.sets import AmbiguitySet, Base, TailSet, Tilt, expect, tilt_capped_kl
 
 
 class CVaR(Risk):
     """The mean of the worst ``tail`` of the losses. It bounds the mean loss of every subpopulation of that share.
+
+    See Rockafellar and Uryasev (2000), "Optimization of Conditional Value-at-Risk".
 
     Args:
         tail: The share of the data to protect. A fractional tail splits the row on its boundary.
@@ -70,7 +72,7 @@ class CappedKL(Entropic):
 
     def _quick_tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt | None:
         assert self.penalty is not None
-        return few_capped(losses, self.max_ratio, self.penalty, most, spread) if are_few(losses, base) else None
+        return tilt_capped_kl(losses, base, self.max_ratio, self.penalty, most, spread)
 
 
 class _CVaRSet(TailSet):

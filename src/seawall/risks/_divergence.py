@@ -21,7 +21,8 @@ class Divergence(Risk):
     """The base of risks that measure a distribution q from the data's p by ``D = sum p * generator(q / p)``.
 
     With ``radius`` the risk is the largest mean loss with ``D <= radius``. With ``penalty`` it is the largest
-    mean loss less ``penalty * D``. Give exactly one.
+    mean loss less ``penalty * D``. Give exactly one. See Ben-Tal et al. (2013), "Robust Solutions of Optimization
+    Problems Affected by Uncertain Probabilities".
 
     A subclass defines `generator` and `conjugate` with elementwise torch operations, and `max_ratio` if q / p is
     bounded. Autograd supplies the derivatives, unless `ratio` and `ratio_slope` are overridden for speed. Extra

@@ -24,6 +24,11 @@ class KL(Entropic):
     """The worst case under the Kullback-Leibler divergence, psi(t) = t log t - t + 1.
 
     Weights grow exponentially with the loss. With ``penalty`` the risk is ``penalty * log mean exp(loss / penalty)``.
+    See Hu and Hong (2013), "Kullback-Leibler Divergence Constrained Distributionally Robust Optimization".
+
+    Args:
+        radius: The largest divergence from the data. It has no units, and a larger one is more robust.
+        penalty: The price of a unit of divergence, in the units of the loss. Give this or ``radius``.
 
     Examples:
         >>> round(KL(penalty=0.01)([1.0, 2.0, 3.0, 4.0]).item(), 4)

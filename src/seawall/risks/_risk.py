@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -67,6 +66,9 @@ class Risk(Value):
             sample_weight: Shaped like ``losses`` or its leading axes. An integer weight equals repeated samples,
                 and 0 masks a sample, even one whose loss is NaN.
             subgroups: For the risks that use them: labels shaped likewise, named columns to cross, or `Subgroups`.
+
+        Returns:
+            The risk, each sample's probability in the worst case, and the dual's best threshold.
         """
         ambiguity = self._ambiguity()
         if ambiguity is None:
@@ -83,6 +85,13 @@ class Risk(Value):
         """An upper bound on the risk that is differentiable in both arguments, and tight at the best threshold.
 
         CVaR, every penalised divergence, and the balls of `Chi2` and `CressieRead` have one.
+
+        Args:
+            losses: As in `worst_case`, and so is ``sample_weight``.
+            threshold: One number, in the units of the loss. `worst_case` finds the best one.
+
+        Returns:
+            The bound, a scalar tensor.
         """
         if not self._has_dual:
             raise InputError(
@@ -148,11 +157,13 @@ def known_ambiguity(risk: Risk) -> AmbiguitySet | None:
 def worst_case_among(risk: Risk, losses: Any, weights: Any, membership: Membership | None) -> WorstCase:
     """With the subgroups if the risk has a use for them. A user's own risk gets them as the user gave them."""
     if membership is not None and known_ambiguity(risk) is None:
-        labels = Subgroups._around(membership, ()) if membership.pairs is not None else membership.codes
-        labels = labels if membership.labels is None else membership.labels[membership.codes]
-        is_numeric = isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf"
         with suppress(_UnusedSubgroups):  # it handed them on to a risk that has none
-            return risk.worst_case(
-                losses, sample_weight=weights, subgroups=torch.tensor(labels, device="cpu") if is_numeric else labels
-            )
+            return risk.worst_case(losses, sample_weight=weights, subgroups=_as_given(membership))
     return risk.worst_case(losses, sample_weight=weights, subgroups=membership if risk._uses_subgroups else None)
+
+
+def _as_given(membership: Membership) -> Any:
+    if membership.labels is None and membership.pairs is not None:
+        return Subgroups._around(membership, ())
+    labels = membership.codes if membership.labels is None else membership.labels[membership.codes]
+    return torch.tensor(labels, device="cpu") if labels.dtype.kind in "biuf" else labels

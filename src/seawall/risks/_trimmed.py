@@ -9,6 +9,7 @@ class Trimmed(Risk):
     """Another risk, after the largest losses are dropped as wrong labels or outliers (Zhai et al., 2021).
 
     It is not convex, so a linear fit finds a local optimum. With subgroups, each loses that share of its own rows.
+    See Zhai, Dan, Kolter and Ravikumar, "DORO: Distributional and Outlier Robust Optimization".
 
     Args:
         risk: A risk of the losses, such as ``CVaR(tail=0.1)``.

@@ -10,6 +10,9 @@ from seawall.risks.sets import AmbiguitySet, SubgroupSet, TailSet
 class WorstSubgroup(Risk):
     """The largest mean loss of any subgroup, however small it is. Tied subgroups get equal shares.
 
+    This is group DRO. See Sagawa, Koh, Hashimoto and Liang (2020), "Distributionally Robust Neural Networks for Group
+    Shifts", which is also the source of ``adjustment``.
+
     Args:
         penalty: If given, the largest mean is softened to ``penalty * log mean exp(means / penalty)``. A large
             penalty weighs all subgroups equally.
@@ -23,7 +26,7 @@ class WorstSubgroup(Risk):
         3.0
     """
 
-    # For pickles from before these existed.
+    # The pickles of version 0.1 lack these.
     adjustment: float | None = None
     shrinkage: float | None = None
 
@@ -31,8 +34,8 @@ class WorstSubgroup(Risk):
         self, *, penalty: float | None = None, adjustment: float | None = None, shrinkage: float | None = None
     ) -> None:
         self.penalty = None if penalty is None else check_penalty(penalty)
-        for name, value in (("adjustment", adjustment), ("shrinkage", shrinkage)):
-            setattr(self, name, None if value is None else check_number(name, value, at_least=0))
+        self.adjustment = None if adjustment is None else check_number("adjustment", adjustment, at_least=0)
+        self.shrinkage = None if shrinkage is None else check_number("shrinkage", shrinkage, at_least=0)
 
     def _ambiguity(self) -> AmbiguitySet:
         atoms = TailSet() if self.penalty is None else KL(penalty=self.penalty)._ambiguity()

@@ -22,7 +22,7 @@ from seawall.solvers.design import DenseDesign, Design, SparseDesign
 from seawall.solvers.objective import Problem, Solution
 from seawall.solvers.transport import Ball, minimise_over_ball
 
-_SAMPLED_ROWS = 256
+_SAMPLED_ROWS = 256  # enough to see how far a column lies from zero
 # A column that lies this many of its ranges from zero is nearly the intercept, and costs the Gram matrix its digits.
 _FAR_FROM_ZERO = 20
 
@@ -70,8 +70,9 @@ def fit_linear(
     parameters = solution.parameters.cpu()
     coefficients = parameters[:, : design.features].clone()
     intercepts = parameters[:, -1] - coefficients @ offsets if intercept else parameters.new_zeros(loss.outputs)
-    # Adding one number to every class changes no probability.
-    return Fit(coefficients, intercepts - intercepts.mean() if loss.outputs > 1 else intercepts, *solution[1:])
+    if loss.outputs > 1:  # adding one number to every class changes no probability
+        intercepts = intercepts - intercepts.mean()
+    return Fit(coefficients, intercepts, *solution[1:])
 
 
 def _solve(
@@ -84,9 +85,10 @@ def _solve(
             return minimise_over_ball(mean, ball, features, tol, max_iter)
     elif isinstance(risk, Marginal | MMD):
         problem = coupled_problem(mean, risk, mean.design.dense(risk))
-    elif isinstance(ambiguity := _ambiguity_of(risk), TrimmedSet):
-        return minimise_trimmed(mean, ambiguity, labels, first, tol, max_iter)
     else:
+        ambiguity = _ambiguity_of(risk)
+        if isinstance(ambiguity, TrimmedSet):
+            return minimise_trimmed(mean, ambiguity, labels, first, tol, max_iter)
         groups = ambiguity.means(labels, mean.row_base, mean.design.ranks)
         problem = replace(mean, ambiguity=ambiguity.atoms, groups=groups)
     return minimise(problem, first, tol, max_iter).solution()

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from seawall._core import InputError
+from seawall._core import InputError, Message, Option
 from seawall.risks.sets import MEAN_SET, SubgroupRows, TrimmedSet
 from seawall.solvers._minimise import minimise
 from seawall.solvers.objective import Problem, Solution
 
-_MOST_TURNS = 100
-_FIRST_TURNS, _FIRST_STEPS, _FIRST_TOL = 5, 30, 1e-4
+_MAX_TURNS = 100
+# The fits that only look for a start need to rank the losses, and no more.
+_START_TURNS, _START_MAX_ITER, _START_TOL = 5, 30, 1e-4
 
 
 def minimise_trimmed(
@@ -19,14 +20,14 @@ def minimise_trimmed(
 ) -> Solution:
     """A fit that is proved optimal for the rows that it keeps. Nothing is proved of other choices of rows."""
     if first is None:
-        # Outliers bend a robust fit towards them most, so they are first found under the mean.
+        # Outliers second_order_term a robust fit towards them most, so they are first found under the mean.
         averaged = replace(problem, ambiguity=MEAN_SET, groups=None)
-        first = minimise(averaged, None, _FIRST_TOL, max_iter).best.parameters
+        first = minimise(averaged, None, _START_TOL, max_iter).best.parameters
         if labels is None:
             mean, starts = TrimmedSet(MEAN_SET, trimmed.outliers), (first, _from_central_rows(averaged, trimmed, first))
-            found = (_alternate(problem, mean, None, each, _FIRST_TOL, max_iter, _FIRST_TURNS) for each in starts)
+            found = (_alternate(problem, mean, None, each, _START_TOL, max_iter, _START_TURNS) for each in starts)
             first = min(found, key=lambda solution: solution.objective).parameters
-    return _alternate(problem, trimmed, labels, first, tol, max_iter, _MOST_TURNS)
+    return _alternate(problem, trimmed, labels, first, tol, max_iter, _MAX_TURNS)
 
 
 def _from_central_rows(problem: Problem, trimmed: TrimmedSet, parameters: Tensor) -> Tensor:
@@ -34,10 +35,11 @@ def _from_central_rows(problem: Problem, trimmed: TrimmedSet, parameters: Tensor
     predictions = problem.design.predict(parameters)
     distances = (predictions - predictions.median(1, keepdim=True).values).abs().sum(0)
     rows, base, _ = trimmed.trimmed(distances, problem.row_base, None)
-    if (design := problem.design.take(rows)) is None:
+    design = problem.design.take(rows)
+    if design is None:
         return parameters
     central = replace(problem, design=design, loss=problem.loss.take(rows), row_base=base)
-    return minimise(central, None, _FIRST_TOL, _FIRST_STEPS).best.parameters
+    return minimise(central, None, _START_TOL, _START_MAX_ITER).best.parameters
 
 
 def _alternate(
@@ -53,8 +55,10 @@ def _alternate(
     for turn in range(turns + 1):
         predictions = problem.design.predict(parameters)
         rows, base, kept = trimmed.trimmed(problem.loss.values(predictions), problem.row_base, labels)
-        if (design := problem.design.take(rows)) is None:
-            raise InputError("A trimmed fit needs its rows in memory. Leave out --stream, or use another risk.")
+        design = problem.design.take(rows)
+        if design is None:
+            way_out = Message("Leave out ", Option("stream", True), ", or use another risk.")
+            raise InputError(Message("A trimmed fit needs its rows in memory. ", way_out))
         groups = trimmed.inner.means(kept, base, design.ranks)
         part = Problem(design, problem.loss.take(rows), trimmed.inner.atoms, problem.penalty, base, groups)
         objective = part.point(parameters, predictions[:, rows]).objective
@@ -64,5 +68,4 @@ def _alternate(
         progress = minimise(part, parameters, tol, max_iter)
         parameters, bound, allowed = progress.best.parameters, progress.bound, progress.allowed_gap
         iterations, is_proved = iterations + progress.iterations, progress.converged
-    spread = float((predictions.amax(1) - predictions.amin(1)).max())
-    return Solution(parameters, objective, math.inf, iterations, is_settled, spread)
+    return Solution(parameters, objective, math.inf, iterations, is_settled, problem.prediction_range(predictions))

@@ -22,6 +22,7 @@ class SubgroupSampler(DistributedSampler[int]):
 
     A subgroup's rows are all drawn before any is drawn again. Under ``torch.distributed`` each rank takes its part of
     the same draw. As with torch's `DistributedSampler`, call `set_epoch` before each epoch, or it repeats the last.
+    Drawing evenly is the balancing of Sagawa et al. (2020).
 
     Args:
         subgroups: Each row's label, a dict or frame of columns to cross, or `Subgroups`.

@@ -22,7 +22,8 @@ _PRIVATE_NAMES = (
 
 
 def check_private_names() -> None:
-    if missing := [name for name in _PRIVATE_NAMES if not hasattr(Trainer, name)]:
+    missing = [name for name in _PRIVATE_NAMES if not hasattr(Trainer, name)]
+    if missing:
         raise ImportError(
             f"RiskTrainer builds on the Trainer's {', '.join(missing)}, which transformers {transformers.__version__} "
             "lacks. Upgrade seawall, or install the tested version: pip install 'transformers==5.27.*'."

@@ -12,7 +12,7 @@ from seawall.optim.passes import rehearsal
 LossFunction = Callable[[Any, Tensor], Tensor]
 
 _IGNORED = -100
-_SINGLE_TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
+_SINGLE_TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2  # above the rounding of a mean loss in float32, and in bfloat16
 _WAY_OUT = "Pass loss_fn=, which takes the model's outputs and the targets and returns one loss for each target."
 
 
@@ -75,7 +75,8 @@ def losses_of(outputs: Any, targets: Tensor, loss_fn: LossFunction | None, *, ha
     kept = (targets != _IGNORED).to(values.device).reshape(len(targets), -1)
     values = values.reshape(kept.shape).to(torch.promote_types(values.dtype, torch.float32))
     losses = Losses(values.masked_fill(~kept, 0.0), kept.long())
-    if loss_fn is None and (own := outputs.get("loss")) is not None:
+    own = outputs.get("loss") if loss_fn is None else None
+    if own is not None:
         _check_mean(losses, own, _HALF_TOLERANCE if half_precision or own.itemsize < 4 else _SINGLE_TOLERANCE)
     return losses
 

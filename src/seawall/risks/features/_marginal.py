@@ -10,6 +10,7 @@ class Marginal(FeatureRisk):
     """Another risk, in which rows with like features must get like weights (Duchi et al., 2023).
 
     So it protects regions of the features, and not the rows whose labels were unlucky. For the linear estimators.
+    See Duchi, Hashimoto and Namkoong, "Distributionally Robust Losses for Latent Covariate Mixtures".
 
     Args:
         risk: `CVaR` or a divergence.

@@ -7,7 +7,8 @@ from seawall.risks.features._feature_risk import FeatureRisk
 class MMD(FeatureRisk):
     """The worst reweighting that a Gaussian kernel's two-sample test can hardly tell from the data (Zhu et al., 2021).
 
-    For the linear estimators. Unlike `Marginal` it does pick out unlucky labels.
+    For the linear estimators. Unlike `Marginal` it does pick out unlucky labels. See Zhu, Jitkrittum, Diehl and
+    Schölkopf, "Kernel Distributionally Robust Optimization".
 
     Args:
         radius: The largest maximum mean discrepancy. Two samples of n rows lie about ``1 / sqrt(n)`` apart.

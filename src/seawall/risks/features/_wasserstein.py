@@ -7,6 +7,10 @@ from seawall.risks.features._feature_risk import FeatureRisk
 class Wasserstein(FeatureRisk):
     """The worst case when the rows themselves may move, by ``radius`` on average. For the linear estimators.
 
+    See Shafieezadeh-Abadeh, Kuhn and Mohajerin Esfahani (2019), "Regularization via Mass Transportation", and for
+    order 2 Blanchet, Kang and Murthy (2019), "Robust Wasserstein Profile Inference and Applications to Machine
+    Learning".
+
     Args:
         radius: In the features' units, so standardise them. With ``order=2``, "auto" covers sampling error; with
             ``cost="linf"`` that is the square-root lasso.
@@ -41,4 +45,4 @@ class Wasserstein(FeatureRisk):
         self.label_cost = None if label_cost is None else check_number("label_cost", label_cost, above=0)
 
     def _milder(self) -> str:
-        return "Lower the radius" + ", well below half of label_cost" * (self.label_cost is not None)
+        return "Lower the radius" if self.label_cost is None else "Lower the radius, well below half of label_cost"

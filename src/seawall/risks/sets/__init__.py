@@ -1,13 +1,15 @@
-"""The sets of distributions that risks maximise over, and what solvers, audits and optimizers ask of them."""
+"""The sets of distributions that risks maximise over, and what solvers, audits and optimizers ask of them.
+
+A pickled `OnlineRisk` holds its set, so the sets' classes keep their modules, names and attributes.
+"""
 
 from seawall.risks.sets._base import Base, Shard, expect, mean_of, widest_float
+from seawall.risks.sets._closed_forms import tilt_capped_kl, tilt_chi2
 from seawall.risks.sets._divergence_sets import BallSet, PenalisedSet
-from seawall.risks.sets._few import are_few, few_capped, few_quadratic
-from seawall.risks.sets._quadratic import tilt_quadratic
 from seawall.risks.sets._set import AmbiguitySet, Barriers, Bound, towards_base
 from seawall.risks.sets._subgroup_means import SubgroupMeans, SubgroupRows
 from seawall.risks.sets._subgroup_set import SubgroupSet
 from seawall.risks.sets._tail import upper_quantile
 from seawall.risks.sets._tail_set import MEAN_SET, TailSet
-from seawall.risks.sets._tilt import Formulas, Normalised, Tilt, normalise
+from seawall.risks.sets._tilt import NEARLY_FLAT, Formulas, Normalised, Tilt, normalise
 from seawall.risks.sets._trimmed_set import TrimmedSet

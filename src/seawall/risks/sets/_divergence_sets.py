@@ -40,7 +40,7 @@ class _DivergenceSet(AmbiguitySet):
         return float(expect(self.divergence.generator(ratios), base))
 
     def _inside(self, bounds: dict[str, Bound]) -> Tensor:
-        return bounds["floor"].room.clamp(max=self.max_ratio * (1 - 1e-15))
+        return bounds["floor"].slack.clamp(max=self.max_ratio * (1 - 1e-15))
 
 
 class PenalisedSet(_DivergenceSet):
@@ -77,10 +77,10 @@ class BallSet(_DivergenceSet):
 
     def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
         threshold, bounds = super().first_bounds(losses, base, tilt, margin)
-        multiplier = float(expect(bounds["floor"].price, base)) / self.size
+        multiplier = float(expect(bounds["floor"].dual, base)) / self.size
         return threshold, bounds | {"budget": Bound(losses.new_tensor(self.size), losses.new_tensor(multiplier))}
 
     def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
-        inside, multiplier = self._inside(bounds), float(bounds["budget"].price)
+        inside, multiplier = self._inside(bounds), float(bounds["budget"].dual)
         first, second = self.divergence._generator_derivatives(inside)
         return Barriers(multiplier * first, multiplier * second, first, self._distance(inside, base) - self.size)

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 Found = TypeVar("Found")
 
-_MAX_EVALUATIONS = 200
+_MAX_EVALUATIONS = 200  # more than bisection alone would need in float64
 
 
 class Probe(NamedTuple, Generic[Found]):

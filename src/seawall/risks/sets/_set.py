@@ -18,20 +18,20 @@ _SINGLE_RANGE = 1e9
 
 
 class Bound(NamedTuple):
-    """An inequality in the interior-point method, or a change of it. Its room times its price is driven to zero."""
+    """An inequality in the interior-point method, or a change of it. Its slack times its dual is driven to zero."""
 
-    room: Tensor
-    price: Tensor
+    slack: Tensor
+    dual: Tensor
 
     def moved(self, change: "Bound", length: float) -> "Bound":
-        return Bound(self.room.add(change.room, alpha=length), self.price.add(change.price, alpha=length))
+        return Bound(self.slack.add(change.slack, alpha=length), self.dual.add(change.dual, alpha=length))
 
 
 class Barriers(NamedTuple):
-    """The set's part in the optimality conditions ``loss - threshold - force + bounds' prices = 0``."""
+    """The set's part in the optimality conditions ``loss - threshold - gradient + bounds' duals = 0``."""
 
-    force: Tensor | float = 0.0
-    resistance: Tensor | float = 0.0  # the force's derivative in the ratio
+    gradient: Tensor | float = 0.0
+    curvature: Tensor | float = 0.0  # its derivative in the ratio
     scores: Tensor | None = None  # the derivatives of the constraint that the bound "budget" stands for
     excess: float = 0.0  # that constraint's value, which is at most 0 within the set
 
@@ -39,7 +39,8 @@ class Barriers(NamedTuple):
 class AmbiguitySet(ABC):
     """Likelihood ratios in [0, max_ratio] with mean 1, which a subclass may limit further or charge for.
 
-    The ratios belong to *atoms*: the rows, or the subgroups of a `SubgroupSet`.
+    The ratios belong to *atoms*: the rows, or the subgroups of a `SubgroupSet`. The *base* is the data's own
+    distribution of the atoms, a *tilt* is the worst case, and an atom's *mass* is its probability in the tilt.
     """
 
     max_ratio = math.inf
@@ -49,7 +50,7 @@ class AmbiguitySet(ABC):
     rests_on_largest = False  # whether the largest loss has a fixed share, so that no sample bounds the risk
     is_coupled = False  # whether it ties atoms to each other. Then `tilt` gives only an upper bound
     has_barriers = True  # whether the interior-point method can take it. If not, it needs `recentred`
-    can_recentre = False
+    can_recentre = False  # whether it has `recentred`
 
     @property
     def atoms(self) -> "AmbiguitySet":
@@ -76,10 +77,12 @@ class AmbiguitySet(ABC):
 
     @property
     def _scale(self) -> float:
+        """The penalty or radius, which must suit float32 for a tilt to be computed in it."""
         return 1.0
 
     @abstractmethod
-    def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt: ...
+    def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
+        """For finite losses. ``most`` is the largest, and ``spread`` that less the least."""
 
     def weigh_rows(self, losses: Tensor, base: Tensor | None, labels: SubgroupRows | None) -> tuple[Tilt, Tensor]:
         """The worst case, and each row's probability in it."""
@@ -115,42 +118,44 @@ class AmbiguitySet(ABC):
         """A smooth set within this one, which tends to it as ``penalty`` falls; None if there is none."""
         return None
 
-    def recentred(self, ratios: Tensor, pull: float) -> "AmbiguitySet":
-        """A smooth version, which charges ``pull`` for the divergence from these ratios."""
+    def recentred(self, ratios: Tensor, proximal_weight: float) -> "AmbiguitySet":
+        """A smooth version, which charges ``proximal_weight`` for the divergence from these ratios."""
         raise NotImplementedError
 
     def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
-        """Where the interior-point method starts: a threshold, and prices that balance the losses at ratios of 1.
+        """Where the interior-point method starts: a threshold, and duals that balance the losses at ratios of 1.
 
-        The room of "floor" is the ratios, of "cap" what they leave of ``max_ratio``, and of "budget" a scalar.
+        The slack of "floor" is the ratios, of "cap" what they leave of ``max_ratio``, and of "budget" a scalar.
         """
         ratios = torch.ones_like(losses)
         if math.isinf(self.max_ratio):
             threshold = extremes(losses, base)[1] + margin
             return threshold, {"floor": Bound(ratios, threshold - losses)}
-        room, above = self.max_ratio - 1, losses - tilt.threshold
-        bounds = {"cap": Bound(ratios * room, above.relu() + margin / room)}
-        return tilt.threshold + (margin - margin / room), bounds | {"floor": Bound(ratios, (-above).relu() + margin)}
+        slack, above = self.max_ratio - 1, losses - tilt.threshold
+        bounds = {"cap": Bound(ratios * slack, above.relu() + margin / slack)}
+        return tilt.threshold + (margin - margin / slack), bounds | {"floor": Bound(ratios, (-above).relu() + margin)}
 
     def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
+        """The derivatives of the set's own penalty or constraint at the ratios ``bounds["floor"].slack``."""
         return Barriers()
 
     def coupled(self, stiffness: Tensor, bounds: dict[str, Bound], base: Tensor) -> Tensor | Callable[[Tensor], Tensor]:
         """The stiffness in the interior-point method, given its diagonal: as a product, if the set adds to it."""
         return stiffness
 
-    def priced(self, bounds: dict[str, Bound], base: Tensor) -> "AmbiguitySet":
-        """A coupled set with these prices on its ties, which make the bound of its `tilt` tight."""
+    def relaxed(self, bounds: dict[str, Bound], base: Tensor) -> "AmbiguitySet":
+        """A coupled set with these duals on its ties, which make the bound of its `tilt` tight."""
         raise NotImplementedError
 
-    def link_rises(self, ratios: Tensor) -> Tensor:
+    def link_differences(self, ratios: Tensor) -> Tensor:
         """If the set has the bound "links": the linear function of the ratios that it limits."""
         raise NotImplementedError
 
-    def link_forces(self, prices: Tensor) -> Tensor:
+    def link_transpose(self, duals: Tensor) -> Tensor:
         """The transpose of that."""
         raise NotImplementedError
 
 
 def towards_base(ratios: Tensor, kept: float) -> Tensor:
+    """The mixture of ``kept`` of these ratios with the base distribution."""
     return ratios * kept + (1 - kept)

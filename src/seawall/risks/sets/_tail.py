@@ -8,9 +8,9 @@ from torch import Tensor
 
 from seawall.risks.sets._base import Base, Shard, expect, extremes
 
-_FEW_ENOUGH_TO_COMPARE_ALL = 128
-_FEW_ENOUGH_TO_GATHER = 4096
-_SAMPLE = 4096
+_FEW_ENOUGH_TO_COMPARE_ALL = 128  # one comparison of all pairs then beats further halvings
+_FEW_ENOUGH_TO_GATHER = 4096  # one message then beats further rounds of them
+_SAMPLE = 4096  # it brackets a quantile to within a few percent of the rows
 
 
 class Tail(NamedTuple):

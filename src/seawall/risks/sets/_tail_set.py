@@ -26,19 +26,19 @@ class TailSet(AmbiguitySet):
         tail = find_tail(losses, base, self.max_ratio)
         return Tilt(tail.ratio_of(losses), 0.0, tail.boundary)
 
-    def recentred(self, ratios: Tensor, pull: float) -> AmbiguitySet:
-        return _Recentred(self.max_ratio, ratios, pull)
+    def recentred(self, ratios: Tensor, proximal_weight: float) -> AmbiguitySet:
+        return _Recentred(self.max_ratio, ratios, proximal_weight)
 
 
 class _Recentred(AmbiguitySet):
-    """It charges ``pull`` for half the mean squared distance from the centre."""
+    """It charges ``proximal_weight`` for half the mean squared distance from the centre."""
 
-    def __init__(self, max_ratio: float, centre: Tensor, pull: float) -> None:
-        self.max_ratio, self._centre, self._pull = max_ratio, centre, pull
+    def __init__(self, max_ratio: float, centre: Tensor, proximal_weight: float) -> None:
+        self.max_ratio, self._centre, self._weight = max_ratio, centre, proximal_weight
         self._last_threshold = 0.0
 
     def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
-        wanted = self._centre.add(losses - most, alpha=1 / self._pull)
+        wanted = self._centre.add(losses - most, alpha=1 / self._weight)
 
         def evaluate(shift: float) -> Probe[tuple[Tensor, float]]:
             shifted = wanted - shift
@@ -47,11 +47,11 @@ class _Recentred(AmbiguitySet):
             return Probe(mean_of(ratios, base) - 1, slope, (ratios, shift))
 
         low, high = (end - 1 for end in extremes(wanted, base))
-        start = min(max((self._last_threshold - most) / self._pull, low), high)
+        start = min(max((self._last_threshold - most) / self._weight, low), high)
         ratios, shift = find_root(evaluate, start, low, high, 64 * _EPS, _EPS)[0].found
-        self._last_threshold = most + self._pull * shift
+        self._last_threshold = most + self._weight * shift
         ratios = ratios / mean_of(ratios, base)
-        return Tilt(ratios, self._pull * mean_of((ratios - self._centre).square_(), base) / 2, self._last_threshold)
+        return Tilt(ratios, self._weight * mean_of((ratios - self._centre).square_(), base) / 2, self._last_threshold)
 
 
 MEAN_SET = TailSet(1.0)

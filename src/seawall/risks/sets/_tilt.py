@@ -14,6 +14,10 @@ from seawall.risks.sets._base import Base, expect, extremes, mean_of
 from seawall.risks.sets._root import Probe, find_root
 from seawall.risks.sets._tail import find_tail, upper_quantile
 
+# Losses that span less than this many multipliers leave the ratios so near 1 that the generator is a parabola, and its
+# own formula may have lost every digit.
+NEARLY_FLAT = 1e-6
+
 
 class Tilt(NamedTuple):
     """A worst case. The risk is ``expect(ratios * losses, base) - cost``.
@@ -58,8 +62,7 @@ def tilt_penalty(divergence: Formulas, losses: Tensor, base: Base, penalty: floa
     scores = (losses - pivot).div_(penalty)
     ratios, shift = divergence._normalise(scores, base, None)
     scores.sub_(shift)
-    # So near the base the generator is a parabola, and its own formula may have lost every digit.
-    costs = (ratios - 1) * scores / 2 if spread < 1e-6 * penalty else divergence.generator(ratios)
+    costs = (ratios - 1) * scores / 2 if spread < NEARLY_FLAT * penalty else divergence.generator(ratios)
     return Tilt(ratios, penalty * mean_of(costs, base), pivot + penalty * shift, penalty, scores)
 
 

@@ -1,14 +1,14 @@
 """Pooling adjacent violators: the thresholds of a penalised spectral risk, which must fall with the losses.
 
 Each function takes distinct losses from the largest down, with their base and their unpenalised masses. It returns
-where each pool starts. Within a pool the worst case is that of the divergence alone.
+where each pool starts, and the ratios. Within a pool the worst case is that of the divergence alone.
 """
 
 import math
 
 import numpy as np
 
-_LARGEST_EXPONENT = 500.0
+_LARGEST_EXPONENT = 500.0  # float64 overflows at 709, and sums need room
 
 
 def _falling_pools(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def _falling_pools(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def pool_chi2(scores: np.ndarray, base: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Also the ratios. ``scores`` are losses over the penalty."""
+    """``scores`` are losses over the penalty."""
     starts = _falling_pools(scores - masses / base, base)
     sizes = np.diff(starts, append=len(scores))
     within = scores - scores[starts].repeat(sizes)  # keeps the digits under a tiny penalty
@@ -27,7 +27,7 @@ def pool_chi2(scores: np.ndarray, base: np.ndarray, masses: np.ndarray) -> tuple
 
 
 def pool_kl(scores: np.ndarray, base: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Likewise."""
+    """``scores`` are losses over the penalty."""
     starts = np.flatnonzero(masses > 0)  # a loss without mass of its own joins the one above
     logs, own = np.logaddexp.reduceat(scores + np.log(base), starts), masses[starts]
     levels = logs - np.log(own)

@@ -8,11 +8,14 @@ from seawall.risks import Risk, check_penalty
 from seawall.risks.sets import AmbiguitySet
 from seawall.risks.spectral._spectral_set import DIVERGENCES, SpectralSet
 
-_FIRST_SHARE = 2.0**-20
+_FIRST_SHARE = 2.0**-20  # the slope of F up to here stands for its slope at 0
 
 
 class Spectral(Risk):
     """The base of risks that weigh each loss by its rank, so that the size of an outlier cannot raise its weight.
+
+    See Acerbi (2002), "Spectral measures of risk", and for the penalty Mehta, Roulet, Pillutla and Harchaoui (2024),
+    "Distributionally Robust Optimization with Bias and Variance Reduction".
 
     A subclass defines `cumulative`, and stores extra arguments of ``__init__`` under their own names.
 
@@ -67,8 +70,11 @@ class Spectral(Risk):
 class Extremile(Spectral):
     """The expected largest of ``order`` losses drawn at random. No likelihood ratio exceeds ``order``.
 
+    See Daouia, Gijbels and Stupfler (2019), "Extremiles: A New Perspective on Asymmetric Least Squares".
+
     Args:
         order: At least 1, which is the mean. It need not be whole.
+        penalty: As in `Spectral`, and so is ``divergence``.
 
     Examples:
         >>> Extremile(order=2)([0.0, 1.0]).item()
@@ -88,6 +94,11 @@ class Extremile(Spectral):
 
 class MeanCVaR(Spectral):
     """``mix * CVaR(tail) + (1 - mix) * Mean()``: it protects the tail, and every row keeps a weight of ``1 - mix``.
+
+    Args:
+        tail: The share of the data to protect.
+        mix: The tail's share of the risk, from 0 to 1.
+        penalty: As in `Spectral`, and so is ``divergence``.
 
     Examples:
         >>> MeanCVaR(tail=0.5, mix=0.5)([1.0, 2.0, 3.0, 4.0]).item()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from seawall.risks import KL, Chi2, Divergence
-from seawall.risks.sets import AmbiguitySet, Base, Tilt, expect, mean_of, towards_base
+from seawall.risks.sets import NEARLY_FLAT, AmbiguitySet, Base, Tilt, expect, mean_of, towards_base
 from seawall.risks.spectral._pooling import POOLINGS
 from seawall.risks.spectral._ranking import Ranking
 
@@ -18,21 +18,23 @@ _EPS = torch.finfo(torch.float64).eps
 
 @dataclass(eq=False)
 class SpectralSet(AmbiguitySet):
-    """With a ``centre``, ``pull`` times the divergence from those ratios is charged as well."""
+    """With a ``centre``, it also charges ``proximal_weight`` times the divergence from those ratios."""
 
     cumulative: Callable[[Tensor], Tensor]
     penalty: float | None = None
     divergence: str = "chi2"
     max_ratio: float = math.inf
     centre: Tensor | None = None
-    pull: float = 0.0
+    proximal_weight: float = 0.0
 
     has_barriers, can_recentre = False, True
 
     def _tilt(self, losses: Tensor, base: Base, most: float, spread: float) -> Tilt:
-        formulas, multiplier = DIVERGENCES[self.divergence], (self.penalty or 0.0) + self.pull
-        lift = None if self.centre is None else self.pull * formulas._generator_derivatives(self.centre)[0]
-        ranking = Ranking.of(losses if lift is None else losses + lift, base)
+        formulas, multiplier = DIVERGENCES[self.divergence], (self.penalty or 0.0) + self.proximal_weight
+        offsets = (
+            None if self.centre is None else self.proximal_weight * formulas._generator_derivatives(self.centre)[0]
+        )
+        ranking = Ranking.of(losses if offsets is None else losses + offsets, base)
         masses = self.cumulative(ranking.edges).diff().clamp_(min=0)
         if not multiplier:
             level = float(masses @ ranking.values.double())
@@ -44,11 +46,13 @@ class SpectralSet(AmbiguitySet):
         distinct = torch.from_numpy(found).to(values.device)
         ratios = ranking.unsorted(distinct, losses.dtype, losses.device)
         costs = formulas.generator(distinct)
-        if spread < 1e-6 * multiplier:  # so near the base the generator's own formula may have lost every digit
+        if spread < NEARLY_FLAT * multiplier:
             costs = (distinct - 1).square_() / 2
         cost = multiplier * float(ranking.base @ costs)
-        if lift is not None and self.centre is not None:
-            cost -= mean_of(lift * (ratios - self.centre) + self.pull * formulas.generator(self.centre), base)
+        if offsets is not None and self.centre is not None:
+            cost -= mean_of(
+                offsets * (ratios - self.centre) + self.proximal_weight * formulas.generator(self.centre), base
+            )
         firsts = torch.zeros_like(values, dtype=torch.long).index_fill_(0, ranking.order.new_tensor(starts[1:]), 1)
         pools = ranking.unsorted(firsts.cumsum(0), torch.long, losses.device)
         scores = formulas._generator_derivatives(ratios)[0]
@@ -80,7 +84,7 @@ class SpectralSet(AmbiguitySet):
             return None
         return (masses * tilt.ratios if self.divergence == "kl" else masses) / tilt.multiplier, None
 
-    def recentred(self, ratios: Tensor, pull: float) -> AmbiguitySet:
+    def recentred(self, ratios: Tensor, proximal_weight: float) -> AmbiguitySet:
         if self.penalty is None:
-            return replace(self, divergence="chi2", centre=ratios, pull=pull)
-        return replace(self, centre=ratios.clamp(min=1e-8), pull=pull)
+            return replace(self, divergence="chi2", centre=ratios, proximal_weight=proximal_weight)
+        return replace(self, centre=ratios.clamp(min=1e-8), proximal_weight=proximal_weight)

@@ -11,7 +11,8 @@ from seawall.risks.spectral._spectral_set import SpectralSet
 class TotalVariation(Risk):
     """The worst case when any ``radius`` of the mass may move: from the least losses to the largest one.
 
-    So one outlier controls it. It suits bounded losses, such as errors or coverage.
+    So one outlier controls it. It suits bounded losses, such as errors or coverage. See Jiang and Guan (2018),
+    "Risk-Averse Two-Stage Stochastic Program with Distributional Ambiguity".
 
     Args:
         radius: From 0 to 1. It is half the l1 distance between the distributions.

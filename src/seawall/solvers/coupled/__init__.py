@@ -1,4 +1,3 @@
 """Sets that tie the weights of rows together through their features."""
 
 from seawall.solvers.coupled._coupling import coupled_problem
-from seawall.solvers.coupled._fixed import Fixed

@@ -24,13 +24,18 @@ def coupled_problem(problem: Problem, risk: Marginal | MMD, features: Tensor) ->
     _, firsts, codes = np.unique(keys.cpu().numpy(), axis=0, return_index=True, return_inverse=True)
     points, rows = features[torch.from_numpy(firsts)], torch.from_numpy(codes.ravel()).to(features.device)
     base = features.new_zeros(len(points)).index_add_(0, rows, problem.base)
-    if isinstance(risk, MMD):
-        ambiguity: KernelSet | LipschitzSet | None = KernelSet(risk, points, base) if risk.radius else None
-    else:
-        outer = risk.risk._ambiguity()
-        is_idle = outer is None or outer.is_mean or not risk.lipschitz or len(points) == 1
-        ambiguity = None if outer is None or is_idle else LipschitzSet(risk, outer, points)
+    ambiguity = _coupled_set(risk, points, base)
     if ambiguity is None:
         return problem
     groups = SubgroupMeans.of(SubgroupRows(rows), problem.row_base)
     return replace(problem, ambiguity=ambiguity, groups=groups, group_base=base)
+
+
+def _coupled_set(risk: Marginal | MMD, points: Tensor, base: Tensor) -> KernelSet | LipschitzSet | None:
+    """None if the risk is only the mean."""
+    if isinstance(risk, MMD):
+        return KernelSet(risk, points, base) if risk.radius else None
+    outer = risk.risk._ambiguity()
+    if outer is None or outer.is_mean or not risk.lipschitz or len(points) == 1:
+        return None
+    return LipschitzSet(risk, outer, points)

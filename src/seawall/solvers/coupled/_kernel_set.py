@@ -8,10 +8,10 @@ from torch import Tensor
 from seawall._core import InputError
 from seawall.risks.features import MMD
 from seawall.risks.sets import Barriers, Base, Bound, TailSet, Tilt, towards_base, upper_quantile
-from seawall.solvers.coupled._priced import CoupledSet
+from seawall.solvers.coupled._coupled_set import CoupledSet
 
-_MOST_LANDMARKS = 1000
-_MOST_ATOMS = 100_000
+_MAX_LANDMARKS = 1000  # of the Nystrom approximation, which each step factors
+_MAX_ATOMS = 100_000  # their features then take 800 MB
 _LEAST_EIGENVALUE = 1e-13  # of the largest; below it they are rounding
 
 
@@ -20,12 +20,12 @@ class KernelSet(CoupledSet):
 
     def __init__(self, risk: MMD, points: Tensor, base: Tensor) -> None:
         super().__init__(TailSet())
-        if len(points) > _MOST_ATOMS:
+        if len(points) > _MAX_ATOMS:
             raise InputError(
-                f"MMD takes up to {_MOST_ATOMS:,} distinct rows, got {len(points):,}. Fit a sample of them."
+                f"MMD takes up to {_MAX_ATOMS:,} distinct rows, got {len(points):,}. Fit a sample of them."
             )
         chosen = (
-            torch.linspace(0, len(points) - 1, min(len(points), _MOST_LANDMARKS), device=points.device).round().long()
+            torch.linspace(0, len(points) - 1, min(len(points), _MAX_LANDMARKS), device=points.device).round().long()
         )
         points = points - base @ points
         distances = torch.cdist(points, points[chosen])
@@ -45,18 +45,18 @@ class KernelSet(CoupledSet):
 
     def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
         threshold, bounds = self.outer.first_bounds(losses, base, tilt, margin)
-        return threshold, bounds | {"budget": Bound(losses.new_tensor(0.5), 2 * (self._base @ bounds["floor"].price))}
+        return threshold, bounds | {"budget": Bound(losses.new_tensor(0.5), 2 * (self._base @ bounds["floor"].dual))}
 
     def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
-        discrepancy = self._discrepancy(bounds["floor"].room)
+        discrepancy = self._discrepancy(bounds["floor"].slack)
         scores = self._features @ discrepancy
-        return Barriers(bounds["budget"].price * scores, 0.0, scores, (float(discrepancy @ discrepancy) - 1) / 2)
+        return Barriers(bounds["budget"].dual * scores, 0.0, scores, (float(discrepancy @ discrepancy) - 1) / 2)
 
     def coupled(self, stiffness: Tensor, bounds: dict[str, Bound], base: Tensor) -> Callable[[Tensor], Tensor]:
         """By Woodbury's identity."""
         stiff = stiffness[:, None] * self._features
         inner = stiff.T @ self._features
-        inner.diagonal().mul_(1 + 1e-14).add_(1 / bounds["budget"].price)
+        inner.diagonal().mul_(1 + 1e-14).add_(1 / bounds["budget"].dual)
         factor = torch.linalg.cholesky_ex(inner)[0]
 
         def stiffen(moves: Tensor) -> Tensor:
@@ -65,9 +65,9 @@ class KernelSet(CoupledSet):
 
         return stiffen
 
-    def priced(self, bounds: dict[str, Bound], base: Tensor) -> "KernelSet":
-        prices = bounds["budget"].price * self._discrepancy(bounds["floor"].room)
-        return self._with_prices(self._features @ prices, float(prices.norm()))
+    def relaxed(self, bounds: dict[str, Bound], base: Tensor) -> "KernelSet":
+        duals = bounds["budget"].dual * self._discrepancy(bounds["floor"].slack)
+        return self._with_duals(self._features @ duals, float(duals.norm()))
 
 
 def _median_distance(distances: Tensor, base: Tensor) -> float:

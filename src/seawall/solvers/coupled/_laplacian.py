@@ -7,25 +7,25 @@ import scipy.sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.sparse.linalg import splu
 
-_MOST_NODES_TO_FACTOR = 1500
-_MOST_STEPS = 400
-_ACCURACY = 1e-9
+_MAX_NODES_TO_FACTOR = 1500  # even a dense factor of this size is quick
+_MAX_STEPS = 400
+_ACCURACY = 1e-9  # finer than the gap that a fit proves by default
 # Of a node's degree, added to the factor's diagonal: a smaller pivot would be lost to rounding.
 _LEAST_PIVOT = 1e-14
 
 
 def laplacian_solver(
-    diagonal: np.ndarray, ends: np.ndarray, weights: np.ndarray, *, is_flat: bool
+    diagonal: np.ndarray, ends: np.ndarray, weights: np.ndarray, *, has_few_dimensions: bool
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Conjugate gradients, for columns. ``ends`` is shaped (2, edges).
 
-    A small or flat graph is factored whole. Any other would fill in, so only its heaviest spanning tree is: towards
-    the optimum the heavy edges form a forest.
+    A graph that is small or has few dimensions is factored whole. Any other would fill in, so only its heaviest
+    spanning tree is: towards the optimum the heavy edges form a forest.
     """
     size = len(diagonal)
     upper = scipy.sparse.csr_array((weights, tuple(ends.astype(np.int32))), shape=(size, size))
     degrees = upper.sum(0) + upper.sum(1)
-    kept = upper if is_flat or size <= _MOST_NODES_TO_FACTOR else -minimum_spanning_tree(-upper)
+    kept = upper if has_few_dimensions or size <= _MAX_NODES_TO_FACTOR else -minimum_spanning_tree(-upper)
     matrix = scipy.sparse.diags_array(diagonal + degrees * (1 + _LEAST_PIVOT)) - kept - kept.T
     factor = splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     rest = (upper - kept) + (upper - kept).T
@@ -37,17 +37,20 @@ def laplacian_solver(
             return direction
         factored_product = residual.copy()  # the factored matrix times the direction
         size = first = np.einsum("ij,ij->j", residual, direction)
-        for _ in range(_MOST_STEPS):
-            if not (is_open := size > _ACCURACY**2 * first).any():
+        for _ in range(_MAX_STEPS):
+            is_unsolved = size > _ACCURACY**2 * first
+            if not is_unsolved.any():
                 break
             product = factored_product - rest @ direction
-            length = np.divide(size, np.einsum("ij,ij->j", direction, product), where=is_open, out=np.zeros_like(size))
+            length = np.divide(
+                size, np.einsum("ij,ij->j", direction, product), where=is_unsolved, out=np.zeros_like(size)
+            )
             solution += length * direction
             residual -= length * product
-            eased = np.ascontiguousarray(factor.solve(residual))
-            size, last = np.einsum("ij,ij->j", residual, eased), size
-            carried = np.divide(size, last, where=is_open, out=np.zeros_like(size))
-            direction, factored_product = eased + carried * direction, residual + carried * factored_product
+            preconditioned = np.ascontiguousarray(factor.solve(residual))
+            size, last = np.einsum("ij,ij->j", residual, preconditioned), size
+            carried = np.divide(size, last, where=is_unsolved, out=np.zeros_like(size))
+            direction, factored_product = preconditioned + carried * direction, residual + carried * factored_product
         return solution
 
     return solve

@@ -10,12 +10,12 @@ from torch import Tensor
 from seawall._core import InputError
 from seawall.risks.features import Marginal
 from seawall.risks.sets import AmbiguitySet, Barriers, Base, Bound, Tilt, towards_base
+from seawall.solvers.coupled._coupled_set import CoupledSet
 from seawall.solvers.coupled._laplacian import laplacian_solver
-from seawall.solvers.coupled._priced import CoupledSet
 
-_MOST_FOR_ALL_PAIRS, _USUAL_NEIGHBOURS = 300, 10
-_MOST_LINKS = 2_000_000
-_MOST_FLAT_FEATURES = 3
+_MAX_ROWS_FOR_ALL_PAIRS, _USUAL_NEIGHBOURS = 300, 10  # all pairs grow with the square of the rows
+_MAX_LINKS = 2_000_000  # each takes a few dozen numbers in a step
+_FEW_DIMENSIONS = 3  # up to here the factor of a graph of neighbours stays sparse
 
 
 class LipschitzSet(CoupledSet):
@@ -23,45 +23,46 @@ class LipschitzSet(CoupledSet):
 
     def __init__(self, risk: Marginal, outer: AmbiguitySet, points: Tensor) -> None:
         super().__init__(outer)
-        usual = len(points) if len(points) <= _MOST_FOR_ALL_PAIRS else _USUAL_NEIGHBOURS
+        usual = len(points) if len(points) <= _MAX_ROWS_FOR_ALL_PAIRS else _USUAL_NEIGHBOURS
         count = min(risk.neighbours or usual, len(points) - 1)
-        if count * len(points) > _MOST_LINKS:
+        if count * len(points) > _MAX_LINKS:
             raise InputError(
                 f"{len(points):,} distinct rows with {count:,} neighbours each are over Marginal's limit of "
-                f"{_MOST_LINKS:,} ties. Lower neighbours, or fit a sample of the rows."
+                f"{_MAX_LINKS:,} ties. Lower neighbours, or fit a sample of the rows."
             )
         nearest = NearestNeighbors(n_neighbors=count).fit(points.cpu().numpy()).kneighbors(return_distance=False)
         pairs = np.sort([np.arange(len(points)).repeat(count), nearest.ravel()], axis=0)
         self._ends = torch.tensor(np.array(np.divmod(np.unique(pairs[0] * len(points) + pairs[1]), len(points))))
         self._ends, self._size = self._ends.to(points.device), len(points)
         distances = [(points[ends[0]] - points[ends[1]]).norm(dim=1) for ends in self._ends.split(4096, 1)]
-        self._limits, self._is_flat = risk.lipschitz * torch.cat(distances), points.shape[1] <= _MOST_FLAT_FEATURES
+        self._limits = risk.lipschitz * torch.cat(distances)
+        self._has_few_dimensions = points.shape[1] <= _FEW_DIMENSIONS
 
-    def link_rises(self, ratios: Tensor) -> Tensor:
+    def link_differences(self, ratios: Tensor) -> Tensor:
         rises = ratios[self._ends[0]] - ratios[self._ends[1]]
         return torch.stack([rises, -rises])
 
-    def link_forces(self, prices: Tensor) -> Tensor:
-        flows = prices[0] - prices[1]
+    def link_transpose(self, duals: Tensor) -> Tensor:
+        flows = duals[0] - duals[1]
         return flows.new_zeros(self._size).index_add_(0, self._ends[0], flows).index_add_(0, self._ends[1], -flows)
 
     def admit(self, ratios: Tensor, base: Base) -> tuple[Tensor, float]:
         ratios = self.outer.admit(ratios, base)[0]
-        steepest = float((self.link_rises(ratios) / self._limits).max())
+        steepest = float((self.link_differences(ratios) / self._limits).max())
         return self.outer.admit(towards_base(ratios, 1 / max(steepest, 1.0)), base)
 
     def first_bounds(self, losses: Tensor, base: Base, tilt: Tilt, margin: float) -> tuple[float, dict[str, Bound]]:
         threshold, bounds = self.outer.first_bounds(losses, base, tilt, margin)
-        room = self._limits.repeat(2, 1)
-        return threshold, bounds | {"links": Bound(room, margin / room.numel() / room)}
+        slack = self._limits.repeat(2, 1)
+        return threshold, bounds | {"links": Bound(slack, margin / slack.numel() / slack)}
 
     def barriers(self, bounds: dict[str, Bound], base: Base) -> Barriers:
         return self.outer.barriers(bounds, base)
 
     def coupled(self, stiffness: Tensor, bounds: dict[str, Bound], base: Tensor) -> Callable[[Tensor], Tensor]:
-        weights = (bounds["links"].price / bounds["links"].room).sum(0)
+        weights = (bounds["links"].dual / bounds["links"].slack).sum(0)
         arrays = (each.cpu().numpy() for each in (base.square() / stiffness, self._ends, weights))
-        solve = laplacian_solver(*arrays, is_flat=self._is_flat)
+        solve = laplacian_solver(*arrays, has_few_dimensions=self._has_few_dimensions)
 
         def stiffen(moves: Tensor) -> Tensor:
             columns = (base * moves).reshape(-1, len(base)).T.cpu().numpy()
@@ -69,6 +70,6 @@ class LipschitzSet(CoupledSet):
 
         return stiffen
 
-    def priced(self, bounds: dict[str, Bound], base: Tensor) -> "LipschitzSet":
-        prices = bounds["links"].price
-        return self._with_prices(self.link_forces(prices) / base, float((prices[0] - prices[1]).abs() @ self._limits))
+    def relaxed(self, bounds: dict[str, Bound], base: Tensor) -> "LipschitzSet":
+        duals = bounds["links"].dual
+        return self._with_duals(self.link_transpose(duals) / base, float((duals[0] - duals[1]).abs() @ self._limits))

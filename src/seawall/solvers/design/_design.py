@@ -12,7 +12,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from seawall._core import InputError
+from seawall._core import InputError, Message, Option
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.risks.sets import SubgroupMeans
 
@@ -21,7 +21,9 @@ _BLOCK_ON_CPU = 1 << 16
 _BLOCK_ON_GPU = 1 << 24
 # From this share of stored entries, BLAS on dense blocks beats a sparse product.
 _DENSE_ENOUGH = 0.08
-_MOST_MADE_DENSE = 100_000_000
+_MAX_COPIED_ENTRIES = 100_000_000  # of a dense copy: 800 MB in float64
+_MIN_BLOCK_ROWS = 512  # a shorter block costs more in calls than it saves in cache
+_MAX_SPLIT_FEATURES = 256  # beyond this a Gram matrix is large enough for BLAS to share out
 # Measured work, in the unit of `pass_work`: of fetching a dense entry, and of a sparse entry's two kinds of product.
 _READING, _SPARSE_PASS, _SPARSE_GRAM = 70, 100, 500
 
@@ -32,17 +34,18 @@ class Design(ABC):
     def __init__(self, shape: tuple[int, ...], intercept: bool, device: torch.device, ranks: RowRanks = ALONE) -> None:
         self.rows, self.features = shape
         self.intercept, self.device, self.ranks = intercept, device, ranks
-        self.width = self.features + intercept
+        self.width = self.features + 1 if intercept else self.features
 
     @property
     def all_rows(self) -> int:
         return int(self.ranks.total(torch.tensor(self.rows, device="cpu")))
 
     def pass_work(self, outputs: int) -> float:
-        """Of a `predict` and a `pull`, in the time of one operation of a large matrix product."""
+        """The cost of `predict` and `weighted_sums`, in the time of one operation of a large matrix product."""
         return self.all_rows * self.width * (_READING + 5 * outputs)
 
     def gram_work(self) -> float:
+        """The cost of a `gram`, in the same unit."""
         return self.all_rows * self.width * (_READING + 2 * self.width)
 
     def predict(self, parameters: Tensor) -> Tensor:
@@ -50,17 +53,17 @@ class Design(ABC):
         predictions = self._predict(parameters[:, : self.features])
         return predictions.add_(parameters[:, -1:]) if self.intercept else predictions
 
-    def pull(self, weights: Tensor) -> Tensor:
-        """Weighted sums of the rows: one for each row of ``weights``."""
-        return self._with_totals(self._pull(weights), weights)
+    def weighted_sums(self, weights: Tensor) -> Tensor:
+        """Weighted sums of the rows, ``weights @ X``: one for each row of ``weights``."""
+        return self._with_totals(self._weighted_sums(weights), weights)
 
-    def pull_squares(self, weights: Tensor) -> Tensor:
+    def weighted_squares(self, weights: Tensor) -> Tensor:
         """Weighted sums of the rows' squares."""
-        return self._with_totals(self._pull_squares(weights), weights)
+        return self._with_totals(self._weighted_squares(weights), weights)
 
-    def pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
+    def subgroup_means(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         """The weighted mean row of each subgroup."""
-        sums = groups.mix(self.ranks.sum(self._pull_by_subgroup(weights * groups.shares, groups)))
+        sums = groups.mix(self.ranks.sum(self._cell_sums(weights * groups.shares, groups)))
         return torch.cat([sums, groups.means(weights)[:, None]], 1) if self.intercept else sums
 
     def gram(self, weights: Tensor) -> Tensor:
@@ -74,13 +77,14 @@ class Design(ABC):
         """Some of the rows, if they are at hand."""
         return None
 
-    def rounded(self) -> "Design":
-        """A version whose passes are quicker and less exact, if there is one. No proof may rest on it."""
+    def in_float32(self) -> "Design":
+        """A copy whose passes are quicker and less exact, or this design if it has none. No proof may rest on it."""
         return self
 
     def dense(self, user: object) -> Tensor:
         """The features as a matrix, for a ``user`` that needs them so."""
-        raise InputError(f"{user!r} needs the rows in memory. Leave out --stream, or use a risk of the losses.")
+        way_out = Message("Leave out ", Option("stream", True), ", or use a risk of the losses.")
+        raise InputError(Message(f"{user!r} needs the rows in memory. ", way_out))
 
     def _with_totals(self, sums: Tensor, weights: Tensor) -> Tensor:
         return self.ranks.sum(torch.cat([sums, weights.sum(1, keepdim=True)], 1) if self.intercept else sums)
@@ -93,23 +97,23 @@ class Design(ABC):
     def _predict(self, coefficients: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _pull(self, weights: Tensor) -> Tensor: ...
+    def _weighted_sums(self, weights: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _pull_squares(self, weights: Tensor) -> Tensor: ...
+    def _weighted_squares(self, weights: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor: ...
+    def _cell_sums(self, weights: Tensor, groups: SubgroupMeans) -> Tensor: ...
 
 
 class _InMemory(Design):
     """Features that can be cut into dense blocks."""
 
     def _gram(self, weights: Tensor) -> Tensor:
-        lanes = self._lanes()
-        total = weights.new_zeros(lanes, self.features + 1, self.features)
+        threads = self._threads()
+        total = weights.new_zeros(threads, self.features + 1, self.features)
         for rows, block in self._blocks():
-            parts = lanes if len(block) % lanes == 0 else 1
+            parts = threads if len(block) % threads == 0 else 1
             weighted = block.new_empty(len(block), self.features + 1)
             torch.mul(block, weights[rows, None], out=weighted[:, :-1])
             weighted[:, -1] = weights[rows]
@@ -117,20 +121,20 @@ class _InMemory(Design):
         return total.sum(0)
 
     def dense(self, user: object) -> Tensor:
-        if isinstance(self, SparseDesign) and self.rows * self.features > _MOST_MADE_DENSE:
+        if isinstance(self, SparseDesign) and self.rows * self.features > _MAX_COPIED_ENTRIES:
             raise InputError(
                 f"{user!r} needs dense features, and {self.rows:,} by {self.features:,} sparse ones are over the limit "
-                f"of {_MOST_MADE_DENSE:,} numbers. Reduce them, as TruncatedSVD does, or use a risk of the losses."
+                f"of {_MAX_COPIED_ENTRIES:,} numbers. Reduce them, as TruncatedSVD does, or use a risk of the losses."
             )
         return self._block(slice(None))
 
-    def _lanes(self) -> int:
+    def _threads(self) -> int:
         """BLAS shares out a product by its output, so a small Gram matrix needs one product for each thread."""
-        return torch.get_num_threads() if self.device.type == "cpu" and self.features <= 256 else 1
+        return torch.get_num_threads() if self.device.type == "cpu" and self.features <= _MAX_SPLIT_FEATURES else 1
 
     def _blocks(self) -> Iterator[tuple[slice, Tensor]]:
         budget = _BLOCK_ON_CPU if self.device.type == "cpu" else _BLOCK_ON_GPU
-        step = max(budget // self.features, 512) * self._lanes()
+        step = max(budget // self.features, _MIN_BLOCK_ROWS) * self._threads()
         for start in range(0, self.rows, step):
             rows = slice(start, start + step)
             yield rows, self._block(rows)
@@ -147,52 +151,52 @@ class DenseDesign(_InMemory):
     def take(self, rows: slice | Tensor) -> Design:
         return DenseDesign(self.matrix[rows].contiguous(), self.intercept)
 
-    def rounded(self) -> Design:
-        is_worth_a_copy = self.matrix.is_cpu and self.matrix.numel() <= _MOST_MADE_DENSE  # a GPU may use TF32
-        return _SingleDesign(self.matrix.float(), self.intercept) if is_worth_a_copy else self
+    def in_float32(self) -> Design:
+        is_worth_a_copy = self.matrix.is_cpu and self.matrix.numel() <= _MAX_COPIED_ENTRIES  # a GPU may use TF32
+        return _Float32Design(self.matrix.float(), self.intercept) if is_worth_a_copy else self
 
     def _block(self, rows: slice) -> Tensor:
         return self.matrix[rows]
 
     def _predict(self, coefficients: Tensor) -> Tensor:
-        lanes, even = self._even_split()
-        head = self.matrix[:even].unflatten(0, (lanes, -1)) @ coefficients.T.expand(lanes, -1, -1)
+        threads, even = self._even_split()
+        head = self.matrix[:even].unflatten(0, (threads, -1)) @ coefficients.T.expand(threads, -1, -1)
         return torch.cat([head.flatten(0, 1).T, coefficients @ self.matrix[even:].T], 1)
 
-    def _pull(self, weights: Tensor) -> Tensor:
-        lanes, even = self._even_split()
-        shares = weights[:, :even].unflatten(1, (lanes, -1)).transpose(0, 1)
-        head: Tensor = shares @ self.matrix[:even].unflatten(0, (lanes, -1))
+    def _weighted_sums(self, weights: Tensor) -> Tensor:
+        threads, even = self._even_split()
+        shares = weights[:, :even].unflatten(1, (threads, -1)).transpose(0, 1)
+        head: Tensor = shares @ self.matrix[:even].unflatten(0, (threads, -1))
         return head.sum(0).addmm_(weights[:, even:], self.matrix[even:])
 
     def _even_split(self) -> tuple[int, int]:
-        lanes = min(self._lanes(), self.rows)
-        return lanes, self.rows - self.rows % lanes
+        threads = min(self._threads(), self.rows)
+        return threads, self.rows - self.rows % threads
 
-    def _pull_squares(self, weights: Tensor) -> Tensor:
+    def _weighted_squares(self, weights: Tensor) -> Tensor:
         total = weights.new_zeros(len(weights), self.features)
         for rows, block in self._blocks():
             total.addmm_(weights[:, rows], block.square())
         return total
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
+    def _cell_sums(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         total = weights.new_zeros(groups.cells, self.features)
         for rows, block in self._blocks():
             total.index_add_(0, groups.codes[rows], block * weights[rows, None])
         return total
 
 
-class _SingleDesign(DenseDesign):
+class _Float32Design(DenseDesign):
     """A pass is as long as it takes to fetch the entries, which in single precision is half."""
 
     def _predict(self, coefficients: Tensor) -> Tensor:
         return super()._predict(coefficients.float()).double()
 
-    def _pull(self, weights: Tensor) -> Tensor:
-        return super()._pull(weights.float()).double()
+    def _weighted_sums(self, weights: Tensor) -> Tensor:
+        return super()._weighted_sums(weights.float()).double()
 
-    def _pull_squares(self, weights: Tensor) -> Tensor:
-        return super()._pull_squares(weights.float()).double()
+    def _weighted_squares(self, weights: Tensor) -> Tensor:
+        return super()._weighted_squares(weights.float()).double()
 
     def _gram(self, weights: Tensor) -> Tensor:
         return super()._gram(weights.float()).double()
@@ -227,13 +231,13 @@ class SparseDesign(_InMemory):
     def _predict(self, coefficients: Tensor) -> Tensor:
         return _tensor((self.matrix @ coefficients.numpy().T).T)
 
-    def _pull(self, weights: Tensor) -> Tensor:
+    def _weighted_sums(self, weights: Tensor) -> Tensor:
         return _tensor(weights.numpy() @ self.matrix)
 
-    def _pull_squares(self, weights: Tensor) -> Tensor:
+    def _weighted_squares(self, weights: Tensor) -> Tensor:
         return _tensor(weights.numpy() @ self.matrix.power(2))
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
+    def _cell_sums(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         entries = (weights.numpy(), (groups.codes.numpy(), np.arange(self.rows)))
         return _tensor((scipy.sparse.csr_array(entries, shape=(groups.cells, self.rows)) @ self.matrix).toarray())
 
@@ -241,7 +245,7 @@ class SparseDesign(_InMemory):
         if self._is_nearly_dense():
             return super()._gram(weights)
         gram = self.matrix.T @ (scipy.sparse.diags_array(weights.numpy()) @ self.matrix)
-        return torch.cat([_tensor(gram.toarray()), self._pull(weights[None])])
+        return torch.cat([_tensor(gram.toarray()), self._weighted_sums(weights[None])])
 
 
 def _tensor(array: Any) -> Tensor:

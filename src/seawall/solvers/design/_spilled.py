@@ -72,18 +72,18 @@ class SpilledDesign(Design):
             predictions[:, rows] = part._predict(coefficients)
         return predictions
 
-    def _pull(self, weights: Tensor) -> Tensor:
+    def _weighted_sums(self, weights: Tensor) -> Tensor:
         zero = weights.new_zeros(len(weights), self.features)
-        return sum((part._pull(weights[:, rows]) for rows, part in self._parts()), zero)
+        return sum((part._weighted_sums(weights[:, rows]) for rows, part in self._parts()), zero)
 
-    def _pull_squares(self, weights: Tensor) -> Tensor:
+    def _weighted_squares(self, weights: Tensor) -> Tensor:
         zero = weights.new_zeros(len(weights), self.features)
-        return sum((part._pull_squares(weights[:, rows]) for rows, part in self._parts()), zero)
+        return sum((part._weighted_squares(weights[:, rows]) for rows, part in self._parts()), zero)
 
-    def _pull_by_subgroup(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
+    def _cell_sums(self, weights: Tensor, groups: SubgroupMeans) -> Tensor:
         total = weights.new_zeros(groups.cells, self.features)
         for rows, part in self._parts():
-            total += part._pull_by_subgroup(weights[rows], groups._replace(codes=groups.codes[rows]))
+            total += part._cell_sums(weights[rows], groups._replace(codes=groups.codes[rows]))
         return total
 
     def _gram(self, weights: Tensor) -> Tensor:

@@ -7,27 +7,28 @@ import torch
 from torch import Tensor
 
 from seawall.risks.sets import Bound
-from seawall.solvers.interior._kinks import kinks_at
-from seawall.solvers.interior._pieces import first_pieces
+from seawall.solvers.interior._kinks import first_pieces, kinks_at
 from seawall.solvers.objective import Point, Problem
+
+PER_ATOM = ("floor", "cap")  # the bounds on each ratio. They count by the atoms' probabilities
 
 
 class Duals(NamedTuple):
-    """The variables beside the parameters, or a change of them. The ratios are ``bounds["floor"].room``."""
+    """The variables beside the parameters, or a change of them. The ratios are ``bounds["floor"].slack``."""
 
     threshold: float
     bounds: dict[str, Bound]
 
     def ratios(self, problem: Problem) -> Tensor:
         """The mean's set has no bounds."""
-        return self.bounds["floor"].room if "floor" in self.bounds else torch.ones_like(problem.base)
+        return self.bounds["floor"].slack if "floor" in self.bounds else torch.ones_like(problem.base)
 
     def moved(self, change: "Duals", length: float) -> "Duals":
         bounds = {name: bound.moved(change.bounds[name], length) for name, bound in self.bounds.items()}
         return Duals(self.threshold + length * change.threshold, bounds)
 
     def longest_step(self, change: "Duals", problem: Problem) -> float:
-        """The length at which the first room or price reaches 0."""
+        """The length at which the first slack or dual reaches 0."""
         rates = [
             (move / value).min()
             for name, bound in self.bounds.items()
@@ -40,21 +41,25 @@ class Duals(NamedTuple):
     def complementarity(self, problem: Problem) -> float:
         """The duality gap that the barriers leave."""
         total = 0.0
-        for name, (room, price) in self.bounds.items():
+        for name, (slack, dual) in self.bounds.items():
             if name == "loss":
-                total += problem.mean(self.ratios(problem) * problem.gather((room * price).sum(0)))
+                total += problem.mean(self.ratios(problem) * problem.gather((slack * dual).sum(0)))
+            elif name in PER_ATOM:
+                total += problem.mean(slack * dual)
             else:
-                total += problem.mean(room * price) if name in ("floor", "cap") else float((room * price).sum())
+                total += float((slack * dual).sum())
         return total
 
     def product_for(self, name: str, gap: float) -> float:
-        """The product of each room and price at which a bound leaves this gap."""
-        room = self.bounds[name].room
-        return gap if name in ("floor", "cap") else gap / (len(room) if name == "loss" else room.numel())
+        """The product of each slack and dual at which a bound leaves this gap."""
+        if name in PER_ATOM:
+            return gap
+        slack = self.bounds[name].slack
+        return gap / (len(slack) if name == "loss" else slack.numel())
 
 
 def starting_duals(problem: Problem, point: Point) -> Duals:
-    """The base distribution, with prices that balance its losses and keep clear of zero."""
+    """The base distribution, with duals that balance its losses and keep clear of zero."""
     risk, objective = point.risk - problem.floor, point.objective - problem.floor
     margin = max(point.risk - problem.mean(point.losses), 0.1 * risk, 1e-3 * objective)
     threshold, bounds = 0.0, dict[str, Bound]()

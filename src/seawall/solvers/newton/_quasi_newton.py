@@ -1,12 +1,11 @@
 """Preconditioned L-BFGS, which goes first where a Hessian costs many passes over the features.
 
 It gets as much work as the other methods would need, and leaves them what it cannot finish. A risk with kinks is
-smoothed around its last worst case, as in `run_rounds`.
+smoothed around its last worst case, as in `run_proximal_point`.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -14,18 +13,19 @@ from torch import Tensor
 
 from seawall.losses import EPS, Kinked
 from seawall.solvers.newton._line_search import line_search
-from seawall.solvers.objective import Point, Problem, Progress, RoughInverse, by_class
+from seawall.solvers.newton._preconditioner import FIRST_REFRESH, Preconditioner
+from seawall.solvers.objective import MAX_FAILED_PROOFS, Point, Problem, Progress, Solve
 
-LEAST_HESSIAN_WORK = 5  # passes
-_PAIRS = 20
-_STEPS_IN_AN_ITERATION = 10
-_HESSIANS_IF_SMOOTH, _HESSIANS_AT_KINKS, _MOST_STEPS = 5, 15, 1000
-_FIRST_REFRESH = 4  # and then at each doubling
+LEAST_HESSIAN_WORK = 5  # in passes over the features. Below it Newton's method is quicker
+# The budget: as many passes as the Hessians that the other methods usually need.
+_HESSIANS_IF_SMOOTH, _HESSIANS_AT_KINKS, _MAX_STEPS = 5, 15, 1000
+_MEMORY = 20  # steps
+_STEPS_PER_ITERATION = 10  # as max_iter counts them
 _PROOF_DEPTH = 1e3  # how far the decrement usually falls below the gap that is proved
-_FIRST_PULL, _MOST_RATIO = 0.5, 30
-_SLOW, _NARROWING = 0.5, 0.6  # a round that leaves more than this share of the blur narrows the next
-_FAILED_PROOFS_ALLOWED = 12
-_SINGLE_GAP = 3e-7
+# The proximal weight starts at this share of the risk, over the largest ratio or this limit on it.
+_FIRST_SHARE, _MAX_RATIO = 0.5, 30
+_SLOW, _NARROWING = 0.5, 0.6  # a round that leaves more than this share of the smoothing error narrows the next
+_FLOAT32_GAP = 3e-7  # at a kink the losses' rounding counts in full, so float32 gets no nearer than this
 
 
 def suits_quasi_newton(problem: Problem) -> bool:
@@ -35,74 +35,116 @@ def suits_quasi_newton(problem: Problem) -> bool:
 
 def run_quasi_newton(progress: Progress, point: Point) -> None:
     """Iterate until the fit is certified, or until a Hessian has the better chance."""
-    problem = smooth = replace(progress.problem, design=progress.problem.design.rounded())
-    ambiguity = problem.ambiguity
-    has_kinks = ambiguity.can_recentre and not (ambiguity.is_mean or ambiguity.penalty)
-    budget = problem.work.hessian * (_HESSIANS_AT_KINKS if has_kinks else _HESSIANS_IF_SMOOTH)
-    pull = _FIRST_PULL * abs(point.risk - problem.floor) / min(ambiguity.max_ratio, len(point.losses), _MOST_RATIO)
-    if has_kinks:
-        smooth = problem.under(ambiguity.recentred(torch.ones_like(point.losses), pull or 1.0))
-        point = smooth.point(point.parameters, point.predictions)
-    pairs, gradient = deque[tuple[Tensor, Tensor, float]](maxlen=_PAIRS), _gradient(problem, point)
-    inverse, failed_proofs, decrements = _Preconditioner(problem, point), 0, list[float]()
-    last_blur = math.inf
-    for step in range(int(min(budget, _MOST_STEPS))):
-        progress.iterations += step % _STEPS_IN_AN_ITERATION == 0
-        if step >= _FIRST_REFRESH and step & (step - 1) == 0:
-            inverse.refresh(point, step, _steps_left(decrements, progress.allowed_gap / _PROOF_DEPTH))
-        direction = _direction(gradient, pairs, inverse.solve)
-        point, length, decrement = line_search(smooth, point, direction, -_dot(gradient, direction), refines=True)
-        exact = problem.point(point.parameters, point.predictions) if has_kinks else point
-        progress.offer(exact)
-        decrements.append(decrement)
-        before, gradient = gradient, _gradient(problem, point)
-        move, change = length * direction, gradient - before
-        if (bend := _dot(move, change)) > EPS * decrement:
-            pairs.append((move, change, bend))
+    surrogate, history = _Surrogate(progress, point), _History()
+    if surrogate.has_kinks:
+        point = surrogate.centre_on(point, torch.ones_like(point.losses))
+    preconditioner, gradient = Preconditioner(surrogate.exact, point), _gradient(surrogate.exact, point)
+    failed_proofs = 0
+    for step in range(surrogate.max_steps):
+        if step % _STEPS_PER_ITERATION == 0:
+            progress.iterations += 1
+        if step >= FIRST_REFRESH and step.bit_count() == 1:
+            preconditioner.refresh(point, step, _steps_left(history.decrements, progress.allowed_gap / _PROOF_DEPTH))
+        direction = history.direction(gradient, preconditioner.solve)
+        slope = _dot(gradient, direction)
+        point, length, decrement = line_search(surrogate.smooth, point, direction, -slope, refines=True)
+        error = surrogate.offer(point)
+        before, gradient = gradient, _gradient(surrogate.exact, point)
+        history.add(length * direction, gradient - before, decrement)
 
-        blur = exact.risk - problem.mean(point.tilt.ratios * point.losses) if has_kinks else 0.0
-        features = slice(problem.design.features)
-        unproved = problem.penalty.gap(point.parameters[:, features], gradient[:, features], progress.height)
-        if blur + unproved * 4**failed_proofs <= 0.9 * progress.allowed_gap:
-            progress.certify(progress.afresh(point.parameters), point.tilt.ratios, thorough=False)
+        unproved = _penalty_gap(progress, point, gradient)
+        if error + unproved * 4**failed_proofs <= 0.9 * progress.allowed_gap:
+            progress.certify(progress.reevaluate(point.parameters), point.tilt.ratios, thorough=False)
             failed_proofs += 1
-        if progress.finished or failed_proofs >= _FAILED_PROOFS_ALLOWED:
+        if progress.finished or failed_proofs >= MAX_FAILED_PROOFS:
             return
-        is_settled = blur > progress.allowed_gap / 2 and decrement <= point.tilt.cost
-        # At a kink the losses' rounding counts in full, and single precision would soon be all that is left.
-        is_rough = length == 0 or failed_proofs > 0 or (has_kinks and blur + unproved < _SINGLE_GAP * progress.height)
-        if is_rough and problem.design is not progress.problem.design:
-            problem, smooth = progress.problem, progress.problem.under(smooth.ambiguity)
-            progress.afresh(progress.best.parameters)
-            point = smooth.point(point.parameters)
-        elif is_settled:
-            pull, last_blur = pull * (_NARROWING if blur > _SLOW * last_blur else 1.0), blur
-            smooth = problem.under(ambiguity.recentred(point.tilt.ratios, pull))
-            point = smooth.point(point.parameters, point.predictions)
+        if surrogate.needs_float64(error + unproved, is_stuck=length == 0 or failed_proofs > 0):
+            point = surrogate.to_float64(point)
+        elif error > progress.allowed_gap / 2 and decrement <= point.tilt.cost:
+            point = surrogate.next_round(point, error)
         elif length == 0:
             return
         else:
             continue
-        gradient = _gradient(problem, point)
+        gradient = _gradient(surrogate.exact, point)
 
 
-class _Preconditioner:
-    """It starts cheap, and is improved where the steps that are left would pay for that."""
+class _Surrogate:
+    """What the steps minimise: the problem with its features in float32 at first, and any kinks smoothed."""
 
-    def __init__(self, problem: Problem, point: Point) -> None:
-        self._problem = problem
-        self._rough = RoughInverse(problem, point, is_diagonal=problem.work.shared_gram > _FIRST_REFRESH)
-        self.solve = self._rough.at(point)
+    def __init__(self, progress: Progress, point: Point) -> None:
+        self._progress, problem, ambiguity = progress, progress.problem, progress.problem.ambiguity
+        self.exact = self.smooth = replace(problem, design=problem.design.in_float32())
+        self.has_kinks = ambiguity.can_recentre and not (ambiguity.is_mean or ambiguity.penalty)
+        hessians = _HESSIANS_AT_KINKS if self.has_kinks else _HESSIANS_IF_SMOOTH
+        self.max_steps = int(min(problem.work.hessian * hessians, _MAX_STEPS))
+        largest_ratio = min(ambiguity.max_ratio, len(point.losses), _MAX_RATIO)
+        self._weight = _FIRST_SHARE * abs(point.risk - problem.floor) / largest_ratio or 1.0
+        self._last_error = math.inf
 
-    def refresh(self, point: Point, taken: int, left: float) -> None:
-        work = self._problem.work
-        if work.class_grams < min(left / 2, 2 * taken):
-            self.solve = by_class(self._problem, point)
-        elif work.shared_gram < min(left / 2, (4 if self._rough.is_diagonal else 1) * taken):
-            self._rough = RoughInverse(self._problem, point, is_diagonal=False)
-            self.solve = self._rough.at(point)
-        elif self._rough.is_diagonal:
-            self.solve = self._rough.at(point)
+    def centre_on(self, point: Point, ratios: Tensor) -> Point:
+        self.smooth = self.exact.under(self.exact.ambiguity.recentred(ratios, self._weight))
+        return self.smooth.point(point.parameters, point.predictions)
+
+    def next_round(self, point: Point, error: float) -> Point:
+        if error > _SLOW * self._last_error:
+            self._weight *= _NARROWING
+        self._last_error = error
+        return self.centre_on(point, point.tilt.ratios)
+
+    def offer(self, point: Point) -> float:
+        """Report a point of the smooth version at its real objective, and return the smoothing error."""
+        if not self.has_kinks:
+            self._progress.offer(point)
+            return 0.0
+        exact = self.exact.point(point.parameters, point.predictions)
+        self._progress.offer(exact)
+        return exact.risk - self.exact.mean(point.tilt.ratios * point.losses)
+
+    def needs_float64(self, gap: float, *, is_stuck: bool) -> bool:
+        if self.exact.design is self._progress.problem.design:
+            return False
+        return is_stuck or (self.has_kinks and gap < _FLOAT32_GAP * self._progress.above_floor)
+
+    def to_float64(self, point: Point) -> Point:
+        progress = self._progress
+        self.exact, self.smooth = progress.problem, progress.problem.under(self.smooth.ambiguity)
+        progress.reevaluate(progress.best.parameters)
+        return self.smooth.point(point.parameters)
+
+
+class _History:
+    """The recent moves, each with the gradient's change and the inner product of the two."""
+
+    def __init__(self) -> None:
+        self._pairs: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=_MEMORY)
+        self.decrements: list[float] = []
+
+    def add(self, move: Tensor, change: Tensor, decrement: float) -> None:
+        self.decrements.append(decrement)
+        curvature = _dot(move, change)
+        if curvature > EPS * decrement:
+            self._pairs.append((move, change, curvature))
+
+    def direction(self, gradient: Tensor, precondition: Solve) -> Tensor:
+        """Nocedal's two-loop recursion."""
+        direction, shares = -gradient, []
+        for move, change, curvature in reversed(self._pairs):
+            shares.append(_dot(move, direction) / curvature)
+            direction.sub_(change, alpha=shares[-1])
+        direction = precondition(direction)
+        if self._pairs:
+            _, change, curvature = self._pairs[-1]
+            direction.mul_(curvature / (_dot(change, precondition(change)) or curvature))
+        for move, change, curvature in self._pairs:
+            direction.add_(move, alpha=shares.pop() - _dot(change, direction) / curvature)
+        return direction
+
+
+def _penalty_gap(progress: Progress, point: Point, gradient: Tensor) -> float:
+    """The part of the duality gap that a gradient of this size leaves."""
+    features = progress.problem.design.features
+    return progress.problem.penalty.gap(point.parameters[:, :features], gradient[:, :features], progress.above_floor)
 
 
 def _steps_left(decrements: list[float], goal: float) -> float:
@@ -115,23 +157,6 @@ def _steps_left(decrements: list[float], goal: float) -> float:
 def _gradient(problem: Problem, point: Point) -> Tensor:
     slopes = problem.loss.derivatives(point.predictions)[0]
     return problem.gradient(point.parameters, slopes, problem.base * point.tilt.ratios)
-
-
-def _direction(
-    gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, float]], inverse: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """Nocedal's two loops. A pair is a move, the gradient's change, and their inner product."""
-    direction, shares = -gradient, []
-    for move, change, bend in reversed(pairs):
-        shares.append(_dot(move, direction) / bend)
-        direction.sub_(change, alpha=shares[-1])
-    direction = inverse(direction)
-    if pairs:
-        _, change, bend = pairs[-1]
-        direction.mul_(bend / (_dot(change, inverse(change)) or bend))
-    for move, change, bend in pairs:
-        direction.add_(move, alpha=shares.pop() - _dot(change, direction) / bend)
-    return direction
 
 
 def _dot(first: Tensor, second: Tensor) -> float:

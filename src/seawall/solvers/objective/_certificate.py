@@ -19,7 +19,10 @@ from seawall.solvers.objective._hessian import Hessian
 from seawall.solvers.objective._problem import Point, Problem
 from seawall.solvers.objective._step import stepper_of
 
-_REFINEMENTS = 3
+# Just enough curvature for the slopes of a straight stretch of the loss to be moved.
+PROOF_DAMPING = 1e-8
+# Each refinement gains about the digits of its solve, so three of six digits reach float64's.
+_REFINEMENTS, _REFINEMENT_ACCURACY = 3, 1e-6
 
 # Slopes, and how readily each may change. At a kink the loss's own say too little.
 Tangents = tuple[Tensor, Curvature]
@@ -36,12 +39,12 @@ def lower_bound(
     ratios, cost = problem.ambiguity.admit(ratios, problem.distribution)
     masses = ratios.mul_(problem.base)
     start = point.objective - point.risk + problem.atom_ranks.total(masses * point.losses) - cost
-    slopes, curvature = tangents or problem.loss.derivatives(point.predictions, damping=1e-8)
+    slopes, curvature = tangents or problem.loss.derivatives(point.predictions, PROOF_DAMPING)
     best = start - _shortfall(problem, point, masses, slopes, None)
     if best >= wanted or not thorough:
         return best
 
-    step_from = stepper_of(Hessian(problem, point, masses, slopes, curvature), accuracy=1e-6)
+    step_from = stepper_of(Hessian(problem, point, masses, slopes, curvature), _REFINEMENT_ACCURACY)
     noise = _rounding_of_gradient(problem, masses, slopes)
     # Slopes on the edge of their domain need a little room to move, and this much costs only a part of the tolerance.
     room = min(max(start - wanted, 0.0) / (2 * (start - problem.floor)), 1e-6) if start > problem.floor else 0.0
@@ -64,10 +67,8 @@ def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, n
 
     slopes = problem.loss.admit(slopes, average if problem.design.intercept else None)
     tangents = float(average(problem.loss.tangent_gaps(point.predictions, slopes)))
-    coefficients, residual = (
-        point.parameters[:, :features],
-        problem.gradient(point.parameters, slopes, masses)[:, :features],
-    )
+    coefficients = point.parameters[:, :features]
+    residual = problem.gradient(point.parameters, slopes, masses)[:, :features]
     gap_at = partial(problem.penalty.gap, coefficients, ceiling=point.objective - problem.floor)
     gap = gap_at(residual)
     if noise is not None:
@@ -80,5 +81,5 @@ def _shortfall(problem: Problem, point: Point, masses: Tensor, slopes: Tensor, n
 
 def _rounding_of_gradient(problem: Problem, masses: Tensor, slopes: Tensor) -> Tensor:
     probabilities = problem.spread(masses)
-    column_norms = problem.design.pull_squares(probabilities[None])[0].sqrt()
+    column_norms = problem.design.weighted_squares(probabilities[None])[0].sqrt()
     return 16 * EPS * column_norms * math.sqrt(problem.design.ranks.total(probabilities * slopes.square()))

@@ -39,14 +39,14 @@ class Hessian:
     def apply(self, step: Tensor) -> Tensor:
         """H times a step."""
         moves = self.problem.design.predict(step)
-        pulled = self.curvature.apply(moves)
+        weighted = self.curvature.apply(moves)
         if self.response is not None:
-            pulled.addcmul_(self.slopes, self.problem.spread(self.response.solve(self.loss_moves(moves))[0]))
-        return self.problem.design.pull(pulled).addcmul_(self.penalty, step)
+            weighted.addcmul_(self.slopes, self.problem.spread(self.response.solve(self.loss_moves(moves))[0]))
+        return self.problem.design.weighted_sums(weighted).addcmul_(self.penalty, step)
 
     def diagonal(self) -> Tensor:
         """The diagonal of H without the response, which has few large eigenvalues and would blur the rest."""
-        return self.problem.design.pull_squares(self.curvature.diagonals()) + self.penalty
+        return self.problem.design.weighted_squares(self.curvature.diagonals()) + self.penalty
 
     def matrix(self) -> Tensor:
         """H, for parameters flattened output by output."""
@@ -55,7 +55,7 @@ class Hessian:
             return self._gram(self.curvature)
         if groups is not None:
             assert isinstance(response, Response)
-            gradients = torch.cat([design.pull_by_subgroup(slopes, groups) for slopes in self.slopes], 1)
+            gradients = torch.cat([design.subgroup_means(slopes, groups) for slopes in self.slopes], 1)
             return self._gram(self.curvature).add_(response.among(gradients))
         taken = response.taken_back(design, self.slopes)
         matrix = self._gram(self.curvature.plus_outer(response.stiffness, self.slopes))

@@ -12,23 +12,27 @@ from seawall.solvers.objective._problem import Problem
 Solve = Callable[[Tensor], Tensor]
 
 MAX_FORMED_PARAMETERS = 5000  # 200 MB
-_USUAL_CONJUGATE_STEPS = 200
-_MAX_SUBGROUP_NUMBERS = 1 << 26
+STEP_ACCURACY = 1e-3  # of conjugate gradients. An inexact Newton step costs no more steps than an exact one
+_MAX_SUBGROUP_NUMBERS = 1 << 26  # in the subgroups' gradients: 512 MB
+_USUAL_CONJUGATE_STEPS = 200  # a Hessian that costs more passes than this is slower than conjugate gradients
 _MAX_CONJUGATE_STEPS = 1000
-_PROBES = 8
-_MAX_STIFFENING = 300
+_PROBES = 8  # random vectors that estimate a row's leverage to within about a half
+_MAX_STIFFENING = 300  # the most that kinks may multiply the Hessian's condition by
+_JITTERS = (1e-14, 1e-12, 1e-10, 1e-7, 1e-4, 1e-1, 1e2)
 
 
 def is_matrix_free(problem: Problem) -> bool:
     """Whether the Hessian, or the subgroups' gradients, are too large or too slow to form."""
     size = problem.loss.outputs * problem.design.width
-    subgroups = 0 if problem.groups is None else max(problem.groups.size, problem.groups.cells)
-    subgroups = subgroups if problem.ambiguity.has_barriers else problem.design.rows // 2  # the most pools
+    if problem.ambiguity.has_barriers:
+        subgroups = 0 if problem.groups is None else max(problem.groups.size, problem.groups.cells)
+    else:
+        subgroups = problem.design.rows // 2  # the most pools that a spectral risk can have
     is_too_large = size > MAX_FORMED_PARAMETERS or subgroups * size > _MAX_SUBGROUP_NUMBERS
     return is_too_large or problem.work.hessian > _USUAL_CONJUGATE_STEPS
 
 
-def least_compliance(ordinary: Hessian, moves_of: Solve) -> Tensor:
+def dual_regularisation(ordinary: Hessian, moves_of: Solve) -> Tensor:
     """For each thing that moves with the predictions, the inverse of the stiffness that conjugate gradients can bear.
 
     Near the optimum of a risk with kinks, the stiffness of atoms on a kink grows without bound. Capping it is a
@@ -59,6 +63,7 @@ def inverse_of(hessian: Hessian, accuracy: float) -> Solve:
 
 
 def among_classes(solve: Solve, problem: Problem) -> Solve:
+    """The same solve, restricted to parameters that sum to zero over the classes."""
     if problem.loss.outputs == 1 or problem.penalty.l1:
         return solve
     # Adding one vector to every class changes no probability, and the ridge is least when they sum to zero.
@@ -74,7 +79,7 @@ def factored(matrix: Tensor) -> Solve:
     diagonal = matrix.diagonal()
     scales = torch.where(diagonal > 0, diagonal.rsqrt(), 0.0)
     matrix = matrix.mul_(scales).mul_(scales[:, None])
-    for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-4, 1e-1, 1e2):
+    for jitter in _JITTERS:
         matrix.diagonal().fill_(1 + jitter)
         factor, failed = torch.linalg.cholesky_ex(matrix)
         if not failed:

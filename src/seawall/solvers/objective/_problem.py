@@ -50,17 +50,20 @@ class Problem:
     @cached_property
     def base(self) -> Tensor:
         """The atoms' probabilities."""
-        if (uneven := self.row_base if self.groups is None else self.group_base) is not None:
-            return uneven
+        if self._uneven_base is not None:
+            return self._uneven_base
         return self._even_share.expand(self.design.rows if self.groups is None else self.groups.size)
 
     @cached_property
     def distribution(self) -> Base:
         """The same, as the risks take them."""
-        uneven = self.row_base if self.groups is None else self.group_base
         if self.atom_ranks.size == 1:
-            return uneven
-        return Shard(self._even_share if uneven is None else uneven, self.atom_ranks)
+            return self._uneven_base
+        return Shard(self._even_share if self._uneven_base is None else self._uneven_base, self.atom_ranks)
+
+    @property
+    def _uneven_base(self) -> Tensor | None:
+        return self.row_base if self.groups is None else self.group_base
 
     @cached_property
     def _even_share(self) -> Tensor:
@@ -88,6 +91,10 @@ class Problem:
     @cached_property
     def largest_target(self) -> float:
         return max(map(abs, self.design.ranks.extremes(self.loss.targets)))
+
+    def prediction_range(self, predictions: Tensor) -> float:
+        """The widest span of any output. It is near 0 after a collapse."""
+        return max(most - least for least, most in map(self.design.ranks.extremes, predictions))
 
     def under(self, ambiguity: AmbiguitySet) -> "Problem":
         """The same problem with another risk."""
@@ -117,7 +124,7 @@ class Problem:
 
     def gradient(self, parameters: Tensor, slopes: Tensor, masses: Tensor) -> Tensor:
         """The gradient of the penalty plus the atoms' losses, weighted by ``masses``."""
-        return self.design.pull(slopes * self.spread(masses)).add_(
+        return self.design.weighted_sums(slopes * self.spread(masses)).add_(
             self.on_coefficients(self.penalty.gradient, parameters)
         )
 

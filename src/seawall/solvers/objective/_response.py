@@ -16,6 +16,8 @@ Stiffen = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Response:
+    """``C - C B M^-1 B^T C``, in the notation of `Hessian`."""
+
     stiffness: Tensor  # the diagonal of C, if that is all of it
     coupling: Stiffen | None
     columns: Tensor  # B^T, orthogonal under the stiffness, so that M is diagonal
@@ -56,7 +58,7 @@ class Response:
 
     def taken_back(self, design: Design, slopes: Tensor) -> Tensor:
         """``B^T C J``, where the atoms are the rows."""
-        return design.pull((self.stiff_columns[:, None] * slopes).flatten(0, 1)).view(len(self.columns), -1)
+        return design.weighted_sums((self.stiff_columns[:, None] * slopes).flatten(0, 1)).view(len(self.columns), -1)
 
     def _stiffen(self, moves: Tensor) -> Tensor:
         return self.stiffness * moves if self.coupling is None else self.coupling(moves)
@@ -67,8 +69,8 @@ class PooledResponse:
 
     def __init__(self, stiffness: Tensor, pools: Tensor) -> None:
         is_shared = pools.bincount() > 1
-        self.stiffness = stiffness * is_shared[pools]
-        codes = (is_shared.cumsum(0) * is_shared)[pools]
+        self.stiffness = stiffness.where(is_shared[pools], 0.0)
+        codes = is_shared.cumsum(0).where(is_shared, 0)[pools]  # all the rows that are alone get 0
         self._pools = SubgroupMeans(codes, self.stiffness, int(is_shared.sum()) + 1)
         totals = self._pools.means(torch.ones_like(stiffness))
         self.inverse = torch.where(totals > 0, 1 / totals, 0.0)
@@ -78,4 +80,4 @@ class PooledResponse:
         return self.stiffness * (moves - thresholds[self._pools.codes]), thresholds
 
     def taken_back(self, design: Design, slopes: Tensor) -> Tensor:
-        return torch.cat([design.pull_by_subgroup(each, self._pools) for each in slopes], 1)
+        return torch.cat([design.subgroup_means(each, self._pools) for each in slopes], 1)

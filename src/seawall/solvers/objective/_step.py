@@ -18,8 +18,9 @@ from seawall.solvers.objective._inverse import (
 # From the parameters and the smooth part's gradient there.
 Stepper = Callable[[Tensor, Tensor], Tensor]
 
-_FIRST_ENTRANTS = 64
-_MOST_FACES, _MOST_FACES_UNFORMED = 500, 25
+_FIRST_ENTRANTS = 64  # coefficients that may become active at once. Later their number may double in each round
+_MAX_ROUNDS = 500
+_MAX_MATRIX_FREE_ROUNDS = 25  # each is a whole run of conjugate gradients
 
 
 def stepper_of(hessian: Hessian, accuracy: float) -> Stepper:
@@ -43,26 +44,31 @@ class _ActiveSet:
 
     def step(self, parameters: Tensor, gradient: Tensor) -> Tensor:
         weights, point, slope = self._weights, parameters, gradient
-        signs, is_settled = point.sign() * (weights > 0), True
-        for faces in range(_MOST_FACES_UNFORMED if self._matrix is None else _MOST_FACES):
+        signs, is_settled = point.sign().where(weights > 0, 0.0), True
+        for rounds in range(_MAX_MATRIX_FREE_ROUNDS if self._matrix is None else _MAX_ROUNDS):
             if is_settled:
-                excess = (slope.abs() - weights * (1 + 1e-12)) * ((signs == 0) & (weights > 0))
-                room = min(max(_FIRST_ENTRANTS, int(signs.count_nonzero())), excess.numel())
-                entering = (excess > 0) & (excess >= excess.flatten().topk(room).values[-1])
-                if faces and not bool(entering.any()):
+                entering = self._entering(slope, signs)
+                if rounds and not bool(entering.any()):
                     break
                 signs = torch.where(entering, -slope.sign(), signs)
-            pull = slope + weights * signs
-            move = -self._solve((signs != 0) | (weights == 0), pull)
+            face_slope = slope + weights * signs
+            move = -self._solve((signs != 0) | (weights == 0), face_slope)
             crossing = signs * (point + move) < 0
             is_settled = not bool(crossing.any())
             if not is_settled:
-                move, zeroed = self._cut_short(point, move, pull, crossing)
+                move, zeroed = self._cut_short(point, move, face_slope, crossing)
                 signs = signs.masked_fill(zeroed, 0.0)
             point, slope = point + move, slope + self._apply(move)
         return point - parameters
 
-    def _cut_short(self, point: Tensor, move: Tensor, pull: Tensor, crossing: Tensor) -> tuple[Tensor, Tensor]:
+    def _entering(self, slope: Tensor, signs: Tensor) -> Tensor:
+        """The zero coefficients whose slopes exceed the lasso's strength by most."""
+        is_idle = (signs == 0) & (self._weights > 0)
+        excess = (slope.abs() - self._weights * (1 + 1e-12)).where(is_idle, 0.0)
+        count = min(max(_FIRST_ENTRANTS, int(signs.count_nonzero())), excess.numel())
+        return (excess > 0) & (excess >= excess.flatten().topk(count).values[-1])
+
+    def _cut_short(self, point: Tensor, move: Tensor, face_slope: Tensor, crossing: Tensor) -> tuple[Tensor, Tensor]:
         """Part of a move, with coefficients stopped at zero, and which those are. Up to the first, the model falls."""
         reaches = torch.where(crossing, -point / move, 2.0)
         first, length = float(reaches.min()), 1.0
@@ -70,7 +76,7 @@ class _ActiveSet:
             length = length if length > max(first, 1e-3) else first
             zeroed = reaches <= length
             part = torch.where(zeroed, -point, length * move)
-            if length == first or float((part * (pull + self._apply(part) / 2)).sum()) < 0:
+            if length == first or float((part * (face_slope + self._apply(part) / 2)).sum()) < 0:
                 return part, zeroed
             length /= 4
 

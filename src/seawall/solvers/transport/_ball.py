@@ -14,7 +14,7 @@ from seawall.risks.features import Wasserstein
 from seawall.risks.sets import upper_quantile
 
 _DUAL_NORMS = {"l1": math.inf, "l2": 2.0, "linf": 1.0}
-_DRAWS = 4000
+_DRAWS = 4000  # they give a 95% quantile to about 1%
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Ball:
             if share < 1:
                 steepness = max(steepness, upper_quantile(gains, weights, share) / self.flip_cost)
             losses = losses + (gains - steepness * self.flip_cost).relu()
-        return float(weights @ losses) + self.radius * loss.steepest * steepness
+        return float(weights @ losses) + self.radius * loss.max_slope * steepness
 
 
 def contrasts(coefficients: Tensor) -> Tensor:

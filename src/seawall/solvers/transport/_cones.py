@@ -1,6 +1,6 @@
 """Second-order cones in an interior-point method, with the scaling of Nesterov and Todd.
 
-Rooms and prices are shaped (cones, size), and each has a first entry no less than the norm of the others. So cones of
+Slacks and duals are shaped (cones, size), and each has a first entry no less than the norm of the others. So cones of
 size 1 are linear inequalities.
 """
 
@@ -12,7 +12,7 @@ from torch import Tensor
 from seawall.risks.sets import Bound
 
 
-def _mirrored(points: Tensor) -> Tensor:
+def _reflected(points: Tensor) -> Tensor:
     return torch.cat([points[:, :1], -points[:, 1:]], 1)
 
 
@@ -25,13 +25,13 @@ def _determinant(points: Tensor) -> Tensor:
     return torch.mul(points[:, :1] - rest, points[:, :1] + rest)
 
 
-def _product(first: Tensor, second: Tensor) -> Tensor:
+def _jordan_product(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat([_dot(first, second), first[:, :1] * second[:, 1:] + second[:, :1] * first[:, 1:]], 1)
 
 
-def first_cones(room: Tensor, product: float) -> Bound:
-    """Prices on the central path."""
-    return Bound(room, product * _mirrored(room) / _determinant(room))
+def first_cones(slack: Tensor, product: float) -> Bound:
+    """Duals on the central path."""
+    return Bound(slack, product * _reflected(slack) / _determinant(slack))
 
 
 def within_cones(points: Tensor) -> Tensor:
@@ -43,43 +43,46 @@ def longest_step(points: Tensor, moves: Tensor) -> float:
     if points.shape[1] == 1:
         fastest = -float((moves / points).min())
     else:
-        size, slope = _determinant(points), _dot(_mirrored(points), moves)
+        size, slope = _determinant(points), _dot(_reflected(points), moves)
         fastest = float((((slope.square() - size * _determinant(moves)).clamp(min=0).sqrt() - slope) / size).max())
     return 1 / fastest if fastest > 0 else math.inf
 
 
 class Cones:
-    """Newton's equations at one iterate. The scaling W takes the prices to where its inverse takes the rooms."""
+    """Newton's equations at one iterate. The scaling W takes the duals to where its inverse takes the slacks."""
 
     def __init__(self, bound: Bound) -> None:
-        self._prices = bound.price
+        self._duals = bound.dual
         sizes = [_determinant(each).sqrt() for each in bound]
-        room, price = bound.room / sizes[0], bound.price / sizes[1]
-        self._axis = (room + _mirrored(price)) / (2 + 2 * _dot(room, price)).sqrt()
+        slack, dual = bound.slack / sizes[0], bound.dual / sizes[1]
+        self._axis = (slack + _reflected(dual)) / (2 + 2 * _dot(slack, dual)).sqrt()
         self._scale = (sizes[0] / sizes[1]).sqrt()
-        self._middle = self._turned(bound.price, self._axis) * self._scale
+        self._scaled_point = _rotated(bound.dual, self._axis) * self._scale
 
-    def shrunk(self, moves: Tensor) -> Tensor:
+    def inverse_scaled(self, moves: Tensor) -> Tensor:
         """W^-1 times the moves, which may have a further axis in front."""
-        return self._turned(moves, _mirrored(self._axis)) / self._scale
+        return _rotated(moves, _reflected(self._axis)) / self._scale
 
     def aim(self, target: float, affine: Bound | None, length: float) -> Tensor:
-        """The change of the prices if no room moves. ``affine`` is the last guess, whose second order is undone."""
-        wish = torch.zeros_like(self._middle)
-        wish[:, 0] = target
+        """The change of the duals if no slack moves. ``affine`` is the last guess, whose second order is undone."""
+        wanted = torch.zeros_like(self._scaled_point)
+        wanted[:, 0] = target
         if affine is not None:
-            wish -= length * _product(self.shrunk(affine.room), self._turned(affine.price, self._axis) * self._scale)
-        middle = self._middle
-        first = _dot(_mirrored(middle), wish) / _determinant(middle)
-        return self.shrunk(torch.cat([first, (wish[:, 1:] - first * middle[:, 1:]) / middle[:, :1]], 1)) - self._prices
+            scaled_duals = _rotated(affine.dual, self._axis) * self._scale
+            wanted -= length * _jordan_product(self.inverse_scaled(affine.slack), scaled_duals)
+        middle = self._scaled_point
+        first = _dot(_reflected(middle), wanted) / _determinant(middle)
+        rest = (wanted[:, 1:] - first * middle[:, 1:]) / middle[:, :1]
+        return self.inverse_scaled(torch.cat([first, rest], 1)) - self._duals
 
     def follow(self, aimed: Tensor, moves: Tensor) -> Bound:
-        return Bound(moves, aimed - self.shrunk(self.shrunk(moves)))
+        return Bound(moves, aimed - self.inverse_scaled(self.inverse_scaled(moves)))
 
-    @staticmethod
-    def _turned(points: Tensor, axis: Tensor) -> Tensor:
-        if axis.shape[1] == 1:
-            return points
-        first, along = points[..., :1], (points[..., 1:] * axis[:, 1:]).sum(-1, keepdim=True)
-        rest = points[..., 1:] + (first + along / (1 + axis[:, :1])) * axis[:, 1:]
-        return torch.cat([axis[:, :1] * first + along, rest], -1)
+
+def _rotated(points: Tensor, axis: Tensor) -> Tensor:
+    """By the hyperbolic rotation that takes (1, 0, ..., 0) to ``axis``."""
+    if axis.shape[1] == 1:
+        return points
+    first, along = points[..., :1], (points[..., 1:] * axis[:, 1:]).sum(-1, keepdim=True)
+    rest = points[..., 1:] + (first + along / (1 + axis[:, :1])) * axis[:, 1:]
+    return torch.cat([axis[:, :1] * first + along, rest], -1)

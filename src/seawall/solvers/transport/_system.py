@@ -22,11 +22,12 @@ class Iterate(NamedTuple):
     pieces: Bound | None
 
     def moved(self, change: "Iterate", length: float) -> "Iterate":
+        pieces = self.pieces.moved(change.pieces, length) if self.pieces and change.pieces else None
         return Iterate(
             self.variables.add(change.variables, alpha=length),
             self.predictions.add(change.predictions, alpha=length),
             [bound.moved(move, length) for bound, move in zip(self.cones, change.cones, strict=True)],
-            self.pieces and change.pieces and self.pieces.moved(change.pieces, length),
+            pieces,
         )
 
     def longest_step(self, change: "Iterate") -> float:
@@ -36,8 +37,8 @@ class Iterate(NamedTuple):
         return min(longest_step(*pair) for pair in pairs)
 
     def complementarity(self, weights: Tensor) -> float:
-        rows = float((self.pieces.room * self.pieces.price).sum(0) @ weights) if self.pieces else 0.0
-        return rows + sum(float((room * price).sum()) for room, price in self.cones)
+        rows = float((self.pieces.slack * self.pieces.dual).sum(0) @ weights) if self.pieces else 0.0
+        return rows + sum(float((slack * dual).sum()) for slack, dual in self.cones)
 
 
 class System:
@@ -45,19 +46,21 @@ class System:
         self.program, self.now, problem, lines = program, now, program.problem, program.lines
         self.cones = [Cones(bound) for bound in now.cones]
         self.slopes, self.curvature = smooth_derivatives(program, now.predictions, damping)
-        matrix, curvature, own = program.small_hessian(), self.curvature, slice(program.multiplier)
+        matrix, curvature, own = program.penalty_hessian(), self.curvature, slice(program.multiplier)
         self.pieces = None
         if lines and now.pieces:
             self.pieces = Pieces(now.pieces, program.line_moves(now.variables, now.predictions).add_(lines.offsets))
-            curvature = Curvature(curvature.diagonal + self.pieces.bend(lines.slopes, lines.slopes))
+            curvature = Curvature(curvature.diagonal + self.pieces.curvature(lines.slopes, lines.slopes))
             if lines.rates is not None:
-                border = problem.design.pull(problem.base * self.pieces.bend(lines.slopes, lines.rates)[None])[0]
+                border = problem.design.weighted_sums(
+                    problem.base * self.pieces.curvature(lines.slopes, lines.rates)[None]
+                )[0]
                 matrix[own, own.stop], matrix[own.stop, own] = border, border
-                matrix[own.stop, own.stop] += problem.base @ self.pieces.bend(lines.rates, lines.rates)
+                matrix[own.stop, own.stop] += problem.base @ self.pieces.curvature(lines.rates, lines.rates)
         if program.ball.order == 1:
             matrix[own, own] += gram_of(problem.design, curvature.weighted(problem.base))
         for constraint, cones in zip(program.constraints, self.cones, strict=True):
-            scaled = cones.shrunk(constraint.matrix).flatten(1)
+            scaled = cones.inverse_scaled(constraint.matrix).flatten(1)
             matrix.addmm_(scaled, scaled.T)
         self.solve = factored(matrix)
 
@@ -69,11 +72,13 @@ class System:
         aims = [cones.aim(weight * product, guess, length) for cones, weight, guess in aimed_at]
         aimed = shares = None
         if self.pieces:
-            target = now.variables.new_tensor(product * rows_for_cones(now))
-            aimed = self.pieces.aim(target - length * torch.mul(*affine.pieces) if affine and affine.pieces else target)
-            shares = self.pieces.shares + aimed.room
-        prices = [bound.price + aim for bound, aim in zip(now.cones, aims, strict=True)]
-        change = -self.solve(_gradient(program, now.variables, self.slopes, shares, prices))
+            target = now.variables.new_tensor(product * line_weight(now))
+            if affine and affine.pieces:
+                target = target - length * (affine.pieces.slack * affine.pieces.dual)
+            aimed = self.pieces.aim(target)
+            shares = self.pieces.shares + aimed.slack
+        duals = [bound.dual + aim for bound, aim in zip(now.cones, aims, strict=True)]
+        change = -self.solve(_gradient(program, now.variables, self.slopes, shares, duals))
         predictions = now.predictions  # which order 2 does not need
         if program.ball.order == 1:
             predictions = program.problem.design.predict(program.parameters(change))
@@ -82,17 +87,15 @@ class System:
         pieces = self.pieces.follow(aimed, program.line_moves(change, predictions)) if self.pieces and aimed else None
         return Iterate(change, predictions, cones, pieces)
 
-    def bend(self, change: Iterate) -> float:
+    def second_order_term(self, change: Iterate) -> float:
         """The smooth loss's second-order term along a direction."""
-        return (
-            float((change.predictions * self.curvature.apply(change.predictions)).sum(0) @ self.program.problem.base)
-            / 2
-        )
+        of_rows = (change.predictions * self.curvature.apply(change.predictions)).sum(0)
+        return float(of_rows @ self.program.problem.base) / 2
 
 
-def rows_for_cones(now: Iterate) -> float:
-    """The product of a line over that of a cone. The rows together count as much as this many cones for each line."""
-    return float(len(now.variables))
+def line_weight(now: Iterate) -> int:
+    """For each of their lines, the rows together count as much as this many cones."""
+    return len(now.variables)
 
 
 def cone_weights(program: Program) -> list[int]:
@@ -109,35 +112,35 @@ def smooth_derivatives(program: Program, predictions: Tensor, damping: float) ->
 def lower_bound(program: Program, now: Iterate, objective: float) -> float:
     """The Lagrangian lies below the objective and above its own tangent, whose least value in a box is known.
 
-    That holds for any shares and any prices in the cones. The predictions must be those of the variables.
+    That holds for any shares and any duals in the cones. The predictions must be those of the variables.
     """
     problem, variables, shares = program.problem, now.variables, None
-    prices = [within_cones(bound.price) for bound in now.cones]
-    value = program.small_part(variables)[0]
-    for constraint, price in zip(program.constraints, prices, strict=True):
-        value -= float((price * (constraint.moves(variables) + constraint.offset)).sum())
+    duals = [within_cones(bound.dual) for bound in now.cones]
+    value = program.penalty_terms(variables)[0]
+    for constraint, dual in zip(program.constraints, duals, strict=True):
+        value -= float((dual * (constraint.moves(variables) + constraint.offset)).sum())
     if program.is_curved:
         value += float(problem.base @ problem.loss.values(now.predictions))
     if program.lines and now.pieces:
-        shares = now.pieces.room / now.pieces.room.sum(0)
+        shares = now.pieces.slack / now.pieces.slack.sum(0)
         value += float(
             (shares * (program.line_moves(variables, now.predictions) + program.lines.offsets)).sum(0) @ problem.base
         )
-    gradient = _gradient(program, variables, smooth_derivatives(program, now.predictions, 0.0)[0], shares, prices)
+    gradient = _gradient(program, variables, smooth_derivatives(program, now.predictions, 0.0)[0], shares, duals)
     return value - float(gradient @ variables + gradient.abs() @ program.box(objective))
 
 
 def _gradient(
-    program: Program, variables: Tensor, slopes: Tensor, shares: Tensor | None, prices: list[Tensor]
+    program: Program, variables: Tensor, slopes: Tensor, shares: Tensor | None, duals: list[Tensor]
 ) -> Tensor:
     """Of the Lagrangian."""
-    problem, lines, gradient = program.problem, program.lines, program.small_part(variables)[1]
+    problem, lines, gradient = program.problem, program.lines, program.penalty_terms(variables)[1]
     if lines and shares is not None:
         slopes = slopes + (shares * lines.slopes).sum(0)
         if lines.rates is not None:
             gradient[program.multiplier] += (shares * lines.rates).sum(0) @ problem.base
     if program.ball.order == 1:
-        gradient[: program.multiplier] += problem.design.pull(slopes * problem.base).flatten()
-    for constraint, price in zip(program.constraints, prices, strict=True):
-        gradient -= constraint.pull(price)
+        gradient[: program.multiplier] += problem.design.weighted_sums(slopes * problem.base).flatten()
+    for constraint, dual in zip(program.constraints, duals, strict=True):
+        gradient -= constraint.transposed(dual)
     return gradient

@@ -2,36 +2,35 @@
 
 from functools import partial
 
-import torch
 from torch import Tensor
 
-from seawall.solvers.interior import first_pieces
-from seawall.solvers.newton import adapt_damping
-from seawall.solvers.objective import SPARE_TOLERANCE, Best, Problem, Progress, Solution, pruned
+from seawall.solvers.interior import TO_BOUNDARY, centring_target, first_pieces, trusted_length
+from seawall.solvers.newton import FIRST_DAMPING, adapt_damping
+from seawall.solvers.objective import TOL_BEFORE_PRUNING, Best, Problem, Progress, Solution, pruned
 from seawall.solvers.transport._ball import Ball
 from seawall.solvers.transport._cones import first_cones
 from seawall.solvers.transport._program import Program
-from seawall.solvers.transport._system import Iterate, System, cone_weights, lower_bound, rows_for_cones
+from seawall.solvers.transport._system import Iterate, System, cone_weights, line_weight, lower_bound
 
-_FAILED_PROOFS_ALLOWED = 8
+_MAX_PROOFS = 8  # once the gap is small enough. A further step would only lose digits
+_LEAST_GAP = 8  # the steps aim no lower than the allowed gap over this
 
 
 def minimise_over_ball(problem: Problem, ball: Ball, features: Tensor, tol: float, max_iter: int) -> Solution:
     """``problem`` is that of the mean."""
     program = Program(problem, ball, features)
     origin = features.new_zeros(program.shape)
-    progress = Progress(problem, Best(origin, _objective(program, origin)), tol * SPARE_TOLERANCE, max_iter)
+    progress = Progress(problem, Best(origin, _objective(program, origin)), tol * TOL_BEFORE_PRUNING, max_iter)
     if not progress.finished:
         _iterate(program, progress, _first_iterate(program, origin, progress.best.objective))
     progress.tol, parameters = tol, progress.best.parameters
     l1 = program.l1
     if ball.norm == 1:  # the ball then acts as a lasso of this strength
-        l1 += ball.radius * (problem.loss.steepest if ball.order == 1 else progress.height**0.5)
+        l1 += ball.radius * (problem.loss.max_slope if ball.order == 1 else progress.above_floor**0.5)
     if l1:
         parameters = pruned(progress, l1, partial(_objective, program))
     predictions = problem.design.predict(parameters)
-    spread = float((predictions.amax(1) - predictions.amin(1)).max())
-    progress.best = Best(parameters, program.objective(parameters, predictions), spread)
+    progress.best = Best(parameters, program.objective(parameters, predictions), problem.prediction_range(predictions))
     return progress.solution()
 
 
@@ -44,24 +43,25 @@ def _first_iterate(program: Program, parameters: Tensor, objective: float) -> It
     product = objective / len(variables)
     weighted = zip(program.constraints, cone_weights(program), strict=True)
     cones = [first_cones(each.moves(variables) + each.offset, weight * product) for each, weight in weighted]
-    lines = program.lines
-    pieces = lines and first_pieces(program.line_moves(variables, predictions) + lines.offsets, objective)
+    pieces = None
+    if program.lines is not None:
+        pieces = first_pieces(program.line_moves(variables, predictions) + program.lines.offsets, objective)
     return Iterate(variables, predictions, cones, pieces)
 
 
 def _iterate(program: Program, progress: Progress, now: Iterate) -> None:
-    problem, damping, failed_proofs = program.problem, 0.1, 0
-    count = sum(weight * len(bound.room) for weight, bound in zip(cone_weights(program), now.cones, strict=True)) + (
-        len(now.pieces.room) * rows_for_cones(now) if now.pieces else 0
-    )
-    while not progress.finished and failed_proofs < _FAILED_PROOFS_ALLOWED:
+    problem, damping, failed_proofs = program.problem, FIRST_DAMPING, 0
+    count = sum(weight * len(bound.slack) for weight, bound in zip(cone_weights(program), now.cones, strict=True))
+    if now.pieces is not None:
+        count += len(now.pieces.slack) * line_weight(now)
+    while not progress.finished and failed_proofs < _MAX_PROOFS:
         system, gap = System(program, now, damping), now.complementarity(problem.base)
         affine = system.direction(0.0, None, 0.0)
         length = min(now.longest_step(affine), 1.0)
         reached = max(now.moved(affine, length).complementarity(problem.base), 0.0)
-        target = max(gap * min(reached / gap, 1.0) ** 3, min(gap, 0.1 * system.bend(affine)), progress.allowed_gap / 8)
+        target = centring_target(gap, reached, system.second_order_term(affine), progress.allowed_gap / _LEAST_GAP)
         change = system.direction(target / count, affine, length)
-        longest = min(0.99 * now.longest_step(change), 1.0)
+        longest = min(TO_BOUNDARY * now.longest_step(change), 1.0)
         length = _trusted_length(system, change, longest, gap) if program.is_curved else longest
         progress.iterations += 1
         if not (length > 0 and bool(change.variables.isfinite().all())):
@@ -75,17 +75,14 @@ def _iterate(program: Program, progress: Progress, now: Iterate) -> None:
 
 
 def _trusted_length(system: System, change: Iterate, length: float, gap: float) -> float:
-    """Shorter, if the losses leave their quadratic model."""
-    problem, predictions, bend = system.program.problem, system.now.predictions, system.bend(change)
+    problem, predictions = system.program.problem, system.now.predictions
     before, slope = problem.loss.values(predictions), (system.slopes * change.predictions).sum(0)
-    for _ in range(40):
-        surprise = (
-            problem.loss.values(torch.add(predictions, change.predictions, alpha=length)) - before - length * slope
-        )
-        if float(problem.base @ surprise) <= 2 * length**2 * bend + length * gap:
-            return length
-        length /= 2
-    return 0.0
+
+    def nonlinear_rise(length: float) -> float:
+        losses = problem.loss.values(predictions.add(change.predictions, alpha=length))
+        return float(problem.base @ (losses - before - length * slope))
+
+    return trusted_length(nonlinear_rise, length, system.second_order_term(change), gap)
 
 
 def _certify(program: Program, progress: Progress, now: Iterate) -> None:

@@ -6,10 +6,21 @@ from torch import Tensor
 
 from seawall.losses import Curvature
 from seawall.solvers.interior._duals import Duals
-from seawall.solvers.interior._kinks import kinks_at
-from seawall.solvers.interior._pieces import Pieces
-from seawall.solvers.interior._ratios import Ratios
-from seawall.solvers.objective import Hessian, Point, Problem, Tangents, inverse_of, is_matrix_free, least_compliance
+from seawall.solvers.interior._kinks import Pieces, kinks_at
+from seawall.solvers.interior._ratios import RatioEquations
+from seawall.solvers.interior._steps import centring_target
+from seawall.solvers.objective import (
+    STEP_ACCURACY,
+    Hessian,
+    Point,
+    Problem,
+    Tangents,
+    dual_regularisation,
+    inverse_of,
+    is_matrix_free,
+)
+
+_LEAST_GAP = 50  # the steps aim no lower than the allowed gap over this, which keeps the Hessian's digits
 
 
 class Direction(NamedTuple):
@@ -19,7 +30,7 @@ class Direction(NamedTuple):
     duals: Duals
 
 
-class Saddle:
+class KKTSystem:
     """The optimality conditions, linearised at one iterate and reduced to the parameters."""
 
     def __init__(self, problem: Problem, point: Point, duals: Duals, damping: float) -> None:
@@ -27,24 +38,24 @@ class Saddle:
         self.masses, self.kinks = problem.base * duals.ratios(problem), kinks_at(problem, point)
         self.pieces = {name: Pieces(duals.bounds[name], kink.values) for name, kink in self.kinks.items()}
         slopes, curvature = self._tangents() or problem.loss.derivatives(point.predictions, damping)
-        compliance = None
+        regularisation = None
         if is_matrix_free(problem):
-            ample = Hessian(problem, point, self.masses, slopes, problem.loss.derivatives(point.predictions, 1.0)[1])
-            compliance = None if problem.ambiguity.is_mean else least_compliance(ample, ample.loss_moves)
+            damped = Hessian(problem, point, self.masses, slopes, problem.loss.derivatives(point.predictions, 1.0)[1])
+            regularisation = None if problem.ambiguity.is_mean else dual_regularisation(damped, damped.loss_moves)
             if "loss" in self.kinks:
-                of_rows = least_compliance(ample, lambda moves: moves[0]) * problem.spread(self.masses)
+                of_rows = dual_regularisation(damped, lambda moves: moves[0]) * problem.spread(self.masses)
                 self.pieces["loss"] = Pieces(duals.bounds["loss"], self.kinks["loss"].values, of_rows)
-                curvature = self._tangents()[1]  # type: ignore[index]
+                curvature = tangents_of(self.pieces["loss"], self.kinks["loss"].lines)[1]
         losses = point.losses
         if "loss" in self.kinks:  # the largest line would jump where the slope does not, and stall the steps
             losses = losses - problem.gather(problem.loss.tangent_gaps(point.predictions, slopes))
-        self.ratios = None if problem.ambiguity.is_mean else Ratios(problem, losses, duals, compliance)
+        self.ratios = None if problem.ambiguity.is_mean else RatioEquations(problem, losses, duals, regularisation)
         response = self.ratios.response if self.ratios else None
         self.hessian = Hessian(problem, point, self.masses, slopes, curvature, response)
         if "lasso" in self.kinks:
             lines = self.kinks["lasso"].lines
-            self._add_to_coefficients(self.hessian.penalty, self.pieces["lasso"].bend(lines, lines))
-        self.solve = inverse_of(self.hessian, accuracy=1e-3)
+            self._add_to_coefficients(self.hessian.penalty, self.pieces["lasso"].curvature(lines, lines))
+        self.solve = inverse_of(self.hessian, STEP_ACCURACY)
 
     def predict_and_correct(self, allowed_gap: float) -> Direction:
         duals, problem = self.duals, self.problem
@@ -52,17 +63,15 @@ class Saddle:
         affine = self._direction(dict.fromkeys(duals.bounds, self.masses.new_zeros(())))
         length = min(duals.longest_step(affine.duals, problem), 1.0)
         reached = duals.moved(affine.duals, length).complementarity(problem)
-        # The barriers must not vanish while the parameters are still far from stationary, or the steps jam.
-        lagging = min(gap, 0.1 * self.bend(affine))
-        target = max(gap * min(reached / gap, 1.0) ** 3, lagging, allowed_gap / 50) / len(duals.bounds)
+        target = centring_target(gap, reached, self.second_order_term(affine), allowed_gap / _LEAST_GAP)
         targets = {
-            name: duals.product_for(name, target) - length * room * price
-            for name, (room, price) in affine.duals.bounds.items()
+            name: duals.product_for(name, target / len(duals.bounds)) - length * slack * dual
+            for name, (slack, dual) in affine.duals.bounds.items()
         }
         del affine
         return self._direction(targets)
 
-    def bend(self, direction: Direction) -> float:
+    def second_order_term(self, direction: Direction) -> float:
         """The losses' second-order term along a direction. Straight lines have none."""
         if "loss" in self.kinks:
             return 0.0
@@ -73,19 +82,20 @@ class Saddle:
         return tangents_of(self.pieces["loss"], self.kinks["loss"].lines) if "loss" in self.kinks else None
 
     def _direction(self, targets: dict[str, Tensor]) -> Direction:
-        """The Newton step towards the given products of room and price."""
+        """The Newton step towards the given products of slack and dual."""
         problem, aimed = self.problem, {name: pieces.aim(targets[name]) for name, pieces in self.pieces.items()}
-        aim = self.ratios and self.ratios.aim(targets)
+        aim = None if self.ratios is None else self.ratios.aim(targets)
         masses = self.ratios.mass_moves(aim).add_(self.masses) if self.ratios and aim else self.masses
-        pulls = self.hessian.slopes * problem.spread(masses)
+        weighted_slopes = self.hessian.slopes * problem.spread(masses)
         if "loss" in aimed:
-            pulls.addcmul_((aimed["loss"].room * self.kinks["loss"].lines).sum(0), problem.spread(self.masses))
-        gradient = problem.design.pull(pulls).add_(
+            lines = self.kinks["loss"].lines
+            weighted_slopes.addcmul_((aimed["loss"].slack * lines).sum(0), problem.spread(self.masses))
+        gradient = problem.design.weighted_sums(weighted_slopes).add_(
             problem.on_coefficients(problem.penalty.gradient, self.point.parameters)
         )
-        del masses, pulls
+        del masses, weighted_slopes
         if "lasso" in aimed:
-            shares = self.pieces["lasso"].shares + aimed["lasso"].room
+            shares = self.pieces["lasso"].shares + aimed["lasso"].slack
             self._add_to_coefficients(gradient, (shares * self.kinks["lasso"].lines).sum(0))
         parameters = -self.solve(gradient)
         predictions = problem.design.predict(parameters)
@@ -100,4 +110,4 @@ class Saddle:
 
 
 def tangents_of(pieces: Pieces, lines: Tensor) -> Tangents:
-    return pieces.slope(lines)[None], Curvature(pieces.bend(lines, lines)[None])
+    return pieces.slope(lines)[None], Curvature(pieces.curvature(lines, lines)[None])
