@@ -113,7 +113,7 @@ def test_a_model_trained_without_a_header(tmp_path, model):
 
 
 def test_booleans_come_back_as_booleans():
-    assert fitted(TRAINING, "member").predict(NEW).dtype == bool
+    assert fitted(TRAINING.with_columns(pl.col("member") == "true"), "member").predict(NEW).dtype == bool
 
 
 def test_text_never_becomes_a_formula_or_a_terminal_command(predict):
@@ -146,7 +146,7 @@ def in_parts(monkeypatch):
     """From when it is called, files are read a few rows at a time."""
 
     def shrink(batch_rows=None):
-        monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 1000)
+        monkeypatch.setattr("seawall.tables.formats._csv.PIECE_BYTES", 1000)
         monkeypatch.setattr("seawall.tables.formats._parquet._PART_ROWS", 17)
         if batch_rows:
             monkeypatch.setattr("seawall.tabular.predict._outputs._BATCH_ROWS", batch_rows)

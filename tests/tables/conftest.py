@@ -1,7 +1,14 @@
 import pytest
 
+from seawall._core import Option
 from seawall.tables import ReadOptions, read_table
 from tests.support.tables import save
+
+
+@pytest.fixture(autouse=True)
+def _options_as_flags(monkeypatch):
+    """These tests read messages as the commands show them."""
+    monkeypatch.setattr(Option, "as_keyword", Option.as_flag)
 
 
 @pytest.fixture

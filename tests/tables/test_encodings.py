@@ -5,7 +5,7 @@ import random
 import pytest
 
 from seawall import InputError
-from seawall.tables.files import as_utf8
+from seawall.tables.formats._encoding import as_utf8
 from seawall.tables.reading import Job, ReadOptions
 
 WESTERN = ["abcdef", "éèüöäßñç", "€£¥§©®±°µ¶÷½¼™‰†•…", "ÀÉÜÑ€", "+-*/=<>#@!$%^&()", "0123456789"]

@@ -35,13 +35,13 @@ def test_every_form_gives_the_clean_frame_and_notes_its_guess(read, form):
 
 @pytest.mark.parametrize("form", ["crlf", "cr", "utf-8 mark", "cp1252", "total", "title", "decimal commas", "gzip"])
 def test_a_file_large_enough_to_be_mapped(read, form, monkeypatch):
-    monkeypatch.setattr("seawall.tables.files._bytes._CHUNK", 101)
-    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.formats._bytes._CHUNK", 101)
+    monkeypatch.setattr("seawall.tables.formats._csv.PIECE_BYTES", 700)
     assert_frame_equal(read(FORMS[form][0]).frame, CLEAN, check_exact=True)
 
 
 def test_a_late_label_gives_earlier_pieces_their_text_back(column, monkeypatch):
-    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.formats._csv.PIECE_BYTES", 700)
     written = ["1.50", "2.25", "NA"] * 100 + ["none yet", "3.0"]
     assert column(written) == [None if cell == "NA" else cell for cell in written]
 

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from seawall import InputError
 from seawall.tables import read_table
-from seawall.tables.files import _bytes
+from seawall.tables.formats import _bytes
 from seawall.tables.reading import _limits
 from tests.support.tables import workbook
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from seawall import InputError
+from seawall._core import Option
 from seawall.tables import ReadOptions, read_table
 from tests.support.tables import as_text, workbook
 
@@ -53,7 +54,8 @@ def test_a_marker_matches_in_every_container(read):
 )
 def test_an_undeclared_marker_gets_a_note(values, suspect):
     notes = read_table({"v": values}).notes
-    assert [note.rpartition(" ")[2] for note in notes] == ([f"--missing={suspect}."] if suspect else [])
+    assert [note.parts[-2] for note in notes] == ([Option("missing", [str(suspect)])] if suspect else [])
+    assert all(note.casts_doubt for note in notes)
     assert not read_table({"v": values}, ReadOptions.of(missing=str(suspect))).notes
 
 

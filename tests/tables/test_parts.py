@@ -9,11 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
-from seawall.tables import ReadOptions, StoredReadOptions, Table, _later, read_parts_for_model
+from seawall.tables import ReadOptions, Table, _new_table, read_parts_for_model
 from seawall.tables.cells._numbers import narrowed
-from seawall.tables.files import _bytes
+from seawall.tables.formats import _bytes
 from seawall.tables.formats._detect import read_cells
-from seawall.tables.reading import _limits
+from seawall.tables.reading import NO_TRAINING, _limits
 from tests.support.tables import as_text, customers, save, saved_forms
 from tests.tables.test_random import SCALE, damaged, random_file, random_table
 
@@ -22,10 +22,10 @@ CLEAN = customers(40)
 
 def read_for_model(source, reading, *, types, trained, target, keep=()):
     """The whole table at once, by the route that training takes."""
-    job = _later._model_job(source, reading, types, trained, target, keep)
+    job = _new_table.new_job(source, reading, types, trained, target=target, kept=keep, keeps_every_row=True)
     cells = read_cells(source, job)
-    kept = _later._kept(cells.columns, job, keep)
-    return _later._columns(cells, job, types, _later._TRAINED), pl.DataFrame([narrowed(cells[name]) for name in kept])
+    table, _ = _new_table._typed(cells, job, types, "the model was trained on it")
+    return table, pl.DataFrame([narrowed(cells[name]) for name in keep])
 
 
 FORMS = saved_forms(CLEAN)
@@ -34,9 +34,9 @@ TYPES = Table(CLEAN, "").types
 
 @pytest.fixture(autouse=True)
 def _tiny_parts(monkeypatch):
-    monkeypatch.setattr("seawall.tables.files._bytes._CHUNK", 101)
-    monkeypatch.setattr("seawall.tables.csv._regular.PIECE_BYTES", 700)
-    monkeypatch.setattr("seawall.tables.csv._irregular._BATCH_CELLS", 100)
+    monkeypatch.setattr("seawall.tables.formats._bytes._CHUNK", 101)
+    monkeypatch.setattr("seawall.tables.formats._csv.PIECE_BYTES", 700)
+    monkeypatch.setattr("seawall.tables.formats._csv._BATCH_CELLS", 100)
     monkeypatch.setattr("seawall.tables.formats._parquet._PART_ROWS", 15)
 
 
@@ -52,7 +52,7 @@ def both(tmp_path):
 
     def read(content, wanted, keep=(), **overrides):
         arguments = (save(tmp_path, content), ReadOptions.of(**overrides))
-        options = {"types": wanted, "trained": StoredReadOptions(), "target": "y", "keep": keep}
+        options = {"types": wanted, "trained": NO_TRAINING, "target": "y", "keep": keep}
         try:
             table, kept = read_for_model(*arguments, **options)
         except InputError as error:
@@ -82,6 +82,9 @@ def column(values, delimiter=","):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form(both, form):
     frame, _, count = both(FORMS[form][0], TYPES, ["home city"])
+    if form == "empty rows":  # two of its lines have cells
+        assert frame.row(8) == frame.row(-1) == (None,) * CLEAN.width
+        frame = pl.concat([frame[:8], frame[9:-1]])
     assert_frame_equal(frame, CLEAN, check_exact=True)
     assert count > 2 or "xlsx" in form or "json" in form
 
@@ -168,7 +171,7 @@ def test_a_late_ragged_row(both, late, outcome):
 def test_the_limits_on_length_do_not_apply(tmp_path, monkeypatch):
     monkeypatch.setattr(_bytes, "MAX_BYTES", 200)
     monkeypatch.setattr(_limits, "MAX_CELLS", 20)
-    options = {"types": {"v": "number"}, "trained": StoredReadOptions(), "target": "y"}
+    options = {"types": {"v": "number"}, "trained": NO_TRAINING, "target": "y"}
     for content in (column(range(250)), parquet(v=range(250))):
         path = save(tmp_path, content)
         assert joined(read_parts_for_model(path, ReadOptions(), **options))[0][0]["v"].to_list() == list(range(250))
@@ -178,7 +181,7 @@ def test_the_limits_on_length_do_not_apply(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("batch", range(SCALE))
 def test_random_and_damaged_files(both, batch, monkeypatch):
-    monkeypatch.setattr("seawall.tables.csv._dialect.SAMPLE_ROWS", 8)
+    monkeypatch.setattr("seawall.tables.formats._dialect.SAMPLE_ROWS", 8)
     for seed in range(40 * batch, 40 * batch + 40):
         rng = random.Random(seed)
         frame, rows = random_table(rng)
@@ -187,4 +190,5 @@ def test_random_and_damaged_files(both, batch, monkeypatch):
         if seed % 2:
             both(damaged(rng, content), Table(frame, "").types)
         else:
-            assert_frame_equal(both(content, Table(frame, "").types)[0], frame[:79], check_dtypes=False)
+            filled = both(content, Table(frame, "").types)[0].filter(pl.first().is_not_null())
+            assert_frame_equal(filled, frame[:79], check_dtypes=False)

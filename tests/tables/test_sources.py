@@ -20,7 +20,6 @@ from polars.testing import assert_frame_equal
 from seawall import InputError
 from seawall.tables import (
     ReadOptions,
-    StoredReadOptions,
     StreamedTable,
     plain_frame,
     read_parts_for_model,
@@ -28,6 +27,7 @@ from seawall.tables import (
     read_test_table,
     safe_csv,
 )
+from seawall.tables.reading import NO_TRAINING
 from tests.support.tables import as_text, cells, customers, save, workbook
 
 
@@ -46,7 +46,7 @@ def zipped(members):
 
 
 def predicted_parts(path, keep=()):
-    options = {"types": {"x": "number"}, "trained": StoredReadOptions(), "target": "y", "keep": keep}
+    options = {"types": {"x": "number"}, "trained": NO_TRAINING, "target": "y", "keep": keep}
     return next(read_parts_for_model(path, ReadOptions(), **options))
 
 

@@ -1,10 +1,12 @@
 """What a container stores in its own way is read as the same values."""
 
 import datetime
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -66,3 +68,20 @@ def test_another_row_does_not_move_the_point_after_training_on_whole_numbers():
     assert model.predict({"v": ["1.234"]}) == pytest.approx(1.234, abs=0.05)
     with pytest.raises(sw.InputError, match="decimal mark"):
         model.predict({"v": ["1.234", "2,5"]})
+
+
+def test_int96_times_keep_their_dates(tmp_path):
+    moments = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1), datetime.datetime(2024, 1, 31, 12)]
+    table = pa.table({"until": moments, "exact": pa.array([1, 2, 3], pa.timestamp("ns"))})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    for source in (tmp_path, tmp_path / "t.parquet"):
+        assert read_table(source).frame["until"].to_list() == moments
+    pd.DataFrame({"until": [pd.Timestamp.max]}).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path).frame["until"][0].year == 2262
+
+
+def test_threads_read_a_zone_without_a_name(tmp_path):
+    pq.write_table(pa.table({"v": pa.array([3600], pa.timestamp("s", "+05:30"))}), tmp_path / "t.parquet")
+    with ThreadPoolExecutor(4) as pool:
+        tables = list(pool.map(read_table, [tmp_path / "t.parquet"] * 60))
+    assert {table.frame["v"][0] for table in tables} == {datetime.datetime(1970, 1, 1, 1)}

@@ -173,4 +173,6 @@ def test_a_named_probability_is_of_that_class_whichever_is_positive():
 
 def test_a_note_in_python_names_an_argument_that_works():
     table = pl.DataFrame({"x": [*range(90), *[-999] * 30], "y": range(120)})
-    assert 'missing=["-999"]' in " ".join(sw.fit_table(table, target="y", model="linear", risk="mean").report.notes)
+    notes = []
+    sw.fit_table(table, target="y", model="linear", risk="mean", log=notes.append)
+    assert 'missing=["-999"]' in " ".join(notes)

@@ -8,8 +8,8 @@ import pytest
 
 import seawall as sw
 from seawall.cli import main
-from seawall.tables import _draw, read_table
-from seawall.tables.csv import _regular
+from seawall.tables import _sample, read_table
+from seawall.tables.formats import _csv
 from tests.support.people import FAMILIES, people
 
 TABLE = people(1200)
@@ -85,8 +85,8 @@ def test_a_part_that_does_not_fit_is_named(folder, spoil, message):
 @pytest.fixture(params=["csv", "parquet"])
 def write_long(request, tmp_path, monkeypatch):
     for name, value in {"LONG_BYTES": 1000, "LONG_ROWS": 1000, "_SAMPLE_ROWS": 2000}.items():
-        monkeypatch.setattr(_draw, name, value)
-    monkeypatch.setattr(_regular, "PIECE_BYTES", 50_000)
+        monkeypatch.setattr(_sample, name, value)
+    monkeypatch.setattr(_csv, "PIECE_BYTES", 50_000)
 
     def write(name, table):
         getattr(table, f"write_{request.param}")(tmp_path / name)

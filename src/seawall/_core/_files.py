@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves the earlier ones whole."""
 
 import contextlib
+import glob
 import os
 import secrets
 import shutil
@@ -8,11 +9,15 @@ import signal
 import stat
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 
 from seawall._core._errors import InputError
+from seawall._core._message import Message, Option
+
+_NO_TABLES = (".seawall", ".html")  # so they are never taken for a part of a folder of tables
 
 
 def write_atomically(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
@@ -63,22 +68,68 @@ def _signals_deferred() -> Iterator[None]:
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Refuse, before any work is done, an output that would replace an input or that cannot be written."""
-    sources = [status for status in map(_regular_file, inputs) if status is not None]
+    """Refuse, before any work is done, an output that would replace or join an input, or that cannot be written."""
+    sources = list(inputs)
+    patterns = [pattern for pattern in map(_pattern_of_parts, sources) if pattern is not None]
     for output in outputs:
         try:
             _refuse_protected(output)
             # Resolved first, since absent/../input.csv is the input once the folder has been made.
             place = output if output.exists() else Path(os.path.realpath(output))
-            if place.exists() and any(os.path.samestat(place.stat(), source) for source in sources):
-                raise InputError(f"The output {output} would overwrite an input. Choose another place with --out.")
+            tables = [] if output.suffix in _NO_TABLES else patterns
+            if place.exists() and _is_an_input(place, sources, tables):
+                raise _choose_another(f"The output {output} would overwrite an input.")
+            if any(_is_matched(output, pattern) for pattern in tables):
+                raise _choose_another(
+                    f"The output {output} would land inside an input, and could be read as a part of it."
+                )
             folder = next(parent for parent in place.absolute().parents if parent.exists())
         except OSError as error:
             raise _cannot_write(output, error) from error
         if not folder.is_dir():
-            raise InputError(f"Cannot write {output}: {folder} is a file, not a folder. Choose another with --out.")
+            raise _choose_another(f"Cannot write {output}: {folder} is a file, not a folder.")
         if (place.is_file() or not place.exists()) and not os.access(folder, os.W_OK):
-            raise InputError(f"Cannot write {output}: {folder} is read-only. Choose another place with --out.")
+            raise _choose_another(f"Cannot write {output}: {folder} is read-only.")
+
+
+def _choose_another(cause: str) -> InputError:
+    return InputError(Message(cause, " Choose another place with ", Option("out"), "."))
+
+
+def _pattern_of_parts(source: object) -> str | None:
+    """The glob that stands for an input's files, if it is a folder or a glob."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path: str = os.path.expanduser(source)
+    if os.path.isdir(path):
+        return os.path.join(glob.escape(path), "**")
+    return path if glob.has_magic(path) and not os.path.exists(path) else None
+
+
+def _is_an_input(place: Path, sources: Sequence[object], patterns: Sequence[str]) -> bool:
+    """A part may be a link to a file elsewhere, so files are compared and not names."""
+    parts = [part for pattern in patterns for part in glob.glob(pattern, recursive=True)]
+    own = place.stat()
+    return any(status and os.path.samestat(own, status) for status in map(_regular_file, [*sources, *parts]))
+
+
+def _is_matched(path: Path, pattern: str) -> bool:
+    """Whether the glob would find the file once it has been written, through links or not."""
+    wanted = Path(pattern).parts
+    depth = next(at for at, part in enumerate(wanted) if glob.has_magic(part))
+    for resolve in (os.path.abspath, os.path.realpath):
+        root, file = Path(resolve(Path(*wanted[:depth]))), Path(resolve(path))
+        if file.is_relative_to(root) and _names_match(file.relative_to(root).parts, wanted[depth:]):
+            return True
+    return False
+
+
+def _names_match(names: Sequence[str], wanted: Sequence[str]) -> bool:
+    if not wanted:
+        return not names
+    if wanted[0] == "**":
+        return any(_names_match(names[skipped:], wanted[1:]) for skipped in range(len(names) + 1))
+    return bool(names) and fnmatch(names[0], wanted[0]) and _names_match(names[1:], wanted[1:])
 
 
 def _regular_file(source: object) -> os.stat_result | None:

@@ -76,6 +76,10 @@ class Note(Message):
         note.column, note.casts_doubt = column, casts_doubt
         return note
 
+    def after(self, opening: str) -> Self:
+        """The same note, with other words before it."""
+        return type(self)(opening, self, column=self.column, casts_doubt=self.casts_doubt)
+
 
 def message_of(error: BaseException) -> str:
     """What an error or a warning says, with its tokens."""

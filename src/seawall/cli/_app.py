@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             _note_repeats(sys.argv[1:] if arguments is None else arguments)
-            app(arguments, prog_name="seawall")
+            app(arguments, prog_name="seawall", windows_expand_args=False)  # the reader expands a glob itself
         except InputError as error:
             note(Message("Error: ", message_of(error)))
             sys.exit(2)

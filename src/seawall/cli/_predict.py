@@ -39,7 +39,7 @@ def predict(
     from seawall.tabular.predict import load, prediction_frames, writer_for
 
     names = [name.strip() for text in keep or () for name in text.split(",") if name.strip()]
-    write, stored = writer_for(out), load(model)._stored
+    write, stored = writer_for(out, note), load(model)._stored
     coverage = None if interval is None else Coverage(stored, interval, risk)
     pieces = write(
         prediction_frames(

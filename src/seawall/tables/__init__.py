@@ -1,9 +1,15 @@
 """From files to typed columns, and from columns to the numbers that a model takes."""
 
-from seawall.tables._draw import RowSampler
-from seawall.tables._later import align_labels, cells_as_written, read_new_table, read_parts_for_model, read_test_table
-from seawall.tables._long import StreamedTable
+from seawall.tables._new_table import (
+    align_labels,
+    cells_as_written,
+    read_new_table,
+    read_parts_for_model,
+    read_test_table,
+)
 from seawall.tables._read import read_table
+from seawall.tables._sample import RowSampler
+from seawall.tables._streamed import StreamedTable
 from seawall.tables._table import Table
 from seawall.tables.cells import (
     boolean_words,
@@ -26,5 +32,5 @@ from seawall.tables.features import (
     leak_warnings,
     screen_columns,
 )
-from seawall.tables.formats import for_json, plain_frame, safe_csv, safe_rows, source_name
+from seawall.tables.formats import escape_notes, for_json, plain_frame, safe_csv, safe_rows, source_name
 from seawall.tables.reading import ReadOptions, StoredReadOptions, is_missing_marker, match_names

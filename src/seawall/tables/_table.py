@@ -1,12 +1,13 @@
-"""A table that has been read."""
+"""A table that has been read, and finding a column in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from seawall._core import InputError, listed, quoted, suggestion
+from seawall._core import InputError, Message, Note, Option, listed, quoted, suggestion
 from seawall.tables.cells import type_name
-from seawall.tables.reading import StoredReadOptions, match_names, position_name
+from seawall.tables.reading import NO_TRAINING, Job, StoredReadOptions, match_names, position_name
 
 
 @dataclass(frozen=True)
@@ -15,40 +16,49 @@ class Table:
 
     frame: pl.DataFrame
     name: str
-    notes: tuple[str, ...] = ()  # a sentence for each guess, with its override
-    read_options: StoredReadOptions = field(default_factory=StoredReadOptions)
+    notes: tuple[Note, ...] = ()  # a sentence for each guess, with its override
+    read_options: StoredReadOptions = NO_TRAINING
     declared: tuple[str, ...] = ()  # the columns whose type the user gave
     index_columns: tuple[str, ...] = ()  # saved indexes and row names, which are no features
     unread: dict[str, InputError] = field(default_factory=dict)  # dropped columns that were left empty, and why
+    name_hints: tuple[Message, ...] = ()  # the guesses that could explain a missing column
 
     @property
     def types(self) -> dict[str, str]:
-        """How to read a second table the same way."""
+        """The type of each column, by which to read a second table the same way."""
         return {name: type_name(dtype) for name, dtype in self.frame.schema.items()}
 
-    def find(self, column: str, role: str) -> str:
-        """The table's own name for a column that the user named as ``role``."""
-        found = find_column(column, self.frame.columns, self.name, role)
-        if found in self.unread and "drop" not in role:
+    def find(self, column: str, role: str | Option) -> str:
+        """Return the table's own name for a column that the user named as ``role``."""
+        if isinstance(role, str) and role.startswith("--"):
+            role = Option(role[2:].replace("-", "_"))
+        found = match_names([str(column)], self.frame.columns).get(str(column))
+        if found is None:
+            raise self.missing_column(str(column), role, self.frame.columns)
+        if found in self.unread and role != Option("drop"):
             raise self.unread[found]
         return found
 
+    def missing_column(self, column: str, reason: str | Option, candidates: Sequence[str]) -> InputError:
+        """Build the error for a column that is wanted for ``reason``. It may suggest one of the ``candidates``."""
+        columns = self.frame.columns
+        advice = suggestion(column, candidates) or f"Its columns are {listed(columns, 30)}."
+        if len(columns) > 1 and columns == list(map(position_name, range(len(columns)))):
+            advice = Message(
+                f"It has no header, so its columns are {columns[0]} to {columns[-1]}. ",
+                "Use those names, give others with ",
+                Option("names"),
+                ", or take the first row as names with ",
+                Option("header", True),
+                ".",
+            )
+        hints = [Message(" ", hint) for hint in self.name_hints]
+        return InputError(Message(f"{self.name} has no column {quoted(column)} (", reason, "). ", advice, *hints))
 
-def find_column(column: str, columns: list[str], table: str, role: str) -> str:
-    wanted = str(column)
-    found = match_names([wanted], columns).get(wanted)
-    if found is None:
-        raise missing_column(wanted, columns, table, role)
-    return found
 
-
-def missing_column(column: str, columns: list[str], table: str, role: str) -> InputError:
-    if len(columns) > 1 and columns == [position_name(index) for index in range(len(columns))]:
-        advice = (
-            f"It has no header, so its columns are {columns[0]} to {columns[-1]}. Use those names, give others with "
-            "--names, or take the first row as names with --header."
-        )
-    else:
-        advice = suggestion(column, columns) or f"Its columns are {listed(columns, 30) or 'all in use'}."
-        advice += " If that is several columns, give their separator with --delimiter." * (len(columns) == 1)
-    return InputError(f"{table} has no column {quoted(column)} ({role}). {advice}")
+def untyped_table(cells: pl.DataFrame, job: Job) -> Table:
+    """Wrap cells as they were read, so that columns can be looked up by name."""
+    hints = list(job.name_hints)
+    if cells.width == 1 and job.delimiter is not None:
+        hints.append(Message("If that is several columns, give their separator with ", Option("delimiter"), "."))
+    return Table(cells, job.name, tuple(job.notes), unread=job.unread, name_hints=tuple(hints))

@@ -4,8 +4,11 @@ import datetime
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
+
+from seawall.tables.cells._numbers import LONGEST_QUANTITY, PROBE_ROWS
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name: str(number) for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])}
@@ -37,7 +40,7 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 def looks_like_date(cell: str) -> bool:
-    return len(cell) < 60 and _WRITTEN_DATE.match(" ".join(cell.lower().split())) is not None
+    return len(cell) < LONGEST_QUANTITY and _WRITTEN_DATE.match(" ".join(cell.lower().split())) is not None
 
 
 def looks_like_month(cell: str) -> bool:
@@ -54,8 +57,8 @@ def has_full_years(dates: pl.Series) -> bool:
 
 
 def iso_dates(cells: pl.Series) -> pl.Series | None:
-    """The quick way, for a column in which every cell has one ISO form."""
-    first = cells.head(100).drop_nulls()
+    """Parse a column quickly if every cell has one ISO form."""
+    first = cells.head(PROBE_ROWS).drop_nulls()
     for pattern, form in _ISO.items():
         if len(first) and first.str.contains(pattern).all():
             dates = cells.str.strptime(pl.Datetime("us") if "%H" in form else pl.Date, form, strict=False, cache=False)
@@ -65,12 +68,12 @@ def iso_dates(cells: pl.Series) -> pl.Series | None:
 
 
 def date_shapes(cells: pl.Series) -> pl.Series:
-    """Equal for cells that differ only in the time of day, which says nothing about the order of a date."""
+    """The shape is equal for cells that differ only in the time of day, which says nothing about their order."""
     return cells.str.replace("[0-9]{1,2}:[0-9]{2}[0-9:.,]*", ":")
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:
-    """Spreadsheet day counts from 1927 to 2173, and integers such as 20240131. Anything else becomes null."""
+    """Read spreadsheet day counts from 1927 to 2173, and integers such as 20240131. The rest become null."""
     value = pl.lit(numbers).cast(pl.Float64)
     seconds = (pl.when(value.is_between(10_000, 100_000)).then(value) * 86_400).round().cast(pl.Int64)
     compact = pl.when(value.is_between(1e7, 3e7) & (value == value.floor())).then(value).cast(pl.Int64)
@@ -80,7 +83,7 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
 
 
 def without_midnight(dates: pl.Series) -> pl.Series:
-    """Dates, if no cell has a time of day: spreadsheets and pandas add one."""
+    """Make dates of the column if no cell has a time of day: spreadsheets and pandas add one."""
     is_days = dates.dtype == pl.Datetime and (dates.to_physical() % 86_400_000_000 == 0).all()
     return dates.cast(pl.Date) if is_days else dates
 
@@ -92,7 +95,7 @@ class WrittenDates:
     parts: pl.DataFrame
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "WrittenDates":
+    def of(cls, cells: pl.Series) -> Self:
         text = cells.str.to_lowercase().str.replace_all(r"\s+", " ")
         days = text
         for pattern, first_day in _WHOLE_MONTHS.items():
@@ -126,7 +129,7 @@ class WrittenDates:
         return self.parts["is_month"].any()
 
     def readings(self) -> dict[str, pl.Series]:
-        """The values under each order that makes the most cells dates."""
+        """Give the values under each order that makes the most cells dates."""
         values = {order: self.values(order) for order in (ORDERS if self.needs_order else ["ymd"])}
         fewest = min(each.null_count() for each in values.values())
         best = {order: each for order, each in values.items() if each.null_count() == fewest}
@@ -135,11 +138,12 @@ class WrittenDates:
         return best
 
     def values(self, order: str) -> pl.Series:
-        """In UTC. ``order`` is for the cells that do not show their own."""
+        """Give the values in UTC. ``order`` is for the cells that do not show their own."""
         own = pl.col("order").fill_null(order)
         year = pl.when(own == "ymd").then("a").otherwise("c")
         month = pl.when(own == "mdy").then("a").otherwise("b")
         day = pl.when(own == "dmy").then("a").when(own == "mdy").then("b").otherwise("c")
+        # Two-digit years run from 1969 to 2068, as in POSIX.
         century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year.str.len_bytes() == 2)
         full_year = century.then(pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))) + year
         date = pl.concat_str(full_year, month.str.zfill(2), day.str.zfill(2), separator="-")
@@ -147,7 +151,7 @@ class WrittenDates:
         def number(name: str) -> pl.Expr:
             return pl.col(name).cast(pl.Int64).fill_null(0)
 
-        from_half = number("hour") % 12 + 12 * (pl.col("half") == "pm").cast(pl.Int64)
+        from_half = number("hour") % 12 + pl.col("half").replace_strict({"am": 0, "pm": 12}, return_dtype=pl.Int64)
         hour = from_half.fill_null(number("hour"))
         offset = (60 * number("hours") + number("minutes")) * pl.when(pl.col("east") == "-").then(-1).otherwise(1)
         micros = pl.col("part").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import polars as pl
 
-from seawall.tables.cells._units import unit_key
+PROBE_ROWS = 100  # enough cells to rule a guess out before a whole column is looked at
+LONGEST_QUANTITY = 60  # characters; a longer cell is no number or date, and is spared the patterns
 
 _SIGNS = "$¢£¥₹€₩₽₺₪₫₴₦₱฿"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
@@ -27,6 +30,16 @@ _LOOKALIKES = dict(zip("\u00a0\u202f\u2009\u2212\u2013\u2019", "   --'", strict=
     chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-%$"
 }
 AMBIGUOUS_NUMBER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+BOUND_SIGN = r"^(?:[<>]=?|[≤≥]) ?"  # as an instrument or a survey writes a value past its range
+
+_SAME_UNIT = {"EUR": "€", "GBP": "£", "INR": "₹", "USD": "$", "US$": "$", "PLN": "zł", "kr.": "kr"}
+# Their users write a decimal point, and no thousandths after a comma.
+POINT_CURRENCIES = frozenset(["$", "£", "¥", "₹", "₩", "₪", "₦", "₱", "฿", "JPY", "CNY", "AUD"])
+# Currencies have too many spellings to list, so any unit that is none of these may be one.
+_MEASURE = re.compile(
+    r"([kcdmµn]?(g|m|l|s|mol)|[kMGm]?(V|W|Wh|Hz|J|Pa)|mL|mA|[kMG]B|k?cal|m?bar|t|h|min|sec|hour|day|week|month|year"
+    r"|lb|oz|ft|in|mi|mph|ha|ppm|dB|mmHg|psi|°[CF]|%)[²³]?(/.+)?"
+)
 
 _TRANSLATION = str.maketrans(_LOOKALIKES)
 _WRITTEN_NUMBER, _AMBIGUOUS = re.compile(_WRITTEN), re.compile(AMBIGUOUS_NUMBER)
@@ -35,14 +48,28 @@ _FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 def looks_like_number(cell: str, *, units: bool = True) -> bool:
-    match = _WRITTEN_NUMBER.match(cell.translate(_TRANSLATION)) if len(cell) < 60 else None
+    match = _WRITTEN_NUMBER.match(cell.translate(_TRANSLATION)) if len(cell) < LONGEST_QUANTITY else None
     if match is None or not (units or re.fullmatch(f" ?(%|{_CURRENCY})|", match["after"] or "")):
         return False
     return any(re.match(pattern, match["digits"]) for pattern in _DIGITS.values())
 
 
+def unit_key(unit: str) -> str:
+    """The key is equal for two spellings of one unit, such as EUR and €, or day and days."""
+    return _SAME_UNIT.get(unit, re.sub("(?<=[a-z]{2})s$", "", unit))
+
+
+def may_be_money(unit: str) -> bool:
+    return bool(unit) and not _MEASURE.fullmatch(unit_key(unit))
+
+
+def is_common_unit(unit: str) -> bool:
+    """Whether it is a measure or a currency that is listed here, and so tells nothing about the row that has it."""
+    return not may_be_money(unit) or re.fullmatch(_CURRENCY, unit) is not None
+
+
 def plain_type(cells: Collection[str], decimal: str | None) -> type[pl.DataType] | None:
-    """The type for cells that a CSV parser can take as they are, with no doubt about the decimal mark."""
+    """Find the type for cells that a CSV parser can take as they are, with no doubt about the decimal mark."""
     if cells and all(map(_INTEGER.fullmatch, cells)):
         return pl.Int64
     if decimal != "," and all(map(_FLOAT.fullmatch, cells)):
@@ -51,21 +78,43 @@ def plain_type(cells: Collection[str], decimal: str | None) -> type[pl.DataType]
 
 
 def narrowed(numbers: pl.Series) -> pl.Series:
-    """Whole numbers as integers, whether they were saved as 12 or 12.0."""
+    """Make whole numbers integers, whether they were saved as 12 or 12.0."""
     if numbers.dtype != pl.Float64:
         return numbers
-    is_whole = all(((part == part.floor()) & (part.abs() <= 2**53)).all() for part in (numbers.head(100), numbers))
+    is_whole = all(
+        ((part == part.floor()) & (part.abs() <= 2**53)).all() for part in (numbers.head(PROBE_ROWS), numbers)
+    )
     return numbers.cast(pl.Int64) if is_whole else numbers
 
 
+def widened(numbers: pl.Series) -> pl.Series:
+    """Make 32-bit floats the doubles that they stand for: 0.1, and not 0.10000000149."""
+    # Most such columns hold measurements that use every digit, and a few cells show that.
+    probes = numbers.gather_every(max(1, len(numbers) // PROBE_ROWS)).drop_nulls().to_numpy()
+    if not np.array_equal(_to_seven_digits(probes).astype(np.float32), probes):
+        return numbers.cast(pl.Float64)
+    stored = numbers.to_numpy()
+    doubles, rows = stored.astype(np.float64), np.flatnonzero(stored != np.floor(stored))
+    rounded = _to_seven_digits(stored[rows])
+    doubles[rows] = np.where(rounded.astype(np.float32) == stored[rows], rounded, doubles[rows])
+    return pl.Series(numbers.name, doubles, nan_to_null=True)
+
+
+def _to_seven_digits(values: np.ndarray) -> np.ndarray:
+    doubles = values.astype(np.float64)
+    places = 6 - np.floor(np.log10(np.abs(doubles).clip(1e-16, 1e6)))  # the clipping keeps the powers of ten exact
+    return np.asarray(np.round(doubles * 10**places) / 10**places)
+
+
 def with_plain_comma(text: pl.Series) -> pl.Series:
-    """Cells that have a decimal comma, so that none could be taken for a number with a decimal point."""
-    certain = text.str.replace(".", "", literal=True).str.replace("(,...)$", "${1}0")
-    return certain.zip_with(text.str.contains(AMBIGUOUS_NUMBER).fill_null(False), text)
+    """Respell cells that have a decimal comma, so that none could be taken for a number with a decimal point."""
+    ambiguous = r"^([^0-9]*[1-9][0-9]{0,2})MARK([0-9]{3})([^0-9]*)$"
+    text = text.str.replace(ambiguous.replace("MARK", r"\."), "${1}${2}${3}")
+    return text.str.replace(ambiguous.replace("MARK", ","), "${1},${2}0${3}")
 
 
 def spelled_without_mark(text: pl.Series, is_stored: pl.Series) -> pl.Series:
-    """1.25 as 125e-002 where it is a stored number, which means the same under any decimal mark."""
+    """Spell 1.25 as 125e-002 where it is a stored number, which means the same under any decimal mark."""
     parts = text.str.extract_groups(r"^(-?)([0-9]+)\.([0-9]+)(?:e([-+]?[0-9]+))?$").struct.unnest()
     digits = pl.concat_str("2", "3").str.strip_chars_start("0")
     power = pl.col("4").cast(pl.Int64).fill_null(0) - pl.col("3").str.len_bytes().cast(pl.Int64)
@@ -74,10 +123,11 @@ def spelled_without_mark(text: pl.Series, is_stored: pl.Series) -> pl.Series:
     return spelled.zip_with(is_stored & spelled.is_not_null(), text).alias(text.name)
 
 
-def as_displayed(text: pl.Series) -> pl.Series:
-    """Undoes `spelled_without_mark`."""
+def as_displayed(text: pl.Series, mark: str = ".") -> pl.Series:
+    """Undo `spelled_without_mark`."""
     is_spelled = text.str.contains("^-?[0-9]+e[-+][0-9]{3}$").fill_null(False)
-    return text.cast(pl.Float64, strict=False).cast(pl.String).zip_with(is_spelled, text)
+    displayed = text.cast(pl.Float64, strict=False).cast(pl.String).str.replace(".", mark, literal=True)
+    return displayed.zip_with(is_spelled, text)
 
 
 @dataclass(frozen=True)
@@ -87,7 +137,7 @@ class WrittenNumbers:
     parts: pl.DataFrame
 
     @classmethod
-    def of(cls, cells: pl.Series, counts: pl.Series | None = None) -> "WrittenNumbers":
+    def of(cls, cells: pl.Series, counts: pl.Series | None = None) -> Self:
         parts = cells.str.replace_many(_LOOKALIKES).str.extract_groups(_WRITTEN).struct.unnest()
         unit = pl.concat_str("before", pl.col("after").str.strip_chars(), ignore_nulls=True)
         signs = pl.concat_str("open", "sign", "inner", "close", ignore_nulls=True)
@@ -97,12 +147,17 @@ class WrittenNumbers:
     @property
     def proven_mark(self) -> str | None:
         """The decimal mark under which more cells are numbers."""
-        fits = (self.parts["digits"].str.contains(_DIGITS[mark]) for mark in ".,")
-        point, comma = (self.parts["count"].filter(each).sum() for each in fits)
-        return None if point == comma else "." if point > comma else ","
+        point, comma = self.count_under("."), self.count_under(",")
+        if point == comma:
+            return None
+        return "." if point > comma else ","
+
+    def count_under(self, mark: str) -> float:
+        """Count the cells that are numbers under a decimal mark."""
+        return float(self.parts["count"].filter(self.parts["digits"].str.contains(_DIGITS[mark])).sum())
 
     def first_with(self, pattern: str) -> str | None:
-        """The digits of the first cell in which the pattern occurs."""
+        """Find the digits of the first cell in which the pattern occurs."""
         digits = self.parts["digits"]
         return next(iter(digits.filter(digits.str.contains(pattern)).head(1)), None)
 
@@ -116,27 +171,27 @@ class WrittenNumbers:
         unit, count = counts.sort("count", "unit", descending=True).row(0)
         return str(unit) if count > units["count"].sum() / 2 or re.fullmatch(f"%|{_CURRENCY}", unit) else ""
 
-    def with_units_respelled(self, usual: str | None) -> "WrittenNumbers":
-        """With one spelling for each unit: ``usual`` for its own, and otherwise the commonest."""
+    def with_units_respelled(self, usual: str | None) -> Self:
+        """Give each unit one spelling: ``usual`` for its own, and otherwise the commonest."""
         units = self.parts["unit"].drop_nulls().value_counts().sort("count", "unit")["unit"].to_list()
         spellings = {unit_key(unit): unit for unit in [*units, usual or ""]}
         changes = {unit: spellings[unit_key(unit)] for unit in units if spellings[unit_key(unit)] != unit}
         return replace(self, parts=self.parts.with_columns(pl.col("unit").replace(changes))) if changes else self
 
-    def in_other_units(self, mark: str, unit: str, is_unread: pl.Series) -> pl.DataFrame | None:
-        """The ``row`` and ``unit`` of the cells that went unread only for their unit, if there are any."""
+    def in_other_units(self, mark: str, unit: str, is_unread: pl.Series) -> pl.DataFrame:
+        """Find the ``row`` and ``unit`` of the cells that went unread only for their unit."""
         is_number = pl.col("digits").str.contains(_DIGITS[mark])
         others = self.parts.with_row_index("row").filter(is_unread).filter(is_number & (pl.col("unit") != unit))
-        return others.select("row", "unit") if len(others) else None
+        return others.select("row", "unit")
 
     def values(self, mark: str, unit: str) -> pl.Series:
-        """Null where a cell is no number under this decimal mark, or is in another unit."""
-        percent = pl.col("unit") == "%"
+        """A value is null where the cell is no number under this decimal mark, or is in another unit."""
         digits = pl.col("digits").str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
         valid = pl.col("digits").str.contains(_DIGITS[mark]) & pl.col("unit").is_in(["", unit])
         sign = pl.when(pl.col("signs").is_in(["-", "()"])).then(pl.lit("-"))
         # As an exponent, the hundredth is exact: 12.3% is the same double as 0.123.
-        power = pl.col("exponent").str.slice(1).cast(pl.Int64).fill_null(0) - 2 * percent.cast(pl.Int64)
+        power = pl.col("exponent").str.slice(1).cast(pl.Int64).fill_null(0)
+        power = pl.when(pl.col("unit") == "%").then(power - 2).otherwise(power)
         exponent = pl.when(power != 0).then(pl.format("e{}", power))
         text = self.parts.select(pl.when(valid).then(pl.concat_str(sign, digits, exponent, ignore_nulls=True)))
         values = plain_numbers(text.to_series())
@@ -145,7 +200,7 @@ class WrittenNumbers:
 
 
 def number_shapes(cells: pl.Series) -> pl.Series:
-    """Equal for cells that differ only in digits, and so tell `WrittenNumbers` the same about their column."""
+    """The shape is equal for cells that differ only in digits, and so tell `WrittenNumbers` the same."""
     text = cells.str.replace_many(_LOOKALIKES).str.replace("^([^0-9]*)0", "${1}\0")
     return text.str.replace_many(list("023456789"), ["1"] * 9)
 
@@ -168,6 +223,6 @@ def quick_numbers(cells: pl.Series, mark: str | None) -> pl.Series | None:
 
 
 def plain_numbers(text: pl.Series) -> pl.Series:
-    """Integers where that loses nothing, since doubles round long ones."""
+    """Parse as integers where that loses nothing, since doubles round long ones."""
     numbers, integers = text.cast(pl.Float64, strict=False), text.cast(pl.Int64, strict=False)
     return integers if integers.null_count() == numbers.null_count() else numbers

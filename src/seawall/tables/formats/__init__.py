@@ -1,5 +1,6 @@
 """Every source of a table, as named columns of cells, and the way back to CSV."""
 
+from seawall.tables.formats._bytes import Content
 from seawall.tables.formats._detect import (
     cells_in_parts,
     parquet_source,
@@ -7,6 +8,6 @@ from seawall.tables.formats._detect import (
     refuse_unused_overrides,
     source_name,
 )
-from seawall.tables.formats._export import for_json, safe_csv, safe_rows
 from seawall.tables.formats._frames import plain_frame
 from seawall.tables.formats._parquet import ParquetFile
+from seawall.tables.formats._write import escape_notes, for_json, safe_csv, safe_rows

@@ -7,20 +7,30 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from seawall._core import InputError
-from seawall.tables.csv import delimited_parts, read_delimited
-from seawall.tables.files import Content, as_utf8, in_memory, parquet_paths, read_bytes
-from seawall.tables.formats._frames import from_dict, from_pandas, from_polars, from_rows, read_json
+from seawall._core import InputError, Message, Option
+from seawall.tables.formats._bytes import Content, in_memory, read_bytes
+from seawall.tables.formats._csv import delimited_parts, read_delimited
+from seawall.tables.formats._encoding import FORMATS, as_utf8
+from seawall.tables.formats._folder import parquet_paths
+from seawall.tables.formats._frames import (
+    from_dict,
+    from_pandas,
+    from_polars,
+    from_rows,
+    read_json,
+    read_statistical,
+    statistical_format,
+)
+from seawall.tables.formats._margins import without_sums
 from seawall.tables.formats._parquet import MAGIC, Source, parquet_parts, read_parquet
-from seawall.tables.formats._statistical import read_statistical, statistical_format
 from seawall.tables.formats._workbook import read_workbook
 from seawall.tables.reading import Job, Parts
 
 _Cells = TypeVar("_Cells")
 
-
 # Past a comment or a code fence, so that the message is about that line and not about commas.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?(?:\s*+(?://|```).*+\n)*+\s*(\[\s*)?\{\s*["}]')
+_ARFF = re.compile(rb"(\xef\xbb\xbf)?(?:\s*+%.*+\n)*+\s*@relation\s", re.IGNORECASE)
 _TEXT_ONLY, _GRID_ONLY = ("delimiter", "encoding"), ("header", "skip_rows", "skip_footer")
 
 
@@ -31,13 +41,14 @@ def source_name(source: Any) -> str:
 
 
 def read_cells(source: Any, job: Job) -> pl.DataFrame:
-    """The rows under their names. Text is still as it was written."""
-    return _by_format(source, job, read_parquet, read_delimited, any_size=False)
+    """Read the rows under their names. Text is still as it was written."""
+    return without_sums(_by_format(source, job, read_parquet, read_delimited, any_size=False), job)
 
 
 def cells_in_parts(source: Any, job: Job) -> pl.DataFrame | Parts:
-    """As `read_cells`, but in parts where the format allows it."""
-    return _by_format(source, job, parquet_parts, delimited_parts, any_size=True)
+    """Read as `read_cells` does, but in parts where the format allows it."""
+    cells = _by_format(source, job, parquet_parts, delimited_parts, any_size=True)
+    return cells if isinstance(cells, Parts) else without_sums(cells, job)
 
 
 def _by_format(
@@ -48,7 +59,32 @@ def _by_format(
     *,
     any_size: bool,
 ) -> pl.DataFrame | _Cells:
-    """The content decides the format, not the name."""
+    if not isinstance(source, str | os.PathLike):
+        return _from_memory(source, job)
+    paths = parquet_paths(source)
+    if paths:
+        return parquet(paths, job)
+    content = read_bytes(source, job.name, any_size=any_size)
+    if content[: len(MAGIC)] == MAGIC:
+        return parquet(content, job)
+    if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        job.applicable = (*_GRID_ONLY, "sheet")
+        return read_workbook(in_memory(content, job.name), job)
+    job.applicable = ("encoding",)
+    statistical = statistical_format(content)
+    if statistical:
+        return read_statistical(content, *statistical, job)
+    content = as_utf8(content, job)
+    if job.options.delimiter is None and _JSON.match(content):
+        return read_json(in_memory(content, job.name), job)
+    if _ARFF.match(content) and not (job.options.skip_rows or job.trained_file.skip_rows):
+        skip = Message(Option("skip_rows"), " for the lines up to @data, and ", Option("names"), ".")
+        raise InputError(Message(f"{job.name} is an ARFF file, which seawall does not read. {FORMATS} Or give ", skip))
+    job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
+    return delimited(content, job)
+
+
+def _from_memory(source: Any, job: Job) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return from_polars(source.lazy().collect(), job)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -57,42 +93,24 @@ def _by_format(
         return from_dict(source, job)
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         return from_rows(source, job)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            "A table must be a path, a pandas or polars frame, a dict, or a list that holds a dict for each row, "
-            f"got {type(source).__name__}."
-        )
-    if paths := parquet_paths(source):
-        return parquet(paths, job)
-    content = read_bytes(source, job.name, any_size=any_size)
-    if content[: len(MAGIC)] == MAGIC:
-        return parquet(content, job)
-    if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        job.applicable = (*_GRID_ONLY, "sheet")
-        return read_workbook(in_memory(content, job.name), job)
-    if statistical := statistical_format(content):
-        job.applicable = ("encoding",)
-        return read_statistical(content, *statistical, job)
-    content = as_utf8(content, job)
-    if job.reading.delimiter is None and _JSON.match(content):
-        job.applicable = ("encoding",)
-        return read_json(in_memory(content, job.name), job)
-    job.applicable = (*_TEXT_ONLY, *_GRID_ONLY)
-    return delimited(content, job)
+    raise InputError(
+        "A table must be a path, a pandas or polars frame, a dict, or a list that holds a dict for each row, "
+        f"got {type(source).__name__}."
+    )
 
 
 def refuse_unused_overrides(job: Job) -> None:
     for name in (*_TEXT_ONLY, *_GRID_ONLY, "sheet"):
-        if name not in job.applicable and getattr(job.reading, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to the format of {job.name}. Leave it out.")
+        if name not in job.applicable and getattr(job.options, name) is not None:
+            raise InputError(Message(Option(name), f" does not apply to the format of {job.name}. Leave it out."))
 
 
 def parquet_source(source: Any) -> Source | None:
-    """None unless ``source`` is the path of a Parquet file, or a folder or glob of them. A pipe is left unread."""
-    if not isinstance(source, str | os.PathLike) or not os.path.isfile(path := os.path.expanduser(source)):
+    """Return None unless ``source`` is a Parquet file, or a folder or glob of them. A pipe is left unread."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(os.path.expanduser(source)):
         return parquet_paths(source) or None
     try:
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(source), "rb") as file:
             is_parquet = file.read(len(MAGIC)) == MAGIC
     except OSError:
         return None  # the reader says why

@@ -2,28 +2,29 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import polars as pl
 
-from seawall._core import InputError, counted, quoted
-from seawall.tables.files import Content, opened
-from seawall.tables.formats._dataset import scan_parts
-from seawall.tables.formats._extensions import has_bare_offset, unreadable_type, unwrapped
+from seawall._core import InputError, Message, Option, counted, quoted
+from seawall.tables.formats._bytes import Content, opened
+from seawall.tables.formats._folder import scan_files, scan_parts
 from seawall.tables.formats._frames import from_polars
-from seawall.tables.formats._plain import plain
+from seawall.tables.formats._plain import has_bare_offset, plain, unreadable_type, unwrapped
 from seawall.tables.reading import Job, Parts, check_size, unpacked_limit
 
 MAGIC = b"PAR1\x15"
+# A part of this size takes a few hundred megabytes.
 _PART_CELLS = 10_000_000
 _PART_ROWS = 500_000
-_LONG_CELL_BYTES = 1000
-_MOST_DAYS = 90_000_000
+_LONG_CELL_BYTES = 1000  # on average; shorter cells cannot outgrow the limit on cells by much
+_MOST_DAYS = 90_000_000  # from 1970, past which polars panics
 _PER_DAY = {"day": 1.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_LAST_NANOSECOND = 2**63 - 1
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
-
+_ENVIRONMENT_LOCK = threading.RLock()
 
 Source = Content | list[str]  # a file's content, or the paths of a table's parts
 
@@ -35,30 +36,33 @@ class ParquetFile:
         self._content, self._job = content, job
         self._bytes = sum(map(os.path.getsize, content)) if isinstance(content, list) else len(content)
         self._ranges: list[tuple[str, int, int]] | None = None
+        self._folder_scans: dict[frozenset[str], pl.LazyFrame] = {}
         with self._scanned() as scan:
             self.height: int = scan.select(pl.len()).collect().item()
             stored = scan.collect_schema()
         if isinstance(content, list):
-            job.notes.append(f"Read {counted(len(content), 'Parquet file')} of {job.name}, and none in another format.")
-        check_size(job.name, self.height * is_read_whole, len(stored))
-        faults = {name: what for name, dtype in stored.items() if (what := unreadable_type(dtype))}
-        empty = pl.DataFrame(schema={name: pl.String if name in faults else dtype for name, dtype in stored.items()})
+            job.note(f"Read {counted(len(content), 'Parquet file')} of {job.name}, and none in another format.")
+        check_size(job.name, self.height if is_read_whole else 0, len(stored))
+        faults = {name: unreadable_type(dtype) for name, dtype in stored.items()}
+        empty = pl.DataFrame(schema={name: pl.String if faults[name] else dtype for name, dtype in stored.items()})
         self.header = from_polars(empty, job)
         self._positions = {name: index for index, name in enumerate(self.header.columns)}
-        self._unreadable = {name for name, own in zip(self._positions, stored, strict=True) if own in faults}
-        for name, own in zip(self._positions, stored, strict=True):
-            if own in faults:
-                self._leave_out(name, faults[own], "Save it as floats, dates or text")
+        self._unreadable = {name: fault for name, fault in zip(self._positions, faults.values(), strict=True) if fault}
+        for name, fault in self._unreadable.items():
+            self._leave_out(name, fault, "Save it as floats, dates or text")
 
     def stored(self, rows: range, names: Sequence[str]) -> pl.DataFrame:
-        """Consecutive rows, with the file's own types."""
+        """Read consecutive rows, with the file's own types."""
         readable = [name for name in names if name not in self._unreadable]
-        with self._scanned() as scan:
-            wanted = scan.select(pl.nth([self._positions[name] for name in readable]))
-            columns = dict(zip(readable, wanted.slice(rows.start, len(rows)).collect(), strict=True))
-        for name in [name for name, column in columns.items() if _is_off_the_calendar(column)]:
-            del columns[name]
-            self._leave_out(name, "infinite dates", "Save those as missing")
+        columns = dict(zip(readable, self._collect(rows, readable), strict=True))
+        for name, column in list(columns.items()):
+            if _is_saturated(column):
+                # It may also be the last moment that pandas can hold, stored as just that.
+                with suppress(InputError):
+                    columns[name] = self._collect(rows, [name], int96=[column.name]).to_series()
+            if _is_off_the_calendar(columns[name]):
+                del columns[name]
+                self._leave_out(name, "infinite dates", "Save those as missing")
         for name in self._repetitive(columns):
             del columns[name]
             self._leave_out(name, "long text that is repeated past the limit for a file of its size", "Shorten it")
@@ -67,6 +71,11 @@ class ParquetFile:
 
     def cells(self, rows: range, names: Sequence[str]) -> pl.DataFrame:
         return pl.DataFrame([plain(column) for column in self.stored(rows, names)])
+
+    def _collect(self, rows: range, names: Sequence[str], int96: Collection[str] = ()) -> pl.DataFrame:
+        with self._scanned(int96) as scan:
+            wanted = scan.select(pl.nth([self._positions[name] for name in names]))
+            return wanted.slice(rows.start, len(rows)).collect()
 
     def _repetitive(self, columns: dict[str, pl.Series]) -> Iterator[str]:
         """The file and polars hold a repeated cell once, but each later step would copy it for every row."""
@@ -80,13 +89,14 @@ class ParquetFile:
 
     def _leave_out(self, name: str, what: str, advice: str) -> None:
         job = self._job
-        advice += "" if job.expected else ", or leave it out with --drop"
-        job.leave_unread(name, InputError(f"{job.name}: column {quoted(name)} holds {what}. {advice}."))
+        or_drop = () if job.expected else (", or leave it out with ", Option("drop"))
+        refusal = Message(f"{job.name}: column {quoted(name)} holds {what}. {advice}", *or_drop, ".")
+        job.leave_unread(name, InputError(refusal))
 
     @contextmanager
-    def _scanned(self) -> Iterator[pl.LazyFrame]:
+    def _scanned(self, int96: Collection[str] = ()) -> Iterator[pl.LazyFrame]:
         try:
-            with _any_zone(), self._scan() as scan:
+            with _any_zone(), self._scan(frozenset(int96)) as scan:
                 offset = [at for at, dtype in enumerate(scan.collect_schema().dtypes()) if has_bare_offset(dtype)]
                 yield scan.with_columns(pl.nth(offset).dt.convert_time_zone("UTC")) if offset else scan
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -94,23 +104,20 @@ class ParquetFile:
             raise InputError(f"Cannot read {self._job.name} as Parquet: {advice}") from error
 
     @contextmanager
-    def _scan(self) -> Iterator[pl.LazyFrame]:
+    def _scan(self, int96: frozenset[str]) -> Iterator[pl.LazyFrame]:
         if isinstance(self._content, list):
-            yield self._parts
+            if int96 not in self._folder_scans:
+                self._folder_scans[int96] = scan_parts(self._content, self._job.name, int96)
+            yield self._folder_scans[int96]
             return
         with opened(self._content) as file:
             if self._ranges is None:
                 self._ranges = _named_ranges(pl.read_parquet_metadata(file))
                 file.seek(0)
-            scan = pl.scan_parquet(file)
+            scan = scan_files(file, int96)
             for name, start, step in (each for each in self._ranges if each[0] not in scan.collect_schema()):
                 scan = scan.with_row_index(name).with_columns(pl.first().cast(pl.Int64) * step + start)
             yield scan
-
-    @cached_property
-    def _parts(self) -> pl.LazyFrame:
-        assert isinstance(self._content, list)
-        return scan_parts(self._content, self._job.name)
 
 
 def _named_ranges(metadata: dict[str, str]) -> list[tuple[str, int, int]]:
@@ -126,13 +133,19 @@ def _named_ranges(metadata: dict[str, str]) -> list[tuple[str, int, int]]:
 @contextmanager
 def _any_zone() -> Iterator[None]:
     """Otherwise polars panics at a zone such as +05:30. The times are stored in UTC whatever the zone."""
-    is_ours = _ANY_ZONE not in os.environ
-    os.environ.setdefault(_ANY_ZONE, "1")
-    try:
-        yield
-    finally:
-        if is_ours:
-            os.environ.pop(_ANY_ZONE, None)
+    with _ENVIRONMENT_LOCK:
+        is_ours = _ANY_ZONE not in os.environ
+        os.environ.setdefault(_ANY_ZONE, "1")
+        try:
+            yield
+        finally:
+            if is_ours:
+                del os.environ[_ANY_ZONE]
+
+
+def _is_saturated(column: pl.Series) -> bool:
+    """polars gives one value for every INT96 time, as Spark and Hive write them, that nanoseconds cannot reach."""
+    return column.dtype == pl.Datetime("ns") and column.to_physical().max() == _LAST_NANOSECOND
 
 
 def _is_off_the_calendar(column: pl.Series) -> bool:

@@ -1,7 +1,6 @@
-"""One reading of a table: the user's options, an earlier table's defaults, names and limits."""
+"""What every step of reading a table shares: the options, the state of the job, column names and limits."""
 
-from seawall.tables.reading._defaults import CellHabits, StoredReadOptions
-from seawall.tables.reading._job import Job, is_missing_marker
+from seawall.tables.reading._job import Job, Parts, is_missing_marker
 from seawall.tables.reading._limits import (
     MAX_BYTES,
     MAX_CELL_LENGTH,
@@ -13,4 +12,4 @@ from seawall.tables.reading._limits import (
 )
 from seawall.tables.reading._names import distinct_names, match_names, name_key, position_name
 from seawall.tables.reading._options import DELIMITER_NAMES, ReadOptions
-from seawall.tables.reading._parts import Parts
+from seawall.tables.reading._stored import NO_TRAINING, CellOptions, FileOptions, StoredReadOptions

@@ -11,13 +11,13 @@ MAX_LINE_BYTES = 16 * 2**20
 MAX_CELLS = 2_000_000_000
 MAX_SHEET_CELLS = 200_000_000
 
+# Tables shrink about tenfold when compressed, so a far larger expansion is stopped early.
 _MAX_UNPACKED_BYTES = 4 * 2**30
 _ALWAYS_UNPACKED_BYTES = 256 * 2**20
 _MAX_EXPANSION = 250
 
 
 def unpacked_limit(packed_bytes: int) -> int:
-    """Tables shrink about tenfold when compressed, so a far larger expansion is stopped early."""
     return min(_MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * packed_bytes))
 
 

@@ -14,8 +14,8 @@ def tidy_name(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, spaces and underscores."""
-    return tidy_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
+    """The key is equal for names that differ only in letter case, spaces, underscores or a leading apostrophe."""
+    return tidy_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold().lstrip("'")
 
 
 def position_name(index: int) -> str:
@@ -23,7 +23,7 @@ def position_name(index: int) -> str:
 
 
 def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Tidy names, none empty or repeated, and the ones made up for repeats."""
+    """Return tidy names, none empty or repeated, and the ones that were made up for repeats."""
     tidy = [tidy_name(name) or position_name(index) for index, name in enumerate(written)]
     taken, names, renamed = set(tidy), [], []
     last_suffix: dict[str, int] = {}
@@ -41,7 +41,7 @@ def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
-    """The column for each wanted name that has exactly one. No column serves two names."""
+    """Find the column for each wanted name that has exactly one. No column serves two names."""
     names, columns = list(wanted), set(present)
     found = {name: name for name in names if name in columns}
     for key in (tidy_name, name_key):
@@ -53,5 +53,7 @@ def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]
         for name in names:
             if name not in found:
                 seekers[key(name)].add(name)
-        found |= {min(group): free[same][0] for same, group in seekers.items() if len(group) == len(free[same]) == 1}
+        for same, group in seekers.items():
+            if len(group) == len(free[same]) == 1:
+                found[group.pop()] = free[same][0]
     return found

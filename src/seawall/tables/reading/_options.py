@@ -1,4 +1,4 @@
-"""The overrides of the reader's guesses."""
+"""The options with which the user overrides the reader's guesses."""
 
 import codecs
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from seawall._core import check_choice, check_integer, refuse
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 TYPES = ("number", "date", "text", "verbatim")
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -29,7 +30,7 @@ class ReadOptions:
 
     @classmethod
     def of(cls, **overrides: Any) -> Self:
-        """From keywords or flags. A mistyped name or a bad value is refused, and None stands for the default."""
+        """Check keywords or flags. A mistyped name or a bad value is refused, and None stands for the default."""
         known = [each.name for each in fields(cls)]
         for name in overrides:
             check_choice("An option for reading a table", name, known)
@@ -41,7 +42,7 @@ def _checked(name: str, value: Any) -> Any:
         case "delimiter":
             return _delimiter(value)
         case "encoding":
-            return _encoding(value)
+            return checked_encoding(value)
         case "header" if not isinstance(value, bool):
             refuse(name, "True or False", value, "To name the columns, use names.")
         case "names" | "missing":
@@ -55,20 +56,24 @@ def _checked(name: str, value: Any) -> Any:
         case "decimal":
             return check_choice(name, {"point": ".", "comma": ","}.get(str(value), value), (".", ","))
         case "date_order":
-            return check_choice(name, value.lower() if isinstance(value, str) else value, ("dmy", "mdy", "ymd"))
+            return check_choice(name, value.lower() if isinstance(value, str) else value, DATE_ORDERS)
         case "types":
             return _types(value)
     return value
 
 
+def can_delimit(character: str) -> bool:
+    return len(character) == 1 and character.isascii() and character not in '"\r\n\0'
+
+
 def _delimiter(value: Any) -> str:
     character = {**DELIMITER_NAMES, "\\t": "\t"}.get(str(value).lower(), value)
-    if not isinstance(character, str) or len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+    if not isinstance(character, str) or not can_delimit(character):
         refuse("delimiter", "one ASCII character or one of " + ", ".join(DELIMITER_NAMES), value)
     return character
 
 
-def _encoding(value: Any) -> str:
+def checked_encoding(value: Any) -> str:
     try:
         "a".encode(value)  # refuses codecs that are not text encodings, such as zlib
         return codecs.lookup(value).name

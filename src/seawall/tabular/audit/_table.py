@@ -53,7 +53,13 @@ def audit_table(
     labels = [measured, *(each[0] for each in (prediction, versus) if len(each) == 1)] if identities else []
     draw = RowSampler(np.random.default_rng(seed), partial(_strata, Roles.named(measured, **columns)))
     table = read_table(
-        source, options, drop=columns["drop"], verbatim=identities, labels=labels, draw=None if whole else draw
+        source,
+        options,
+        target=target,
+        drop=columns["drop"],
+        verbatim=identities,
+        labels=labels,
+        draw=None if whole else draw,
     )
     roles = Roles.named(table.find(measured, "--loss" if loss else "--target"), **columns).found_in(table)
     predicted, rival = find_listed(table, prediction, "--prediction"), find_listed(table, versus, "--versus")

@@ -34,8 +34,9 @@ def fit_plan(training: Training, plan: Plan, spec: FitSpec, purpose: str) -> Fit
     if plan.partner is not None:
         predictors, gap = predictors + _predictors(training, plan.partner, plan.partner_share)[0], None
     objective = [] if rows.objective is None else [rows.objective._replace(never_negative=training.never_negative)]
+    encoder = training.encoder.exact_in(source.read_options.verbatim)
     return Fitted(
-        StoredModel([source.read_options, training.encoder, *predictors, *objective], roles.target, rows.classes, {}),
+        StoredModel([source.read_options, encoder, *predictors, *objective], roles.target, rows.classes, {}),
         gap,
     )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from seawall._core import InputError
-from seawall.tables import for_json, safe_csv, safe_rows
+from seawall.tables import escape_notes, for_json, safe_csv, safe_rows
 
 Writer = Callable[[Iterator[pl.DataFrame]], Iterator[bytes]]
 
@@ -17,11 +17,11 @@ Writer = Callable[[Iterator[pl.DataFrame]], Iterator[bytes]]
 _UNWRITTEN = ".xlsx .xls .xlsm .ods .feather .arrow .ipc .orc .avro .dta .sav .pkl .zip .bz2 .xz .zst .html .seawall"
 
 
-def writer_for(path: Path | None) -> Writer:
+def writer_for(path: Path | None, log: Callable[[str], None]) -> Writer:
     """CSV, unless the name says otherwise."""
     suffix = "" if path is None else path.suffix.lower()
     if path is not None and suffix == ".gz":
-        inner = writer_for(path.with_suffix(""))
+        inner = writer_for(path.with_suffix(""), log)
         return lambda frames: (gzip.compress(piece, mtime=0) for piece in inner(frames))
     if suffix in _UNWRITTEN.split():
         raise InputError(
@@ -34,11 +34,16 @@ def writer_for(path: Path | None) -> Writer:
         ".jsonl": _lines,
         ".ndjson": _lines,
     }
-    return writers.get(suffix, partial(_delimited, "\t" if suffix == ".tsv" else ","))
+    return writers.get(suffix, partial(_delimited, "\t" if suffix == ".tsv" else ",", log))
 
 
-def _delimited(separator: str, frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-    return ((safe_rows if piece else safe_csv)(frame, separator) for piece, frame in enumerate(frames))
+def _delimited(separator: str, log: Callable[[str], None], frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    notes: dict[str, None] = {}
+    for piece, frame in enumerate(frames):
+        notes |= dict.fromkeys(escape_notes(frame))
+        yield (safe_rows if piece else safe_csv)(frame, separator)
+    for note in notes:
+        log(note)
 
 
 def _lines(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:

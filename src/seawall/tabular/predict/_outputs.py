@@ -33,7 +33,7 @@ def predicted(
 
 
 def labels_of(stored: StoredModel) -> list[Any] | None:
-    return [False, True] if stored.classes == ["false", "true"] else stored.classes
+    return stored.read_options.classes_as_given(stored.classes)
 
 
 def prediction_column(stored: StoredModel, outputs: np.ndarray) -> pl.Series:

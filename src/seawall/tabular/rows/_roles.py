@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from seawall._core import InputError, refuse
-from seawall.tables import Table, differ_only_in_spelling, match_names
+from seawall.tables import Table, match_names
 
 Names = str | Sequence[str] | None
 
@@ -52,11 +51,6 @@ class Roles:
             raise InputError(f"{target!r} is the target, so it cannot also be given to --{role}.")
         families = tuple(filter(None, (find_listed(table, family, "--subgroups") for family in self.families)))
         return replace(self, target=target, families=families, drop=dropped, **found)
-
-    def identities(self, cells: Table) -> list[str]:
-        """A target has two classes at least, so there spelling is all that can tell them apart."""
-        target = cells.frame[cells.find(self.target, "--target")]
-        return [target.name] if target.dtype == pl.String and differ_only_in_spelling(target) else []
 
     @property
     def attributes(self) -> list[str]:

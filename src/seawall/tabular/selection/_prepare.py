@@ -94,7 +94,7 @@ def test_frame(
     columns = roles.needed(features)
     table = read_test_table(source, first, reading, columns=columns, target=roles.target)
     for note in table.notes:
-        log(f"{table.name}: {note}")
+        log(note.after(f"{table.name}: "))
     frame = usable_rows(table, roles, log).select(pl.selectors.by_name(columns))
     unknown = (
         [] if classes is None else [label for label in frame[roles.target].unique().sort() if label not in classes]

@@ -63,7 +63,7 @@ class Training:
 
 
 def in_memory_training(spec: FitSpec) -> Training:
-    table = read_table(spec.table, spec.reading, drop=spec.roles.drop, verbatim=spec.roles.identities)
+    table = read_table(spec.table, spec.reading, target=spec.roles.target, drop=spec.roles.drop)
     prepared, log = prepare(spec.notes.read(table), spec), spec.notes
     rows, sides = (prepared.rows(prepared.frame), None) if prepared.test is None else prepared.with_test()
     rows = with_copies(rows, prepared.roles.time, joins_ids=sides is None)

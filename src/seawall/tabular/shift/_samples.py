@@ -55,7 +55,7 @@ def read_samples(
         RowSampler(rng, partial(_by_label, target or (model.target if model else None)), by_missing=True),
     )
     first = (
-        read_table(reference, reading, drop=drop, draw=earlier)
+        read_table(reference, reading, target=target, drop=drop, draw=earlier)
         if model is None
         else read_for_model(model, reference, reading, None, earlier)[0]
     )
@@ -74,7 +74,7 @@ def read_samples(
         keys = row_keys(first.frame)
     first = replace(first, frame=old)
     for line in first.notes:
-        notes(f"{first.name}: {line}")
+        notes(line.after(f"{first.name}: "))
     if model is None:
         second, cells = read_new_table(
             new, reading, types=first.types, trained=first.read_options, optional=old.columns, target=target, draw=later
@@ -85,7 +85,7 @@ def read_samples(
     else:
         (second, cells), target = read_for_model(model, new, reading, target, later), model.target
     for line in second.notes:
-        notes(f"{second.name}: {line}")
+        notes(line.after(f"{second.name}: "))
     drawn, frame = None, second.frame
     if sample is not None:
         drawn = cells_as_written(cells[np.sort(rng.permutation(np.flatnonzero(later.is_uniform))[:sample])])

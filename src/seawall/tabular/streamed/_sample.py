@@ -60,7 +60,7 @@ def draw_sample(
     ]
     sample = pl.concat([*rows_drawn, *witnesses], how="vertical_relaxed").unique(_POSITION).sort(_POSITION)
     positions = sample[_POSITION].to_numpy()
-    return table.typed_sample(sample.drop(_POSITION), positions, roles.identities), positions
+    return table.typed_sample(sample.drop(_POSITION), positions, target=roles.target), positions
 
 
 def _has_weight(cells: pl.Series) -> pl.Series:

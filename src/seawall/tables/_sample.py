@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seawall.tables._table import Table
+from seawall.tables._table import Table, untyped_table
 from seawall.tables.formats import ParquetFile, cells_in_parts, parquet_source, read_cells
 from seawall.tables.reading import Job, Parts
 
+# Past these sizes a whole table takes gigabytes, and a sample takes a few hundred megabytes.
 LONG_BYTES, LONG_CELLS, LONG_ROWS = 150_000_000, 25_000_000, 2_000_000
 _SAMPLE_CELLS, _SAMPLE_ROWS = 8_000_000, 500_000
-_MOST_STRATA, _FEWEST_STRATA = 5000, 25
+_MOST_STRATA = 5000  # with more, each would get under a hundred rows
+_FEWEST_STRATA = 25  # so that no stratum is drawn beyond this share of the sample
 _COUNT = "\0count"
 
 # From the table's header: families of columns, whose crossed values are strata.
@@ -45,7 +47,7 @@ class RowSampler:
         if not isinstance(parts, Parts):
             return self._whole(parts)
         names = parts.schema.names()
-        families = self._strata(Table(pl.DataFrame(schema=parts.schema), job.name))
+        families = self._strata(untyped_table(pl.DataFrame(schema=parts.schema), job))
         counts = self._count(parts, families)
         most = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names))
         even, frames, facts, first = most / max(self.height, 1), [], [], 0
@@ -63,7 +65,7 @@ class RowSampler:
         return pl.concat(frames, how="vertical_relaxed")
 
     def position(self, row: int) -> int:
-        """In the whole table."""
+        """Give the position of a drawn row in the whole table."""
         return row if self._positions is None else int(self._positions[row])
 
     def _whole(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -71,15 +73,14 @@ class RowSampler:
         return cells
 
     def _count(self, parts: Parts, families: Sequence[Sequence[str]]) -> dict[int, dict[str, int]]:
-        """The rows of each stratum, for the families that have few."""
+        """Count the rows of each stratum, for the families that have few."""
         used = [name for family in families for name in family]
         counts: dict[int, dict[str, int]] = {at: {} for at in range(len(families))}
         for part in parts.read(list(dict.fromkeys(used or parts.schema.names()[:1]))):
             self.height += len(part)
             for at, sizes in list(counts.items()):
-                for label, count in (
-                    self._labels(part, families[at]).value_counts(name=_COUNT).head(_MOST_STRATA + 1).rows()
-                ):
+                tally = self._labels(part, families[at]).value_counts(name=_COUNT)
+                for label, count in tally.head(_MOST_STRATA + 1).rows():
                     sizes[label] = sizes.get(label, 0) + count
                 if len(sizes) > _MOST_STRATA:
                     del counts[at]
@@ -97,7 +98,8 @@ def _unshared(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _may_be_long(source: Any, job: Job) -> bool:
-    if (parquet := parquet_source(source)) is not None:
+    parquet = parquet_source(source)
+    if parquet is not None:
         file = ParquetFile(parquet, copy.deepcopy(job))
         return file.height > LONG_ROWS or file.height * file.header.width > LONG_CELLS
     path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""

@@ -3,7 +3,7 @@
 import pytest
 
 from seawall import InputError
-from seawall.tables import read_table, read_test_table
+from seawall.tables import read_test_table
 from tests.support.tables import save
 
 
@@ -50,8 +50,3 @@ def test_stray_text_is_forgiven_only_where_the_first_table_had_some(like):
 def test_one_column_does_not_stand_in_for_two(like):
     with pytest.raises(InputError, match="no column 'X'"):
         like("x,X,y\n1,2,3\n", "x,y\n1,3\n")
-
-
-def test_types_alone(read, tmp_path):
-    types = read("code,absent\nx,1\n").types
-    assert read_table(save(tmp_path, "CODE,n\n007,1\n"), types=types).frame.rows() == [("007", 1)]

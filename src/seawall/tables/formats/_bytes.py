@@ -16,9 +16,9 @@ from seawall.tables.reading import MAX_BYTES, unpacked_limit
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, RuntimeError, ValueError)
 
-_CHUNK = 2**20
+_CHUNK = 2**20  # fits the processor's cache
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
-_HELD_CHUNKS = 32
+_HELD_CHUNKS = 32  # between two releases of a mapped file's pages
 
 
 class MappedFile(mmap.mmap):
@@ -31,7 +31,6 @@ Content = bytes | MappedFile
 
 
 def chunks(content: Content) -> Iterator[bytes]:
-    """Pieces that fit the processor's cache."""
     for count, at in enumerate(range(0, len(content), _CHUNK), 1):
         yield content[at : at + _CHUNK]
         if count % _HELD_CHUNKS == 0:
@@ -46,7 +45,7 @@ def release(content: Content) -> None:
 
 
 def opened(content: Content) -> IO[bytes]:
-    """For a library to read, without a copy."""
+    """Open the content for a library to read, without a copy."""
     return open(content.path, "rb") if isinstance(content, MappedFile) else io.BytesIO(content)
 
 
@@ -57,7 +56,7 @@ def in_memory(content: Content, name: str) -> bytes:
 
 
 def read_bytes(source: str | os.PathLike[str], name: str, *, any_size: bool = False) -> Content:
-    """The content of a file, or of standard input for ``-``, unpacked if it is gzipped or zipped.
+    """Read a file, or standard input for ``-``, and unpack it if it is gzipped or zipped.
 
     ``any_size`` lifts the limit for a file that can be mapped.
     """
@@ -100,7 +99,7 @@ def _unpacked(content: bytes, name: str) -> bytes:
 
 
 def _only_member(content: Content, name: str) -> Content:
-    """The one file in a zip archive. A workbook is an archive too, and is left as it is."""
+    """Unpack the one file in a zip archive. A workbook is an archive too, and is left as it is."""
     try:
         with opened(content) as file, zipfile.ZipFile(file) as archive:
             if _WORKBOOK_PARTS.intersection(archive.namelist()):

@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seawall.tables._later import align_labels, later_job, matched
-from seawall.tables._read import Identities, column_names, first_table, textual_columns
-from seawall.tables._table import Table
-from seawall.tables.cells import ColumnReader
-from seawall.tables.files import Content
-from seawall.tables.formats import ParquetFile, parquet_source, refuse_unused_overrides, source_name
+from seawall.tables._new_table import align_labels, new_job, new_reader
+from seawall.tables._read import column_names, first_table, textual_columns
+from seawall.tables._table import Table, untyped_table
+from seawall.tables.formats import Content, ParquetFile, parquet_source, refuse_unused_overrides, source_name
 from seawall.tables.reading import Job, ReadOptions
 
 
@@ -27,29 +25,29 @@ class StreamedTable:
         refuse_unused_overrides(job)
         self._file = ParquetFile(content, job)
         self.height = self._file.height
-        self.header = Table(self._file.header, name, tuple(job.notes), unread=job.unread)
+        self.header = untyped_table(self._file.header, job)
 
     @classmethod
     def open(cls, source: Any, reading: ReadOptions, *, drop: str | Sequence[str] | None = None) -> Self | None:
-        """None unless ``source`` is Parquet on disk."""
+        """Return None unless ``source`` is Parquet on disk."""
         content = parquet_source(source)
         return None if content is None else cls(content, source_name(source), reading, column_names(drop))
 
     def cells(self, rows: range, names: Sequence[str] | None = None) -> pl.DataFrame:
-        """Consecutive rows. Text is still as it was written."""
+        """Read consecutive rows. Text is still as it was written."""
         return self._file.cells(rows, self.header.frame.columns if names is None else names)
 
-    def typed_sample(self, cells: pl.DataFrame, positions: np.ndarray, identities: Identities | None = None) -> Table:
+    def typed_sample(self, cells: pl.DataFrame, positions: np.ndarray, *, target: str | None = None) -> Table:
         """Make every guess on the rows at these positions."""
-        job = replace(self._job, positions=positions, notes=list(self.header.notes), markers_seen=set())
-        return first_table(cells, job, {}, identities)
+        job = replace(self._job, positions=positions)
+        return first_table(cells, job, target)
 
     def typed_parts(self, parts: Iterable[range], sample: Table, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Each part under the sample's types and spellings of labels."""
+        """Yield each part under the sample's types and spellings of labels."""
         types = {name: sample.types[name] for name in names}
-        job = later_job(self.name, self._reading, types, sample.read_options)
-        reader = ColumnReader(job, *matched(list(names), job, types, "its sample has it")[1:])
+        job = new_job(self.name, self._reading, types, sample.read_options)
+        reader = new_reader(job, types)
         for rows in parts:
             job.positions = rows
             yield align_labels(Table(reader.read(self.cells(rows, names)), self.name), sample).frame
-        self.unparsed_cells.update({name: strays.number for name, strays in reader.untidy.items()})
+        self.unparsed_cells.update({name: cells.number for name, cells in reader.quantities.unparsed.items()})

@@ -1,4 +1,4 @@
-"""What training learned or was told about a table governs later ones, which may yet be written plainly."""
+"""What training learned or was told about a table governs new ones, which may yet be written plainly."""
 
 import json
 from datetime import date
@@ -14,7 +14,7 @@ from tests.support.tables import as_text, save, workbook
 
 @pytest.fixture
 def trained(read, tmp_path):
-    """From a first table, whose last column is the target, a function that gives a later table's features."""
+    """From a first table, whose last column is the target, a function that gives a new table's features."""
 
     def train(content, *, old_model=False, **overrides):
         first = read(content, **overrides)
@@ -22,16 +22,16 @@ def trained(read, tmp_path):
         entry = json.loads(json.dumps(first.read_options.to_json()))
         assert StoredReadOptions.from_json(entry) == first.read_options
         if old_model:
-            del entry["file"], entry["cells"]
+            del entry["file"], entry["cells"], entry["revision"]
         options = {"types": {name: first.types[name] for name in names}, "target": target}
 
-        def later(source, **flags):
-            source = save(tmp_path, source, "later") if isinstance(source, str | bytes) else source
+        def new(source, **flags):
+            source = save(tmp_path, source, "new") if isinstance(source, str | bytes) else source
             defaults = StoredReadOptions.from_json(entry)
             parts = read_parts_for_model(source, ReadOptions.of(**flags), trained=defaults, **options)
             return [row if len(names) > 1 else row[0] for table, _ in parts for row in table.frame.rows()]
 
-        return later
+        return new
 
     return train
 
@@ -73,9 +73,9 @@ def test_another_unit_is_refused_with_both_names(trained, form, cells, message):
     ],
 )
 def test_the_same_unit_in_another_spelling_together_or_alone(trained, form, cells, values):
-    later = trained(in_unit(form))
-    assert later(amounts(cells)) == [later(amounts([cell]))[0] for cell in cells] == values
-    assert later(pl.DataFrame({"v": values[1:]})) == values[1:]
+    new = trained(in_unit(form))
+    assert new(amounts(cells)) == [new(amounts([cell]))[0] for cell in cells] == values
+    assert new(pl.DataFrame({"v": values[1:]})) == values[1:]
 
 
 def test_stored_numbers_do_not_pass_for_percentages(trained):
@@ -87,11 +87,11 @@ def test_mixed_units_are_missing_only_by_request(trained):
     mixed = in_unit("{} kg") + "500 g,1\n"
     with pytest.raises(InputError, match=r"is mostly in 'kg', but has '500 g' in row 41, in 'g'.* v=number"):
         trained(mixed)
-    later = trained(mixed, types="v=number")
-    assert later(mixed)[-2:] == [41, None]
+    new = trained(mixed, types="v=number")
+    assert new(mixed)[-2:] == [41, None]
     with pytest.raises(InputError, match="in 'lb'"):
-        later(amounts(["5 lb"]))
-    assert later(amounts(["5 lb", "2 kg"]), types="v=number") == [None, 2]
+        new(amounts(["5 lb"]))
+    assert new(amounts(["5 lb", "2 kg"]), types="v=number") == [None, 2]
 
 
 def test_an_old_model_is_given_what_it_was_given(trained):
@@ -126,11 +126,11 @@ WRITTEN = {
 @pytest.mark.parametrize("form", WRITTEN)
 def test_options_apply_to_a_file_written_alike_and_not_to_a_clean_one(trained, read, tmp_path, form):
     content, overrides = WRITTEN[form]
-    later, frame = trained(content, **overrides), pl.DataFrame(ROWS[1:], ROWS[0], orient="row")
+    new, frame = trained(content, **overrides), pl.DataFrame(ROWS[1:], ROWS[0], orient="row")
     clean = [as_text(ROWS), workbook({"Other": ROWS}), *([BODY] if "names" in overrides else [])]
     for source in (content, frame, *clean):
-        assert later(source) == FEATURES
-    assert later(as_text(ROWS[:2])) == FEATURES[:1]
+        assert new(source) == FEATURES
+    assert new(as_text(ROWS[:2])) == FEATURES[:1]
     first = read(content, **overrides)
     for source in (content, *clean):
         path = save(tmp_path, source, "test")
@@ -140,18 +140,18 @@ def test_options_apply_to_a_file_written_alike_and_not_to_a_clean_one(trained, r
 
 
 def test_a_footer_is_known_by_its_words(trained):
-    later = trained(as_text(ROWS) + "All 3,7.5,24\n", skip_footer=1)
-    assert later(as_text(ROWS[:3]) + "All 2,4,15\n") == FEATURES[:2]
+    new = trained(as_text(ROWS) + "All 3,7.5,24\n", skip_footer=1)
+    assert new(as_text(ROWS[:3]) + "All 2,4,15\n") == FEATURES[:2]
 
 
 def test_replaced_names_are_followed_in_any_order(trained):
-    later = trained("p,q,r\n1,2,3\n", names=NAMES)
-    assert later("q,p\n20,10\n") == later(pl.DataFrame({"q": [20], "p": [10]})) == [(10, 20)]
+    new = trained("p,q,r\n1,2,3\n", names=NAMES)
+    assert new("q,p\n20,10\n") == new(pl.DataFrame({"q": [20], "p": [10]})) == [(10, 20)]
 
 
 def test_a_first_row_of_words_is_data_if_it_was_in_training(trained):
-    later = trained("red,big,u\nblue,small,v\n", header=False)
-    assert later("green,tall\nblue,small\n") == [("green", "tall"), ("blue", "small")]
+    new = trained("red,big,u\nblue,small,v\n", header=False)
+    assert new("green,tall\nblue,small\n") == [("green", "tall"), ("blue", "small")]
 
 
 def test_a_first_row_with_a_code_is_data(trained):
@@ -159,8 +159,8 @@ def test_a_first_row_with_a_code_is_data(trained):
 
 
 def test_the_sheet_of_training_is_read_however_small(trained):
-    later = trained(workbook({"About": [["Read this"]], "Data": ROWS}))
-    assert later(workbook({"About": [["a", "b"], *[["x", 0]] * 30], "Data": ROWS[:2]})) == FEATURES[:1]
+    new = trained(workbook({"About": [["Read this"]], "Data": ROWS}))
+    assert new(workbook({"About": [["a", "b"], *[["x", 0]] * 30], "Data": ROWS[:2]})) == FEATURES[:1]
     with pytest.raises(InputError, match=r"no sheet 'Data'.* --sheet"):
         trained(workbook({"Data": ROWS}), sheet="Data")(workbook({"One": ROWS, "Two": ROWS}))
 
@@ -180,21 +180,21 @@ def test_a_clean_test_table_after_decimal_commas(read, tmp_path):
     ],
 )
 def test_another_row_does_not_change_what_a_cell_means(trained, first, cell, alone, other, flag):
-    later = trained(f"v;y\n{first};1\n")
-    assert later(f"v;y\n{cell};1\n") == [alone]
+    new = trained(f"v;y\n{first};1\n")
+    assert new(f"v;y\n{cell};1\n") == [alone]
     with pytest.raises(InputError, match=flag):
-        later(f"v;y\n{cell};1\n{other};1\n")
-    assert len(later(f"v;y\n{other};1\n")) == 1
+        new(f"v;y\n{cell};1\n{other};1\n")
+    assert len(new(f"v;y\n{other};1\n")) == 1
 
 
-def test_later_labels_are_not_merged_with_each_other(trained):
+def test_new_labels_are_not_merged_with_each_other(trained):
     assert trained(amounts(["Y", "N", "1", "maybe"]))(amounts(["Y", "Y ", "1", "NA"])) == ["Y", "Y", "1", None]
 
 
 def test_codes_stay_codes_in_a_table_of_numbers(trained):
-    later = trained(amounts(["008", "250.01", "V57", "401"]))
-    assert later(pl.DataFrame({"v": [8, 250.01, 401]}, strict=False)) == ["008", "250.01", "401"]
-    assert later(amounts(["8", "V57"])) == ["008", "V57"]
+    new = trained(amounts(["008", "250.01", "V57", "401"]))
+    assert new(pl.DataFrame({"v": [8, 250.01, 401]}, strict=False)) == ["008", "250.01", "401"]
+    assert new(amounts(["8", "V57"])) == ["008", "V57"]
     assert trained(amounts(["008", "8", "V57"]))(amounts(["8"])) == ["8"]
 
 
@@ -217,8 +217,8 @@ def test_labels_that_training_kept_apart_stay_apart():
         {"cells": {"widths": {"a": 10**9}}},
     ],
 )
-def test_damaged_habits_are_refused(read, change):
+def test_damaged_options_are_refused(read, change):
     entry = json.loads(json.dumps(read("a,b\n1,2\n").read_options.to_json()))
     changed = {key: entry[key] | value if isinstance(value, dict) else value for key, value in change.items()}
-    with pytest.raises(ValueError, match=r"unknown|negative|expected|out of range"):
+    with pytest.raises(ValueError, match=r"unknown delimiter|text encoding|Expected"):
         StoredReadOptions.from_json(entry | changed)
