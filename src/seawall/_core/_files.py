@@ -76,13 +76,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
             _refuse_protected(output)
             # Resolved first, since absent/../input.csv is the input once the folder has been made.
             place = output if output.exists() else Path(os.path.realpath(output))
-            tables = [] if output.suffix in _NO_TABLES else patterns
-            if place.exists() and _is_an_input(place, sources, tables):
-                raise _choose_another(f"The output {output} would overwrite an input.")
-            if any(_is_matched(output, pattern) for pattern in tables):
-                raise _choose_another(
-                    f"The output {output} would land inside an input, and could be read as a part of it."
-                )
+            _refuse_input(output, place, sources, [] if output.suffix in _NO_TABLES else patterns)
             folder = next(parent for parent in place.absolute().parents if parent.exists())
         except OSError as error:
             raise _cannot_write(output, error) from error
@@ -106,11 +100,15 @@ def _pattern_of_parts(source: object) -> str | None:
     return path if glob.has_magic(path) and not os.path.exists(path) else None
 
 
-def _is_an_input(place: Path, sources: Sequence[object], patterns: Sequence[str]) -> bool:
-    """A part may be a link to a file elsewhere, so files are compared and not names."""
-    parts = [part for pattern in patterns for part in glob.glob(pattern, recursive=True)]
-    own = place.stat()
-    return any(status and os.path.samestat(own, status) for status in map(_regular_file, [*sources, *parts]))
+def _refuse_input(output: Path, place: Path, sources: Sequence[object], patterns: Sequence[str]) -> None:
+    if place.exists():
+        # A part may be a link to a file elsewhere, so files are compared and not names.
+        parts = [part for pattern in patterns for part in glob.glob(pattern, recursive=True)]
+        own, statuses = place.stat(), filter(None, map(_regular_file, [*sources, *parts]))
+        if any(os.path.samestat(own, status) for status in statuses):
+            raise _choose_another(f"The output {output} would overwrite an input.")
+    if any(_is_matched(output, pattern) for pattern in patterns):
+        raise _choose_another(f"The output {output} would land inside an input, and could be read as a part of it.")
 
 
 def _is_matched(path: Path, pattern: str) -> bool:

@@ -1,5 +1,6 @@
 """Deciding each column's type from all of its cells."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -13,6 +14,7 @@ from seawall.tables.cells._quantities import QuantityReader
 from seawall.tables.cells._whole_columns import WholeColumns
 from seawall.tables.reading import MAX_CELL_LENGTH, CellOptions, Job, refuse_long_cell
 
+_BOUND_SIGN = re.compile(BOUND_SIGN)
 _KINDS = (("number", looks_like_number), ("date", looks_like_date), ("date", looks_like_month))
 
 
@@ -123,9 +125,9 @@ class ColumnReader:
         for step in (max(1, len(filled) // PROBE_ROWS), 1):
             probes = filled.gather_every(step).str.strip_chars()
             is_missing = probes.str.to_lowercase().is_in(list(self.job.quantity_markers))
-            probes = probes.filter(~is_missing).head(2 * PROBE_ROWS).str.replace(BOUND_SIGN, "")
+            probes = probes.filter(~is_missing).head(2 * PROBE_ROWS)
             if len(probes):
-                return next((kind for kind, fits in _KINDS if sum(map(fits, probes)) > len(probes) / 2), "text")
+                return _commonest_kind([_BOUND_SIGN.sub("", cell) for cell in probes])
         return "text"
 
     def _new_labels(self, column: pl.Series, trained: CellOptions) -> pl.Series:
@@ -155,6 +157,10 @@ class ColumnReader:
                 " keeps them apart.",
             )
         return labels
+
+
+def _commonest_kind(cells: list[str]) -> str:
+    return next((kind for kind, fits in _KINDS if sum(map(fits, cells)) > len(cells) / 2), "text")
 
 
 def _are_fractions(column: pl.Series) -> bool:

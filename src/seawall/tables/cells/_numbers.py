@@ -91,19 +91,21 @@ def widened(numbers: pl.Series) -> pl.Series:
     """Make 32-bit floats the doubles that they stand for: 0.1, and not 0.10000000149."""
     # Most such columns hold measurements that use every digit, and a few cells show that.
     probes = numbers.gather_every(max(1, len(numbers) // PROBE_ROWS)).drop_nulls().to_numpy()
-    if not np.array_equal(_to_seven_digits(probes).astype(np.float32), probes):
+    if not np.array_equal(_to_seven_digits(probes, probes).astype(np.float32), probes):
         return numbers.cast(pl.Float64)
+    # One scale serves nearly all cells, and is much quicker than a scale for each.
     stored = numbers.to_numpy()
-    doubles, rows = stored.astype(np.float64), np.flatnonzero(stored != np.floor(stored))
-    rounded = _to_seven_digits(stored[rows])
-    doubles[rows] = np.where(rounded.astype(np.float32) == stored[rows], rounded, doubles[rows])
+    doubles = _to_seven_digits(stored, np.array(numbers.abs().max() or 0.0))
+    rows = np.flatnonzero(doubles.astype(np.float32) != stored)
+    rest = _to_seven_digits(stored[rows], stored[rows])
+    doubles[rows] = np.where(rest.astype(np.float32) == stored[rows], rest, stored[rows])
     return pl.Series(numbers.name, doubles, nan_to_null=True)
 
 
-def _to_seven_digits(values: np.ndarray) -> np.ndarray:
-    doubles = values.astype(np.float64)
-    places = 6 - np.floor(np.log10(np.abs(doubles).clip(1e-16, 1e6)))  # the clipping keeps the powers of ten exact
-    return np.asarray(np.round(doubles * 10**places) / 10**places)
+def _to_seven_digits(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Round to the place of the seventh digit of ``sizes``. The clipping keeps the powers of ten exact."""
+    scales = 10 ** (6 - np.floor(np.log10(np.abs(sizes.astype(np.float64)).clip(1e-16, 1e6))))
+    return np.asarray(np.rint(values.astype(np.float64) * scales) / scales)
 
 
 def with_plain_comma(text: pl.Series) -> pl.Series:

@@ -153,7 +153,7 @@ class QuantityReader:
         cells, bounds = self._without_bound_signs(written_cells)
         numbers = self._parse_numbers(cells)
         cells, values = self._without_marked(cells, numbers.values, numbers.unit)
-        bounds = bounds.filter(values.gather(bounds).is_not_null())
+        bounds = bounds.filter(values.gather(bounds).is_not_null()) if len(bounds) else bounds
         if is_guessed and len(bounds) and not _is_varied(values):  # they are bands, such as 1, 2 and >2
             cells, values = written_cells, values.clone().scatter(bounds, None)
         if not is_guessed:
@@ -169,10 +169,11 @@ class QuantityReader:
 
     def _without_bound_signs(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Make >6.7 the number 6.7, and return the rows of such cells. As missing, just the extremes would be lost."""
-        if self._job.revision < 3 or not any(cells.str.starts_with(sign).any() for sign in "<>≤≥"):
+        if self._job.revision < 3 or not (cells >= "<").any():  # digits and signs sort before that
             return cells, pl.Series(dtype=pl.UInt32)
         pattern = BOUND_SIGN + "([^<>0-9]*[0-9])"
-        return cells.str.replace(pattern, "$1"), cells.str.contains(pattern).arg_true()
+        rows = cells.str.contains(pattern).arg_true()
+        return cells.str.replace(pattern, "$1") if len(rows) else cells, rows
 
     def _parse_numbers(self, cells: pl.Series) -> _Numbers:
         """Parse by a cast where the first rows allow it, and otherwise take every cell apart."""

@@ -28,12 +28,7 @@ class WholeColumns:
         cls, parts: Parts, found: Mapping[str, str], types: Mapping[str, str], kept: Collection[str], job: Job
     ) -> Self:
         """Each column in ``types`` must have that type, and is ``found`` under the table's own name for it."""
-        texts = {name: kind for name, kind in types.items() if parts.schema[found[name]] == pl.String}
-        # Only revision 1 merges a new table's labels with each other.
-        kinds = ("number", "date", "text") if job.revision == 1 else ("number", "date")
-        tallied = [name for name, kind in texts.items() if kind in kinds]
-        as_text = dict.fromkeys([*kept, *(found[name] for name in types if types[name] in ("text", "verbatim"))])
-        stored = [own for own in as_text if parts.schema[own] in (pl.Float32, pl.Float64, pl.Datetime)]
+        tallied, stored = _columns_to_survey(parts.schema, found, types, kept, job)
         if not tallied and not stored:
             return cls()
         tallies: dict[str, pl.DataFrame] = {}
@@ -60,6 +55,17 @@ class WholeColumns:
 
     def without_midnight(self, column: pl.Series) -> pl.Series:
         return column if column.name in self.precise else without_midnight(column)
+
+
+def _columns_to_survey(
+    schema: pl.Schema, found: Mapping[str, str], types: Mapping[str, str], kept: Collection[str], job: Job
+) -> tuple[list[str], list[str]]:
+    """Find the columns of text whose reading depends on other rows, and the stored ones that will become text."""
+    # Only revision 1 merges a new table's labels with each other.
+    kinds = ("number", "date", "text") if job.revision == 1 else ("number", "date")
+    tallied = [name for name, kind in types.items() if kind in kinds and schema[found[name]] == pl.String]
+    as_text = dict.fromkeys([*kept, *(found[name] for name in types if types[name] in ("text", "verbatim"))])
+    return tallied, [own for own in as_text if schema[own] in (pl.Float32, pl.Float64, pl.Datetime)]
 
 
 def _is_precise(column: pl.Series) -> bool:

@@ -240,9 +240,7 @@ def _propose(body: _Body, job: Job) -> tuple[dict[str, type[pl.DataType]], dict[
     schema: dict[str, type[pl.DataType]] = {str(index): pl.String for index in range(body.layout.width)}
     markers: dict[str, str] = {}
     textual = _textual_positions(body.layout, job)
-    # A point may separate thousands here, as it did in training.
-    follows_training = (job.has_trained_delimiter or job.trained.is_decimal_given) and body.delimiter != ","
-    decimal = job.options.decimal or (job.trained.decimal if follows_training else None)
+    decimal = _known_decimal(body.delimiter, job)
     rows = [record.cells for record in body.sample if len(record.cells) == body.layout.width]
     for index, cells in enumerate(map(set, zip(*rows, strict=True))):
         missing = {cell for cell in cells if cell.lower() in job.label_markers}
@@ -251,6 +249,12 @@ def _propose(body: _Body, job: Job) -> tuple[dict[str, type[pl.DataType]], dict[
             schema[str(index)] = kind
             markers |= {str(index): marker for marker in missing if marker}
     return schema, markers
+
+
+def _known_decimal(delimiter: str, job: Job) -> str | None:
+    """A point may separate thousands here, as it did in training."""
+    follows_training = (job.has_trained_delimiter or job.trained.is_decimal_given) and delimiter != ","
+    return job.options.decimal or (job.trained.decimal if follows_training else None)
 
 
 def _textual_positions(layout: Layout, job: Job) -> Sequence[int]:

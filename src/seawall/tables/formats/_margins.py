@@ -123,13 +123,21 @@ def _is_number(cell: object) -> bool:
 
 def _summed_terms(column: pl.Series) -> int | None:
     """Count the numbers that add up to the last one. None means that they do not, and 0 that it shows nothing."""
-    probes = _readings(pl.concat([column[:-1].head(PROBE_ROWS), column[-1:]]))
-    if not any(map(_is_extreme, probes)):
-        return 0 if (probes[0] < 0).any() else None  # numbers of both signs can have a small sum
+    probes, last = column[:-1].head(PROBE_ROWS).drop_nulls().to_list(), column[-1]
+    if not any(all(_size(cell, mark) < _size(last, mark) for cell in probes) for mark in ".,"):
+        return 0 if any(str(cell).startswith("-") for cell in probes) else None  # both signs can give a small sum
     for numbers in filter(_is_extreme, _readings(column)):
         if math.isclose(numbers[:-1].sum(), numbers[-1], rel_tol=_SUM_TOLERANCE):
             return int((numbers[:-1] != 0).sum())
     return None
+
+
+def _size(cell: str | float, mark: str) -> float:
+    """Roughly read a cell's absolute value, which rules out most columns far sooner than parsing them."""
+    if not isinstance(cell, str):
+        return abs(cell)
+    whole, _, fraction = re.sub(f"[^0-9{mark}]", "", cell).partition(mark)
+    return float(f"0{whole}.{fraction.replace(mark, '')}")
 
 
 def _is_extreme(numbers: pl.Series) -> bool:

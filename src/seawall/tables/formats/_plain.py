@@ -60,19 +60,22 @@ def from_values(values: list[Any]) -> pl.Series:
         values = list(map(_simple, values))
     kinds = set(map(type, values)) - {type(None)}
 
-    def are_all(wanted: Any) -> bool:
-        return bool(kinds) and all(issubclass(kind, wanted) and kind is not bool for kind in kinds)
-
-    if kinds and kinds <= {bool, np.bool_}:
+    if not kinds:
+        return pl.Series(values, dtype=pl.String)
+    if kinds <= {bool, np.bool_}:
         return pl.Series([None if value is None else bool(value) for value in values], dtype=pl.Boolean)
     if kinds == {datetime.date}:
         return pl.Series(values, dtype=pl.Date)
-    if are_all(datetime.date):
+    if _are_all(kinds, datetime.date):
         return pl.Series([value and _in_utc(value) for value in values], dtype=pl.Datetime("us"))
     text = pl.Series([None if value is None else as_text(value) for value in values], dtype=pl.String)
-    if are_all(int | np.integer):
+    if _are_all(kinds, int | np.integer):
         return _as_int64_or_text(text)
-    return text.cast(pl.Float64, strict=False) if are_all(int | float | Decimal | np.number) else text
+    return text.cast(pl.Float64, strict=False) if _are_all(kinds, int | float | Decimal | np.number) else text
+
+
+def _are_all(kinds: set[type], wanted: Any) -> bool:
+    return bool not in kinds and all(issubclass(kind, wanted) for kind in kinds)
 
 
 def _as_int64_or_text(integers: pl.Series) -> pl.Series:
@@ -148,7 +151,8 @@ def unwrapped(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if not isinstance(dtype, pl.BaseExtension):
         return column
-    if what := unreadable_type(dtype):
+    what = unreadable_type(dtype)
+    if what:
         raise InputError(f"Column {quoted(column.name)} holds {what}. Give it as dates or text.")
     stored = column.ext.storage()
     match dtype.ext_name():
