@@ -193,6 +193,16 @@ def test_rows_to_label_mean_what_they_meant(read, tmp_path):
         assert again.frame.row(0) == first.frame.row(row)
 
 
+def test_labels_in_the_file_that_shift_writes_are_known(capsys):
+    frame = pl.DataFrame({"test": ["+ve", "-ve", "none seen"] * 40, "x": X, "y": X + np.tile([10, -10, 0], 40)})
+    frame.write_csv("t.csv")
+    model = fitted(frame)
+    model.save("m.seawall")
+    assert run(capsys, "shift", "t.csv", "t.csv", "--model=m.seawall", "--sample=30", "--out=shift")[0] == 0
+    assert "'+ve" in Path("shift/to-label.csv").read_text()
+    assert_allclose(model.predict("shift/to-label.csv"), pl.read_csv("shift/to-label.csv")["y"], atol=0.1)
+
+
 def test_32_bit_floats_are_the_numbers_that_they_stand_for():
     frame = pl.DataFrame({"rate": [0.1, 0.7, None, 250.01, -12345.67, 3.0, 0.0, 1e-5], "y": 1.5})
     narrow = frame.cast(pl.Float32)
