@@ -74,6 +74,30 @@ def test_drosd(rule, device):
     assert_same(movement, device, 0.02)
 
 
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_the_default_drosd_step_agrees_with_the_cpu_and_does_not_wait(device):
+    def movement(device):
+        shapes = [(300, 300), (300, 300), (400, 8, 3, 3), (5, 300), (300,)]
+        goals = [draw(device, torch.float32, *shape) for shape in shapes]
+        weights = [torch.zeros_like(goal) for goal in goals]
+        optimizer = sw.optim.DROSD(weights, weight_decay=0.1)
+        try:
+            for _ in range(5):
+                for weight, goal in zip(weights, goals, strict=True):
+                    weight.grad = weight - goal
+                optimizer.step()
+                if device.type == "cuda":
+                    torch.cuda.set_sync_debug_mode("error")
+        finally:
+            if device.type == "cuda":
+                torch.cuda.set_sync_debug_mode("default")
+        return torch.cat([weight.flatten() for weight in weights]).to(CPU)
+
+    expected = movement(CPU)
+    with torch.device("meta"):
+        assert (movement(device) - expected).norm() < 0.05 * expected.norm()
+
+
 @pytest.mark.parametrize(
     ("kind", "options"), [("DoubleSGD", {}), ("DoubleSpider", {"period": 2}), ("DoubleMomentum", {})]
 )

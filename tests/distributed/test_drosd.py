@@ -13,7 +13,7 @@ from torch import distributed, nn
 
 import seawall as sw
 from seawall.optim import DROSD, FixedLength, WassersteinBall
-from seawall.optim.steepest.tensors import _geometry
+from seawall.optim.tensors import _geometry
 from tests.support.ranks import on_ranks
 from tests.support.rules import RULES, SPREAD_RULES
 from tests.support.shards import assert_ranks_equal, batch, data_parallel, network, own_shard, shards
@@ -59,20 +59,23 @@ def test_every_rule_with_uneven_empty_and_masked_shards(rules, counts, steps):
     assert_ranks_equal(on_ranks(train_each, rules, counts, steps), train_each(rules, counts, steps))
 
 
-def train_unaided():
-    outcomes = []
-    for rule in (RULES[0], WassersteinBall()):
-        model = network()
-        forward, optimizer = data_parallel(model), DROSD(model, rule)
-        for step in range(8):
-            accumulate(forward, optimizer, step)
-            optimizer.step()
-        outcomes.append((model.state_dict(), optimizer.diagnostics))
-    return outcomes
+def train_in_single_precision():
+    """With rough factors, and an overflow on rank 1 that is only read later."""
+    model = network().float()
+    forward, optimizer = data_parallel(model), DROSD(model)
+    for step in range(6):
+        optimizer.zero_grad()
+        is_faulty = step == 3 and (not distributed.is_initialized() or distributed.get_rank() == 1)
+        (forward(batch(step).inputs.float()).square().mean() * (math.inf if is_faulty else 1)).backward()
+        optimizer.step()
+    return model.state_dict(), optimizer.diagnostics
 
 
-def test_without_a_closure():
-    assert_ranks_equal(on_ranks(train_unaided), train_unaided())
+def test_the_default_in_single_precision_through_a_skipped_step():
+    (first, second), alone = on_ranks(train_in_single_precision), train_in_single_precision()
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    torch.testing.assert_close(first, alone, rtol=1e-4, atol=1e-6)
+    assert first[1]["step"] == 5
 
 
 def train_under_a_risk(folder):
@@ -168,8 +171,9 @@ def test_each_polar_factor_is_formed_on_one_rank():
 def misuse():
     model = network()
     own_shard(0).losses(model).mean().backward()
-    with pytest.raises(sw.InputError, match="through DistributedDataParallel"):
-        DROSD(model, FixedLength()).step()
+    for rule in (FixedLength(), RULES[0]):
+        with pytest.raises(sw.InputError, match="through DistributedDataParallel"):
+            DROSD(model, rule).step()
     assert all(map(torch.equal, model.parameters(), network().parameters()))
     alone = DROSD(model, FixedLength(), process_group=distributed.new_subgroups(1)[0])
     alone.step()

@@ -1,5 +1,6 @@
 """DROSD under FSDP2 equals one process, and resumes from torch.distributed.checkpoint on any number of ranks."""
 
+import copy
 import math
 from functools import partial
 
@@ -14,7 +15,7 @@ from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distrib
 from torch.testing import assert_close
 
 import seawall as sw
-from seawall.optim import DROSD, FixedLength, WassersteinBall, WassersteinPenalty
+from seawall.optim import DROSD, FixedLength, WassersteinBall, WassersteinPenalty, averaged_model
 from tests.support.ranks import on_ranks
 from tests.support.rules import RULES
 from tests.support.shards import assert_ranks_equal, batch, network, shards
@@ -49,10 +50,9 @@ class Run:
             (self.criterion(shard.losses(self.model), sample_weight=shard.mask) / 2).backward()
             self.optimizer.observe()
 
-    def train(self, steps, *, unaided=False):
+    def train(self, steps):
         for _ in range(steps):
-            closure = partial(self.closure, self.schedule.last_epoch)
-            self.optimizer.step(closure() if unaided else closure)
+            self.optimizer.step(partial(self.closure, self.schedule.last_epoch))
             self.schedule.step()
         return whole(self.model.state_dict()), self.optimizer.diagnostics
 
@@ -77,19 +77,49 @@ def test_every_rule_equals_one_process():
     assert_ranks_equal(on_ranks(train_each, RULES), train_each(RULES))
 
 
-def train_unaided(folder):
+def train_through_a_checkpoint(folder):
     run = Run(WassersteinPenalty())
-    run.train(4, unaided=True)
+    run.train(4)
     if distributed.is_initialized():
         checkpoint.save(run.state(), checkpoint_id=folder)
         run = Run(WassersteinPenalty())
         checkpoint.load(state := run.state(), checkpoint_id=folder)
         run.restore(state)
-    return run.train(4, unaided=True)
+    return run.train(4)
 
 
-def test_without_a_closure_through_a_checkpoint(tmp_path):
-    assert_ranks_equal(on_ranks(train_unaided, tmp_path), train_unaided(tmp_path))
+def test_the_default_through_a_checkpoint(tmp_path):
+    assert_ranks_equal(on_ranks(train_through_a_checkpoint, tmp_path), train_through_a_checkpoint(tmp_path))
+
+
+def train_an_average(folder, dtype):
+    """The copy is scored in mid-run, and resumed from a checkpoint."""
+    run, inputs = Run(WassersteinPenalty(), dtype=dtype), batch(0).inputs.to(dtype)
+    run.model(inputs)  # which leaves the outermost weights gathered
+    average, history = averaged_model(run.model, run.optimizer), []
+    for _ in range(4):
+        history.append(copy.deepcopy(run.train(1)[0]))
+        with torch.no_grad():
+            outputs = average(inputs)
+    checkpoint.save(average.state_dict(), checkpoint_id=folder)
+    resumed = averaged_model(run.model, run.optimizer)
+    checkpoint.load(state := resumed.state_dict(), checkpoint_id=folder)
+    resumed.load_state_dict(state)
+    assert_close(whole(resumed.state_dict()), whole(average.state_dict()), rtol=0, atol=0)
+    assert all(isinstance(each, DTensor) for each in average.parameters())
+    return history, whole(average.module.state_dict()), outputs
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_averaged_weights_are_sharded_as_the_model_is(tmp_path, dtype):
+    shares = [math.prod(range(step, step + 8)) for step in range(1, 5)]
+    for history, weights, outputs in on_ranks(train_an_average, tmp_path, dtype):
+        for name, found in weights.items():
+            expected = sum(share * each[name].double() for share, each in zip(shares, history, strict=True))
+            assert_close(found, (expected / sum(shares)).to(dtype))
+        plain = network().to(dtype)
+        plain.load_state_dict(weights)
+        assert_close(outputs, plain(batch(0).inputs.to(dtype)))
 
 
 def test_hybrid_sharding_counts_each_entry_once():

@@ -58,12 +58,9 @@ def drosd_step(rule, sharded=False):
             optimizer.observe()
             meter.paused = step < sharded
 
-    steps = []
-    for _ in range(1 if rule._curvature else 11):
-        with Meter() as meter:
-            optimizer.step(closure)
-        steps.append(dict(meter.counts))
-    return steps[-2:] if len(steps) > 1 else steps[0]
+    with Meter() as meter:
+        optimizer.step(closure)
+    return dict(meter.counts)
 
 
 def double_step(kind, **options):
@@ -84,10 +81,11 @@ def measure():
         "sgd": double_step(DoubleSGD),
         "spider": double_step(DoubleSpider, period=5),
         "fixed": drosd_step(FixedLength(0.02)),
-        "probing, then not": drosd_step(sw.optim.WassersteinPenalty()),
+        "default": drosd_step(sw.optim.WassersteinPenalty()),
         "ball": drosd_step(WassersteinBall(smoothness=9.0)),
         "diagonal": drosd_step(MomentSet(gamma1=0, gamma2=1, kappa=9.0)),
         "averse": drosd_step(AscentAverse(weight=1, radius=0, kappa=9.0)),
+        "sharded default": drosd_step(sw.optim.WassersteinPenalty(), sharded=True),
         "sharded": drosd_step(FixedLength(0.02), sharded=True),
         "sharded ball": drosd_step(WassersteinBall(smoothness=9.0), sharded=True),
     }
@@ -96,7 +94,7 @@ def measure():
 def test_the_traffic_of_a_step():
     first, second = on_ranks(measure)
     # Each entry goes once to its matrix's owner, and once back.
-    for name, polar_factors in [("sharded", 1), ("sharded ball", 2)]:
+    for name, polar_factors in [("sharded default", 1), ("sharded", 1), ("sharded ball", 2)]:
         assert first[name].pop("alltoall_base_") + second[name].pop("alltoall_base_") == 2 * D * polar_factors
     assert first == second
     assert first == {
@@ -105,10 +103,11 @@ def test_the_traffic_of_a_step():
         "sgd": {"allgather_": 2 * B, "allreduce_": D, "small": 3},
         "spider": {"allgather_": 4 * B, "allreduce_": 2 * D, "small": 4},
         "fixed": {"broadcast_": D, "small": 2},
-        "probing, then not": [{"broadcast_": D, "small": 4}, {"broadcast_": D, "small": 2}],
+        "default": {"broadcast_": D, "small": 2},
         "ball": {"broadcast_": 2 * D, "allreduce_": 2 * D, "small": 8},
         "diagonal": {"allreduce_": 2 * D, "small": 11},  # a gamma of 0 needs no Newton iteration
         "averse": {"allreduce_": D, "broadcast_": N * D, "small": 10},
+        "sharded default": {"small": 2},
         "sharded": {"small": 2},
         "sharded ball": {"small": 7 + N},
     }

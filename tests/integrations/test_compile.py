@@ -17,12 +17,12 @@ from tests.support.risks import RISKS, labels_for
 # Dynamo causes this warning at any graph break, and hides it unless warnings are errors.
 pytestmark = pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
 
-STEPS = 12  # DROSD probes at each of its first ten steps, and then stops for a while
+STEPS = 12
 WARM_UP = 3
 
-GIVEN_CURVATURE = [optim.WassersteinPenalty(kappa=50.0), optim.FixedLength(0.02)]
 DROSD_RULES = [
-    *GIVEN_CURVATURE,
+    optim.WassersteinPenalty(kappa=50.0),
+    optim.FixedLength(0.02),
     optim.WassersteinPenalty(),
     optim.AveragedNorm(),
     optim.WassersteinBall(),
@@ -114,9 +114,9 @@ def test_worst_case_and_dual_inside_a_compiled_function():
     check(lambda run: train_with_risks(run, [worst, partial(risk.dual, threshold=0.5)], risk), graphs=1)
 
 
-def train_with_drosd(run, rule, scope, given=lambda model: model):
+def train_with_drosd(run, rule, scope):
     model = run.compile(run.model, fullgraph=True) if scope != "loss" else run.model
-    optimizer, criterion = optim.DROSD(given(model), rule), online(sw.Chi2(radius=0.3))
+    optimizer, criterion = optim.DROSD(model, rule), online(sw.Chi2(radius=0.3))
 
     def loss_of(inputs, mask):
         return criterion(losses_of(model, inputs), sample_weight=mask) / 2
@@ -137,16 +137,11 @@ def train_with_drosd(run, rule, scope, given=lambda model: model):
 
 @pytest.mark.parametrize("rule", DROSD_RULES, ids=repr)
 def test_drosd_trains_a_compiled_model(rule):
-    # A probe's first evaluation runs under a hook that finds the buffers, which is a second graph.
-    check(lambda run: train_with_drosd(run, rule, "model"), graphs=1 if rule in GIVEN_CURVATURE else 2)
+    check(lambda run: train_with_drosd(run, rule, "model"), graphs=1)
 
 
-def test_drosd_replays_a_compiled_function_that_holds_the_model_and_the_criterion():
-    check(lambda run: train_with_drosd(run, optim.WassersteinBall(), "loss"), graphs=3)  # and one that halves the loss
-
-
-def test_drosd_finds_the_statistics_of_a_compiled_model_from_its_parameters_alone():
-    check(lambda run: train_with_drosd(run, optim.WassersteinPenalty(), "model", nn.Module.parameters), graphs=2)
+def test_drosd_trains_a_compiled_function_that_holds_the_model_and_the_criterion():
+    check(lambda run: train_with_drosd(run, optim.WassersteinBall(), "loss"), graphs=2)  # and one that halves the loss
 
 
 def train_with_double_step(run, make, scope, *, chunks=1):
@@ -179,7 +174,7 @@ def test_a_double_step_trains_a_compiled_model(name, scope, chunks):
 
 
 def test_the_optimizers_step_may_be_inside_the_compiled_function():
-    check(partial(train_with_drosd, rule=optim.WassersteinBall(), scope="step"), graphs=2)
+    check(partial(train_with_drosd, rule=optim.WassersteinBall(), scope="step"), graphs=1)
     torch.compiler.reset()
     check(partial(train_with_double_step, make=DOUBLE_STEPS["spider"], scope="step"), graphs=1)
 
@@ -207,8 +202,8 @@ def test_a_model_compiled_in_place_has_its_statistics_found():
     check(train, graphs=1)
 
 
-def test_a_traced_backward_pass_is_repeated_by_a_probe():
-    check(partial(train_with_drosd, rule=optim.WassersteinPenalty(), scope="model"), graphs=2, backend="aot_eager")
+def test_drosd_follows_a_traced_backward_pass():
+    check(partial(train_with_drosd, rule=optim.WassersteinPenalty(), scope="model"), graphs=1, backend="aot_eager")
 
 
 def test_calling_a_risk_does_not_load_the_compiler():

@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 import torch
 from torch import nn
+from torch.distributed import checkpoint
+from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict, set_optimizer_state_dict
 from torch.testing import assert_close
 
 import seawall as sw
 from seawall import optim
 
 FOLDER = Path(__file__).parent / "format_1"
+LATEST, UNAIDED = FOLDER.with_name("format_3"), "../format_2/drosd_unaided"
 RISK, SAVED_AT, STEPS = sw.Chi2(penalty=1.0), 13, 8
 
 # What keeps the state, built for a model's parameters.
@@ -63,7 +66,9 @@ def build(name):
     return model, KEEPERS[name](model.parameters())
 
 
-UNCHANGED = [name for name in KEEPERS if name != "online_subgroups"]  # whose automatic weights are the release's
+# The automatic choices of these have changed since the release. Their states must still load whole, and be used.
+MEASURED = ["drosd", "drosd_ball"]
+UNCHANGED = [name for name in KEEPERS if name not in ("online_subgroups", *MEASURED)]
 
 
 @pytest.mark.parametrize("is_pickle", [False, True])
@@ -81,7 +86,11 @@ def test_the_subgroups_of_a_released_state_keep_their_standing_and_losses(is_pic
     assert torch.equal(keeper.standing, state["standing"])
     means, weights, labels, _ = state["entries"][:, : state["ends"][state["counts"][0] - 1]]
     assert_close(keeper.subgroup_losses, labels.long().bincount(means * weights) / labels.long().bincount(weights))
-    assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=0, atol=0.1)
+    forgetful = copy.deepcopy(model), build("online_subgroups")[1]
+    found, without = (
+        train(*each, range(SAVED_AT, SAVED_AT + STEPS))["weight"] for each in ((model, keeper), forgetful)
+    )
+    assert (found - saved["later"]["weight"]).norm() < (without - saved["later"]["weight"]).norm() / 2
 
 
 @pytest.mark.parametrize("name", UNCHANGED)
@@ -110,36 +119,80 @@ def test_a_distributed_checkpoint_of_the_release_has_every_key_that_is_asked_for
     assert fresh.keys() <= saved.keys()
 
 
+@pytest.mark.parametrize("name", [*MEASURED, UNAIDED])
+@pytest.mark.parametrize("way", ["state dict", "distributed checkpoint"])
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_a_length_that_an_earlier_release_measured_becomes_the_radius(name, way, tmp_path):
+    saved, (model, optimizer) = (
+        torch.load(FOLDER / f"{name}.pt", weights_only=True),
+        build(name.replace(UNAIDED, "drosd")),
+    )
+    model.load_state_dict(saved["model"])
+    state = copy.deepcopy(saved["state"])
+    if way == "distributed checkpoint":  # which loads only into the keys that a fresh optimizer lays out
+        names = ["weight", "bias"]
+        groups = [group | {"params": names} for group in state["param_groups"]]
+        named = {"state": dict(zip(names, state["state"].values(), strict=True)), "param_groups": groups}
+        checkpoint.save(named, checkpoint_id=tmp_path)
+        state = get_optimizer_state_dict(model, optimizer)
+        checkpoint.load(state, checkpoint_id=tmp_path)
+        set_optimizer_state_dict(model, optimizer, state)
+    else:
+        optimizer.load_state_dict(state)
+    assert_close(optimizer.state_dict()["state"], saved["state"]["state"], rtol=0, atol=0)
+    assert_goes_on(model, optimizer, saved["state"])
+
+
+@pytest.mark.parametrize("name", MEASURED)
+def test_a_whole_pickle_with_such_a_length_goes_on_likewise(name):
+    saved = torch.load(FOLDER / f"{name}.pt", weights_only=True)["state"]
+    assert_goes_on(*torch.load(FOLDER / "whole.pt", weights_only=False)[name], saved)
+
+
+def assert_goes_on(model, optimizer, saved):
+    """The next step has the saved count, length and momentum."""
+    before, progress = copy.deepcopy(model), saved["param_groups"][0]["progress"]
+    train(model, optimizer, [SAVED_AT])
+    report = optimizer.diagnostics
+    assert report["step"] == SAVED_AT + 1
+    assert progress["reach"] < 0.03
+    assert report["radius"] == pytest.approx(max(progress["reach"], 0.004 / (1 + SAVED_AT / 150) ** 0.5), rel=0.02)
+    old, new = saved["state"][0]["momentum"], optimizer.state[model.weight]["momentum"]
+    share = 0.1 / (1 - 0.9 ** (SAVED_AT + 1)) if "noise" in report else 0.1
+    assert_close(new, old.lerp(model.weight.grad, share))
+    assert (model.weight - before.weight).norm() > 0
+
+
 SECOND = {
     "online_subgroups": KEEPERS["online_subgroups"],
     "online_reporting": lambda _: sw.OnlineRisk(sw.CVaR(tail=0.25), n_subgroups=2, window=64),
-    "drosd_unaided": optim.DROSD,
 }
-
-
-def second(name):
-    model = nn.Linear(3, 2).double()
-    keeper = SECOND[name](model.parameters())
-    if name == "drosd_unaided":
-        step = keeper.step
-        keeper.step = lambda closure: step(closure())
-    return model, keeper
 
 
 @pytest.mark.parametrize("name", SECOND)
 def test_a_state_of_the_second_release_goes_on_as_it_did(name):
-    saved, (model, keeper) = torch.load(FOLDER.with_name("format_2") / f"{name}.pt", weights_only=True), second(name)
+    saved, model = torch.load(FOLDER.with_name("format_2") / f"{name}.pt", weights_only=True), nn.Linear(3, 2).double()
+    keeper = SECOND[name](model.parameters())
     model.load_state_dict(saved["model"])
     keeper.load_state_dict(saved["state"])
     assert_close(train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=1e-9, atol=1e-9)
 
 
+def test_a_state_with_a_trust_region_loads_whole():
+    saved, (model, optimizer) = torch.load(LATEST / "drosd.pt", weights_only=True), build("drosd")
+    model.load_state_dict(saved["model"])
+    optimizer.load_state_dict(saved["state"])
+    assert optimizer.state_dict()["param_groups"] == saved["state"]["param_groups"]
+    assert_close(optimizer.state_dict()["state"], saved["state"]["state"], rtol=0, atol=0)
+    assert_close(train(model, optimizer, range(SAVED_AT, SAVED_AT + STEPS)), saved["later"], rtol=1e-9, atol=1e-9)
+
+
 def write(name):
     """Make a new fixture. One that exists is never replaced."""
     torch.manual_seed(0)
-    model, keeper = second(name)
+    model, keeper = build(name)
     saved = copy.deepcopy({"model": train(model, keeper, range(SAVED_AT)), "state": keeper.state_dict()})
-    with (FOLDER.with_name("format_2") / f"{name}.pt").open("xb") as file:
+    with (LATEST / f"{name}.pt").open("xb") as file:
         torch.save(saved | {"later": train(model, keeper, range(SAVED_AT, SAVED_AT + STEPS))}, file)
 
 

@@ -18,5 +18,6 @@ from seawall._core._flags import ON_COMMAND_LINE, errors_for_caller, for_caller
 from seawall._core._json_checks import expect, expect_list
 from seawall._core._lightgbm import load_lightgbm, safe_threads
 from seawall._core._message import Message, Note, Option, Private, for_command_line, for_report, message_of
+from seawall._core._outliers import OutlierGuard, guard_size
 from seawall._core._text import counted, listed, printable, quoted
 from seawall._core._value import Value, argument_names

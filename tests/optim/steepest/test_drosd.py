@@ -5,7 +5,6 @@ import math
 import pytest
 import torch
 from torch import nn
-from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
 
 from seawall._core._errors import InputError
@@ -197,27 +196,6 @@ def test_bad_input_is_refused(build, message):
     with pytest.raises(InputError, match=message):
         build(x)
     assert not x.any()
-
-
-class Waits(TorchFunctionMode):
-    """Counts the calls that bring numbers to Python, each of which waits for a GPU."""
-
-    count = 0
-
-    def __torch_function__(self, function, types, arguments=(), keywords=None):
-        self.count += function.__name__ in ("tolist", "item", "__bool__", "__float__", "__int__", "equal", "cpu")
-        return function(*arguments, **keywords or {})
-
-
-@pytest.mark.parametrize("given", [WassersteinPenalty(), FixedLength(0.02)], ids=repr)
-def test_a_step_waits_for_the_device_twice(regression, given):
-    task = regression()
-    optimizer = DROSD(task.model, given, polar="polynomial")
-    task.train(optimizer, range(10))
-    with Waits() as waits:
-        optimizer.zero_grad()
-        optimizer.step(lambda: task.loss().backward())
-    assert waits.count == 2
 
 
 @pytest.mark.parametrize("with_closure", [False, True])

@@ -59,8 +59,9 @@ def test_a_deep_copy_trains_alike(regression):
 
 @pytest.mark.parametrize("bad", [torch.inf, torch.nan])
 def test_a_non_finite_gradient_leaves_no_trace(regression, rule, bad):
+    """Under the Euclidean norm every rule warns at once. test_default.py has the default's late warning."""
     clean, hit = regression(), regression()
-    reference, optimizer = DROSD(clean.model, rule), DROSD(hit.model, rule)
+    reference, optimizer = DROSD(clean.model, rule, norm="l2"), DROSD(hit.model, rule, norm="l2")
     for step in range(4):
         clean.train(reference, [step])
         hit.scale = bad

@@ -6,8 +6,7 @@ from transformers import Trainer
 
 from seawall._core import InputError
 from seawall.optim.dual import DoubleStep
-from seawall.optim.steepest import DROSD
-from seawall.optim.steepest.rules import FixedLength
+from seawall.optim.steepest import DROSD, FixedLength
 
 # RiskTrainer overrides or calls these. An override that is never called would lose subgroups or state unseen.
 _PRIVATE_NAMES = (

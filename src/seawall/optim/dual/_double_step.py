@@ -10,20 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from seawall._core import InputError, SkippedStepWarning, check_number
+from seawall._core import InputError, OutlierGuard, SkippedStepWarning, check_number
 from seawall._core.ranks import Ranks, check_process_group
-from seawall.optim.dual._evaluation import (
-    Batches,
-    Evaluation,
-    Gradients,
-    LossFunction,
-    NotFinite,
-    at_least_single,
-    read_chunks,
-)
+from seawall.optim.dual._evaluation import Batches, Evaluation, Gradients, LossFunction, NotFinite, read_chunks
 from seawall.optim.dual._progress import Progress
 from seawall.optim.dual._threshold import DualPoint, ambiguity_of, dual_among, dual_at, dual_from
-from seawall.optim.passes import Peak, SavedBuffers, is_sharded, refuse_unequal_ranks, watch
+from seawall.optim.passes import SavedBuffers, is_sharded, refuse_unequal_ranks, watch
+from seawall.optim.tensors import working_dtype
 from seawall.risks import Risk, check_risk, known_ambiguity
 from seawall.risks.online import default_window, note_other_risk, track_rows
 from seawall.risks.sets import widest_float
@@ -128,7 +121,7 @@ class DoubleStep(Optimizer):
             with watch(buffers), torch.enable_grad():
                 value, gradients, progress = self._propose(batches)
             norm = _joint_norm(gradients.values())
-            share, norm_peak = progress.norm_peak.after(norm, suspect=progress.loss_peak.is_wild)
+            share, norm_peak = progress.norm_peak.after(norm, suspect=progress.loss_peak.saw_outlier)
             if share < 1:
                 gradients, norm = {each: share * gradient for each, gradient in gradients.items()}, share * norm
             directions = self._directions(gradients)
@@ -154,8 +147,10 @@ class DoubleStep(Optimizer):
 
     def _lay_out(self, parameters: list[Tensor]) -> None:
         """Make state for a distributed checkpoint to load into. The first step does not read it."""
-        for parameter in () if self._progress.steps else parameters:
-            zero = torch.zeros_like(parameter, dtype=at_least_single(parameter.dtype))
+        if self._progress.steps:
+            return
+        for parameter in parameters:
+            zero = torch.zeros_like(parameter, dtype=working_dtype(parameter.dtype))
             if state := self._state_of(parameter, zero):
                 self.state[parameter] = state
 
@@ -179,8 +174,8 @@ class DoubleStep(Optimizer):
         progress = progress._replace(threshold=point.threshold, gradient_count=count, loss_peak=peak)
         return Proposal(evaluation.scalar(point.value), evaluation.gradients(point.coefficients), progress)
 
-    def _loss_peak(self, evaluation: Evaluation) -> Peak:
-        """Only a wild loss lets a step depart from the paper's: weights span many magnitudes on ordinary batches."""
+    def _loss_peak(self, evaluation: Evaluation) -> OutlierGuard:
+        """Only an outlying loss lets a step depart from the paper: weights span many magnitudes on ordinary batches."""
         return self._progress.loss_peak.after(float(evaluation.all_rows[0].abs().max()))[1]
 
     def _track(self, evaluation: Evaluation) -> tuple[DualPoint, Progress]:
@@ -196,10 +191,10 @@ class DoubleStep(Optimizer):
         assert self._dual_lr is not None
         start = dual_among(self._risk, evaluation.dual_rows).threshold if self.threshold is None else self.threshold
         slope = dual_at(self._risk, evaluation.dual_rows, start).slope + correction
-        # The threshold falls by at most dual_lr a step, so it would never come back from a wild rise.
+        # The threshold falls by at most dual_lr a step, so it would never come back from an outlier.
         bound = ambiguity_of(self._risk).max_ratio
         size = max(abs(slope), bound if math.isfinite(bound) else 1.0)
-        share, peak = self._progress.slope_peak.after(size, suspect=self._loss_peak(evaluation).is_wild)
+        share, peak = self._progress.slope_peak.after(size, suspect=self._loss_peak(evaluation).saw_outlier)
         slope, direction = self._dual_direction(share * slope)
         point = dual_at(self._risk, evaluation.rows, start - self._dual_lr * direction)
         return point, self._progress._replace(previous_threshold=start, slope=slope, slope_peak=peak)

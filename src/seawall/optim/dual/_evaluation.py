@@ -9,6 +9,7 @@ from torch import Tensor
 from seawall._core import InputError, refuse
 from seawall._core.ranks import Ranks
 from seawall.optim.passes import rehearsal
+from seawall.optim.tensors import working_dtype
 from seawall.risks.online import Sample, read_sample, refuse_empty_batch, sent
 
 LossFunction = Callable[[], Tensor | tuple[Tensor, Any]]
@@ -99,12 +100,8 @@ def check_repeated(same: bool) -> None:
         raise InputError(ANOTHER_BATCH)
 
 
-def at_least_single(dtype: torch.dtype) -> torch.dtype:
-    return torch.promote_types(dtype, torch.float32)
-
-
 def _dense(gradient: Tensor) -> Tensor:
-    return gradient.detach().to_dense().to(at_least_single(gradient.dtype))
+    return gradient.detach().to_dense().to(working_dtype(gradient.dtype))
 
 
 def _call(function: LossFunction) -> Sample:

@@ -1,5 +1,6 @@
 """D-SGD-M."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +75,9 @@ class DoubleMomentum(DoubleStep):
     def _dual_direction(self, slope: float) -> tuple[float, float]:
         beta = self._betas(self.param_groups[0])[0] if self._progress.steps else 0.0
         average = beta * self._progress.slope + (1 - beta) * slope
-        return average, (average > _ROUNDING) - (average < -_ROUNDING)
+        if abs(average) <= _ROUNDING:
+            return average, 0.0
+        return average, math.copysign(1.0, average)
 
     def _directions(self, gradients: Gradients) -> Gradients:
         averages, state = {}, self.state if self._progress.steps else {}

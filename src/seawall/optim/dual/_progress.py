@@ -4,12 +4,11 @@ from typing import Any, NamedTuple, Self
 
 import torch
 
-from seawall._core import InputError, refuse
-from seawall.optim.passes import Peak
+from seawall._core import InputError, OutlierGuard, refuse
 from seawall.risks.online import ROW_FIELDS, History, Noise
 
 _FORMAT = 1
-_PEAKS = ("loss_peak", "slope_peak", "norm_peak")  # the first release saved none
+_GUARDS = ("loss_peak", "slope_peak", "norm_peak")  # the first release saved none
 
 
 class Progress(NamedTuple):
@@ -21,9 +20,9 @@ class Progress(NamedTuple):
     steps: int = 0
     gradient_count: int = 0
     history: History = History.empty(ROW_FIELDS)
-    loss_peak: Peak = Peak()
-    slope_peak: Peak = Peak()
-    norm_peak: Peak = Peak()
+    loss_peak: OutlierGuard = OutlierGuard()
+    slope_peak: OutlierGuard = OutlierGuard()
+    norm_peak: OutlierGuard = OutlierGuard()
 
     def to_dict(self, algorithm: str) -> dict[str, Any]:
         """Plain numbers, for ``weights_only=True``. A distributed checkpoint takes no tensor that grows."""
@@ -31,8 +30,8 @@ class Progress(NamedTuple):
             "entries": self.history.entries.tolist(),
             "noise": tuple(self.history.noise),
         }
-        peaks = {name: tuple(getattr(self, name)) for name in _PEAKS}
-        return {"format": _FORMAT, "algorithm": algorithm, **self._asdict(), "history": history, **peaks}
+        guards = {name: tuple(getattr(self, name)) for name in _GUARDS}
+        return {"format": _FORMAT, "algorithm": algorithm, **self._asdict(), "history": history, **guards}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], algorithm: str) -> Self:
@@ -46,5 +45,7 @@ class Progress(NamedTuple):
         stored = saved["history"]
         entries = torch.as_tensor(stored["entries"], dtype=torch.float64, device="cpu")
         history = History(entries, tuple(stored["ends"]), Noise(*stored["noise"]), tuple(stored["levels"]))
-        fields: dict[str, Any] = saved | {"history": history} | {name: Peak(*saved.get(name, ())) for name in _PEAKS}
+        fields: dict[str, Any] = (
+            saved | {"history": history} | {name: OutlierGuard(*saved.get(name, ())) for name in _GUARDS}
+        )
         return cls(*(fields[name] for name in cls._fields))

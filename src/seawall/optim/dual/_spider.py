@@ -72,9 +72,10 @@ class DoubleSpider(DoubleStep):
 
     @property
     def needs_large_batch(self) -> bool:
-        """Whether the next step takes its estimates afresh: once a period, and after a wild batch has spoilt them."""
+        """Whether the next step takes its estimates afresh: once a period, and after an outlier has spoilt them."""
         progress = self._progress
-        return progress.slope_peak.is_wild or progress.norm_peak.is_wild or progress.steps % self._period == 0
+        is_spoilt: bool = progress.slope_peak.saw_outlier or progress.norm_peak.saw_outlier
+        return is_spoilt or progress.steps % self._period == 0
 
     def _propose(self, batches: Batches) -> Proposal:
         if self.needs_large_batch:

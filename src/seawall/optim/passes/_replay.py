@@ -3,8 +3,8 @@
 import random
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -32,16 +32,14 @@ class _SavedStreams:
 class SavedBuffers:
     """The buffers of modules, each as it was when the module was first met."""
 
-    def __init__(self, modules: Iterable[nn.Module] = ()) -> None:
-        self.met: set[nn.Module] = set()
+    def __init__(self) -> None:
+        self._met: set[nn.Module] = set()
         self._saved: list[tuple[nn.Module, str, Tensor, Tensor]] = []
-        for module in modules:
-            self.meet(module)
 
     def meet(self, module: nn.Module) -> None:
-        if module in self.met:
+        if module in self._met:
             return
-        self.met.add(module)
+        self._met.add(module)
         for name, buffer in module.named_buffers(recurse=False, remove_duplicate=False):
             if buffer.layout == torch.strided and not nn.parameter.is_lazy(buffer):
                 self._saved.append((module, name, buffer, buffer.detach().clone()))
@@ -124,40 +122,15 @@ def watch(buffers: SavedBuffers) -> Iterator[None]:
 
 
 @contextmanager
-def _undone(streams: _SavedStreams, buffers: SavedBuffers) -> Iterator[None]:
+def rehearsal(parameters: Iterable[Tensor]) -> Iterator[None]:
+    """Wraps an evaluation before the one that counts, which then sees the same dropout masks and statistics."""
+    streams, buffers = _SavedStreams(parameters), SavedBuffers()
     # An enclosing autocast keeps casts of the parameters, and the block may run at other values.
     torch.clear_autocast_cache()
     try:
-        yield
+        with watch(buffers):
+            yield
     finally:
         streams.restore()
         buffers.restore()
         torch.clear_autocast_cache()
-
-
-@contextmanager
-def rehearsal(parameters: Iterable[Tensor]) -> Iterator[None]:
-    """Wraps an evaluation before the one that counts, which then sees the same dropout masks and statistics."""
-    buffers = SavedBuffers()
-    with watch(buffers), _undone(_SavedStreams(parameters), buffers):
-        yield
-
-
-class Replay:
-    """Records what the evaluation that counts starts from, so that later ones see the same masks and statistics."""
-
-    def __init__(self, model: nn.Module | None, parameters: Sequence[Tensor]) -> None:
-        self._parameters = parameters
-        self._streams, self._buffers = _SavedStreams(parameters), SavedBuffers([] if model is None else [model])
-
-    def first(self) -> AbstractContextManager[None]:
-        """Wraps the first evaluation, to find the modules outside the model, such as a criterion with state."""
-        return watch(self._buffers)
-
-    @contextmanager
-    def again(self) -> Iterator[None]:
-        """Wraps a later evaluation."""
-        with _undone(_SavedStreams(self._parameters), SavedBuffers(self._buffers.met)):
-            self._streams.restore()
-            self._buffers.restore()
-            yield

@@ -6,14 +6,12 @@ from typing import Any
 from torch import Tensor
 
 from seawall._core import InputError, check_choice, check_number, refuse
-from seawall.optim.steepest._parameters import state_names
-from seawall.optim.steepest.length import first_curvature_memory, first_length_memory
-from seawall.optim.steepest.rules import StepRule
-from seawall.optim.steepest.tensors import check_real_tensor
+from seawall.optim.steepest._length import first_region
+from seawall.optim.steepest._parameters import Group, Progress, state_names
+from seawall.optim.steepest._rule import StepRule
+from seawall.optim.tensors import check_real_tensor
 
 _ADAM_LIKE_RATE = 0.01  # at most this, a rate was probably meant for Adam
-
-Group = dict[str, Any]
 
 _FORMAT = 1
 _OPTIONS = ("lr", "norm", "momentum", "weight_decay")
@@ -37,10 +35,33 @@ def check_group(group: Group, rule: StepRule) -> None:
             check_real_tensor("A parameter", parameter)
 
 
-def first_progress(rule: StepRule) -> dict[str, Any]:
-    """The shared state before any step: plain numbers and strings, which load with ``weights_only=True``."""
-    measured = first_curvature_memory() | first_length_memory() if rule._curvature is None else {}
+def first_progress(rule: StepRule) -> Progress:
+    """The shared state before any step.
+
+    A distributed checkpoint must hold every key that is here, so a new release can add none. "peak" is the outlier
+    guard's, and "reach" holds the trust region's fields.
+    """
+    measured = {"peak": 0.0, "reach": first_region()} if rule._curvature is None else {}
     return {"format": _FORMAT, "rule": _kind(rule), "step": 0, **measured, **rule._first_memory()}
+
+
+def plain_progress(progress: Progress) -> Progress:
+    """With numbers in place of the scalars on the device, which also lets it load with ``weights_only=True``."""
+    plain = dict(progress)
+    if isinstance(progress.get("peak"), Tensor):
+        plain |= {"peak": progress["peak"].item(), "reach": tuple(progress["reach"].tolist())}
+    return plain
+
+
+def is_before_trust_region(progress: Progress) -> bool:
+    """Whether version 0.1 or 0.2 measured its length. They kept one number under "reach": the last length."""
+    return isinstance(progress.get("reach"), float)
+
+
+def with_trust_region(progress: Progress, rule: StepRule) -> Progress:
+    """Such a state as it is kept now. Its radius starts at the length that the run had."""
+    kept = {key: progress[key] for key in first_progress(rule)}
+    return kept | {"reach": first_region(progress["step"], progress["reach"])}
 
 
 def check_saved_progress(state_dict: dict[str, Any], rule: StepRule) -> None:

@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from seawall._core import guard_size
 from seawall.risks.online._drift import Noise, count_fresh
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
-_WILD = 1e4  # times the largest recent loss
+_LOSS_TOLERANCE = 1e4  # wide, because the rows of high loss are those that a risk is meant to weigh
 _HARMLESS_SHARE = 1 / 8  # of the capacity: which end of so small a batch is cut off hardly matters
 
 
@@ -59,17 +60,16 @@ class History(NamedTuple):
 
 
 def trust_in(losses: Tensor, recent_losses: Tensor) -> Tensor | None:
-    """For each loss, 1, or for a wild one the factor that brings it down to the recent ones. None is all 1.
+    """For each loss, 1, or for an outlier the factor that brings it down to the recent ones. None is all 1.
 
-    The gradient of a wild loss would stay in an optimizer's averages for thousands of steps. Recent losses below
+    The gradient of an outlier would stay in an optimizer's averages for thousands of steps. Recent losses below
     1 count as 1: once a model fits most rows, a hard one lies far above them, and is the one to learn.
     """
     least, most = losses.aminmax()
-    if max(-float(least), float(most)) <= _WILD or not len(recent_losses):
+    if max(-float(least), float(most)) <= _LOSS_TOLERANCE or not len(recent_losses):
         return None
-    sizes, recent = losses.abs(), max(float(recent_losses.abs().max()), 1.0)
-    wild = sizes > _WILD * recent
-    return torch.where(wild, recent / sizes, 1.0) if bool(wild.any()) else None
+    shares: Tensor = guard_size(losses.abs(), max(float(recent_losses.abs().max()), 1.0), _LOSS_TOLERANCE)[0]
+    return shares if bool((shares < 1).any()) else None
 
 
 def _scrambled(batch: Tensor) -> Tensor:

@@ -214,7 +214,7 @@ class OnlineRisk(nn.Module):
         if ranks.size == 1 and trust is None:
             value = (live * sent(coefficients, live)).sum()
         else:
-            # A wild loss would also take the weight of the whole window.
+            # An outlier would also take the weight of the whole window.
             slopes = (
                 coefficients if trust is None else coefficients.where(trust == 1, shares.minimum(coefficients) * trust)
             )
