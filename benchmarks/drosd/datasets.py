@@ -14,6 +14,8 @@ Split = tuple[Tensor, Tensor, Tensor, Tensor]
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 CONTEXT = 32
+SNEAKER = 7
+TOKENS = 320  # at most, in Adult
 
 
 def _rows(path: Path, delimiter: str = ",") -> list[list[str]]:
@@ -51,6 +53,25 @@ def fashion_pixels(data: Path) -> Split:
     """The same images, flat, as their own targets."""
     training, _, held_out, _ = (part.flatten(1) if part.ndim > 1 else part for part in fashion(data))
     return training, training, held_out, held_out
+
+
+def flat_fashion(data: Path) -> Split:
+    """The same images, flat, with their classes."""
+    training, labels, held_out, held_out_labels = fashion(data)
+    return training.flatten(1), labels, held_out.flatten(1), held_out_labels
+
+
+def _thinned(inputs: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
+    """Every negative row, and as many positive ones as make 1%."""
+    kept = ~positive | (positive.cumsum(0) <= (~positive).sum() / 99)
+    return inputs[kept], positive[kept].long()
+
+
+@functools.cache
+def rare_sneakers(data: Path) -> Split:
+    """Whether an image is a sneaker, as 1% are."""
+    training, labels, held_out, held_out_labels = flat_fashion(data)
+    return *_thinned(training, labels == SNEAKER), *_thinned(held_out, held_out_labels == SNEAKER)
 
 
 @functools.cache
@@ -103,3 +124,29 @@ def adult(data: Path) -> Split:
         tokens.append(codes + offset)
         offset += int(codes.max()) + 1
     return _split(torch.stack(tokens, 1), torch.tensor([int(cell == ">50K") for cell in income]))
+
+
+@functools.cache
+def rare_income(data: Path) -> Split:
+    """Census income with 1% of high earners, and each token as a column of zeros and ones."""
+    training, labels, held_out, held_out_labels = adult(data)
+    training, held_out = (torch.zeros(len(each), TOKENS).scatter_(1, each, 1.0) for each in (training, held_out))
+    return *_thinned(training, labels == 1), *_thinned(held_out, held_out_labels == 1)
+
+
+@functools.cache
+def linear_targets(_: Path) -> Split:
+    """Eight linear functions of eight inputs."""
+    normal = functools.partial(torch.randn, generator=torch.Generator().manual_seed(0))
+    inputs = normal(20_000, 8)
+    return _split(inputs, inputs @ normal(8, 8) + 0.3 * normal(20_000, 8))
+
+
+@functools.cache
+def ratings(_: Path) -> Split:
+    """Noisy entries of a 200 x 200 matrix of rank 4. An input is a row and a column."""
+    generator = torch.Generator().manual_seed(0)
+    left, right = torch.randn(2, 200, 4, generator=generator)
+    pairs = torch.randint(200, (24_000, 2), generator=generator)
+    entries = (left[pairs[:, 0]] * right[pairs[:, 1]]).sum(1, keepdim=True)
+    return _split(pairs, entries + 0.5 * torch.randn(entries.shape, generator=generator))

@@ -28,10 +28,10 @@ OPTIMIZERS = {
     "`AscentAverse`": [partial(optim.DROSD, rule=optim.AscentAverse(weight=each, radius=0.0)) for each in (0.3, 1)],
     "AdamW": [partial(torch.optim.AdamW, lr=each) for each in (0.003, 0.01, 0.03)],
 }
-AIDS = {"the default": ("", "with a closure", "clipped"), "AdamW": ("", "clipped")}
+METHODS = [*((name, False) for name in OPTIMIZERS), ("AdamW", True)]  # and whether the gradient's norm is clipped
 
 
-def train(data, noise, build, aid, seed):
+def train(data, noise, build, is_clipped, seed):
     (rows, factor), (inputs, targets, *_) = NOISES[noise], TASK.data(data)
     torch.manual_seed(seed)
     model = TASK.model()
@@ -39,20 +39,15 @@ def train(data, noise, build, aid, seed):
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, STEPS)
     is_drosd = isinstance(optimizer, optim.DROSD)
 
-    def backward():
+    for micro_batches in torch.randint(len(inputs), (STEPS, MICRO_BATCHES, rows)):
         optimizer.zero_grad()
-        for chosen, scale in micro_batches:
-            (TASK.loss(model(inputs[chosen]), targets[chosen]) * scale / MICRO_BATCHES).backward()
+        for chosen in micro_batches:
+            (TASK.loss(model(inputs[chosen]), targets[chosen]) * factor() / MICRO_BATCHES).backward()
             if is_drosd:
                 optimizer.observe()
-
-    for drawn in torch.randint(len(inputs), (STEPS, MICRO_BATCHES, rows)):
-        micro_batches = [(chosen, factor()) for chosen in drawn]
-        if aid != "with a closure":
-            backward()
-        if aid == "clipped":
+        if is_clipped:
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step(backward if aid == "with a closure" else None)
+        optimizer.step()
         schedule.step()
     return held_out_loss(TASK, data, model)
 
@@ -60,21 +55,21 @@ def train(data, noise, build, aid, seed):
 if __name__ == "__main__":
     arguments = options(__doc__, seeds=True).parse_args()
     seeds = range(arguments.seeds)
-    methods = [(name, aid) for name in OPTIMIZERS for aid in AIDS.get(name, ("", "with a closure"))]
     jobs = {
-        (noise, name, aid, at, seed): partial(train, arguments.data, noise, build, aid, seed)
+        (noise, name, is_clipped, at, seed): partial(train, arguments.data, noise, build, is_clipped, seed)
         for noise in NOISES
-        for name, aid in methods
+        for name, is_clipped in METHODS
         for at, build in enumerate(OPTIMIZERS[name])
         for seed in seeds
     }
     results = run_all("drosd-noise", jobs, arguments.seconds)
 
-    def best(noise, name, aid):
+    def best(noise, name, is_clipped):
         settings = range(len(OPTIMIZERS[name]))
-        return min(fmean(results[noise, name, aid, at, seed] for seed in seeds) for at in settings)
+        return min(fmean(results[noise, name, is_clipped, at, seed] for seed in seeds) for at in settings)
 
     lines = [
-        [name + f", {aid}" * bool(aid), *(f"{best(noise, name, aid):.3f}" for noise in NOISES)] for name, aid in methods
+        [f"{name}, clipped" if is_clipped else name, *(f"{best(noise, name, is_clipped):.3f}" for noise in NOISES)]
+        for name, is_clipped in METHODS
     ]
     print_table(["optimizer", *NOISES], lines)

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from benchmarks._data import find
 from benchmarks.drosd.datasets import Split
 from benchmarks.online.cifar_features import IMAGENET_MEAN, IMAGENET_STD, Images
-from examples.text_domains import FORTUNES
+
+FORTUNES = Path("/usr/share/games/fortunes")  # Debian's fortunes
 
 
 class Logits(nn.Module):

@@ -52,12 +52,6 @@ class SinglePrecisionMuon(torch.optim.Muon):
             weight.add_(factor, alpha=-group["lr"] * max(1, rows / columns) ** 0.5)
 
 
-def drosd(model: Transformer) -> list[torch.optim.Optimizer]:
-    optimizer = DROSD(model)
-    optimizer.param_groups[0]["initial_lr"] = 1.0  # a schedule turns on Nesterov's form, which costs more
-    return [optimizer]
-
-
 def muon(kind: type[torch.optim.Muon], model: Transformer) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices and AdamW for the rest, as its authors advise."""
     hidden = dict.fromkeys(weight for weight in model.layers.parameters() if weight.ndim == 2)
@@ -71,8 +65,14 @@ def step_all(optimizers: list[torch.optim.Optimizer]) -> None:
 
 
 def peak_bytes(build: Callable[[Transformer], list[torch.optim.Optimizer]], model: Transformer) -> int:
-    """Of the tensors that two steps allocate on the CPU, their state included."""
+    """Of the tensors that two steps allocate on the model's device, their state included."""
     optimizers = build(model)
+    if model.tokens.weight.is_cuda:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        step_all(optimizers)
+        step_all(optimizers)
+        return torch.cuda.max_memory_allocated() - before
     with torch.profiler.profile(profile_memory=True) as profile:
         step_all(optimizers)
         step_all(optimizers)
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     model = Transformer().to(options.device)
     texts = torch.randint(VOCABULARY, (STEPS, 4, CONTEXT + 1), device=options.device)
     builds = {
-        "`DROSD(model)`": drosd,
+        "`DROSD(model)`": lambda model: [DROSD(model)],
         "Muon in float32": partial(muon, SinglePrecisionMuon),
         "AdamW": lambda model: [torch.optim.AdamW(model.parameters())],
     }
@@ -106,11 +106,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     size = sum(weight.numel() for weight in model.parameters())
     print(f"{size:,} parameters\n")
-    lines = [  # of the steps on which DROSD forms its factors; at first it skips that on every second
-        [name, f"{median(times[name][2::2]):.3f}", f"{peak_bytes(build, models[name]) / (4 * size):.2f}"]
+    lines = [
+        [name, f"{1000 * median(times[name][2:]):.1f}", f"{peak_bytes(build, models[name]) / (4 * size):.2f}"]
         for name, build in builds.items()
     ]
-    print_table(["optimizer", "median step, s", "peak CPU memory / the weights'"], lines)
+    print_table(["optimizer", "median step, ms", "peak memory / the weights'"], lines)
 
 
 if __name__ == "__main__":
