@@ -136,7 +136,7 @@ def test_the_default_reads_from_the_device_once_in_twenty_steps(regression, dtyp
         with Reads() as counter:
             optimizer.step()
         reads.append(counter.count)
-    assert reads[1:] == [int(step % 20 == 0) for step in range(1, 45)]
+    assert reads[2:] == [int(step % 20 == 0) for step in range(2, 45)]
     with Reads() as counter:
         assert optimizer.diagnostics["step"] == 45
     assert counter.count == 2
@@ -147,6 +147,7 @@ def test_between_checks_a_step_needs_no_values_at_all(monkeypatch):
     monkeypatch.setattr(sw.optim.steepest._checks.LateChecks, "note", lambda *_: False)
     model = nn.Sequential(nn.Linear(300, 300), nn.Linear(300, 2)).to("meta")
     optimizer = DROSD(model, weight_decay=0.1)
+    optimizer.param_groups[0]["progress"]["step"] = 2
     for _ in range(2):
         for weight in model.parameters():
             weight.grad = torch.empty_like(weight)

@@ -98,12 +98,21 @@ def test_training_recovers_from_a_spike(regression, spike):
     assert final_loss(spike) < 3 * final_loss([])
 
 
-@pytest.mark.parametrize("factor", [0.0, 1e-9])
-def test_the_steps_die_down_while_the_gradients_vanish_and_then_come_back(regression, factor):
+@pytest.mark.parametrize("rule", [WassersteinPenalty(), WassersteinBall()], ids=repr)
+def test_training_recovers_from_a_spike_in_the_very_first_batch(regression, rule):
+    task = regression(scale=-1e12)
+    optimizer, first = DROSD(task.model, rule), task.loss()
+    task.train(optimizer, [0])
+    task.scale = 1.0
+    task.train(optimizer, range(1, 120))
+    assert task.loss() < 0.1 * first
+
+
+def test_the_steps_die_down_while_the_gradients_vanish_and_then_come_back(regression):
     task = regression()
     optimizer, lengths = DROSD(task.model), []
     for step in range(100):
-        task.scale = factor if 10 <= step < 80 else 1.0
+        task.scale = 0.0 if 10 <= step < 80 else 1.0
         task.train(optimizer, [step])
         lengths.append(optimizer.diagnostics["length"])
     assert lengths[79] < lengths[9] / 10

@@ -151,7 +151,8 @@ class DoubleStep(Optimizer):
             return
         for parameter in parameters:
             zero = torch.zeros_like(parameter, dtype=working_dtype(parameter.dtype))
-            if state := self._state_of(parameter, zero):
+            state = self._state_of(parameter, zero)
+            if state:
                 self.state[parameter] = state
 
     def _agreed(self, norm: float, ranks: Ranks) -> float:

@@ -23,7 +23,7 @@ from seawall.optim.steepest._groups import (
     warn_of_adams_rate,
     with_trust_region,
 )
-from seawall.optim.steepest._guard import Trust, guard_gradients
+from seawall.optim.steepest._guard import Trust, first_batch_was_outlier, guard_gradients
 from seawall.optim.steepest._observations import Observations
 from seawall.optim.steepest._parameters import (
     Active,
@@ -129,6 +129,11 @@ class DROSD(torch.optim.Optimizer):
         progress: Progress = self.param_groups[0]["progress"]
         return progress
 
+    @_progress.setter
+    def _progress(self, progress: Progress) -> None:
+        for group in self.param_groups:
+            group["progress"] = progress
+
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def observe(self) -> None:
         """Note one micro-batch. Call it after each backward into the accumulating ``.grad``, of a loss divided by N.
@@ -183,6 +188,10 @@ class DROSD(torch.optim.Optimizer):
 
     def _step_if_possible(self, *, has_closure: bool) -> None:
         active = self._active()
+        if first_batch_was_outlier(active, self._progress):  # its step was short, but the averages would keep it long
+            self.state.clear()
+            self._progress = first_progress(self._rule) | {"step": 1}
+            active = self._active()
         if not active.parameters:
             if has_closure and not self.state:
                 message = "DROSD took no step, since the closure left no gradient. Call loss.backward() in it."
@@ -205,12 +214,11 @@ class DROSD(torch.optim.Optimizer):
 
         self._store(active.parameters, step.states)
         self._diagnostics = step.diagnostics
-        for group in self.param_groups:
-            group["progress"] = progress
+        self._progress = progress
 
     def _default_step(self, active: Active, trust: Trust, progress: Progress) -> Step:
         """The checks that read from the device run only now and then."""
-        if self._checks.note(trust):
+        if self._checks.note(trust) or progress["step"] < 2:  # the guard must know which step is the second
             progress["step"] = self._count_steps()
             self._checks.warn()
             self._stale.watch_next(active.parameters)
@@ -230,8 +238,7 @@ class DROSD(torch.optim.Optimizer):
     def _count_steps(self) -> int:
         """The steps taken so far. The latest default steps count once the device has said that they were."""
         count: int = self._progress["step"] + self._checks.read()
-        for group in self.param_groups:
-            group["progress"] = group["progress"] | {"step": count}
+        self._progress = self._progress | {"step": count}
         return count
 
     def _everything(self) -> list[Tensor]:
@@ -246,8 +253,8 @@ class DROSD(torch.optim.Optimizer):
         }
         parameters, states, newcomers = list(groups), [], 0
         for parameter in parameters:
-            if stored := self.state.get(parameter):
-                states.append(unpacked(stored, parameter))
+            if self.state.get(parameter):
+                states.append(unpacked(self.state[parameter], parameter))
             else:
                 states.append(first_state(parameter, self._rule, self._polar))
                 newcomers += 1
@@ -293,8 +300,6 @@ class DROSD(torch.optim.Optimizer):
         """torch calls it to load a state dict, too."""
         super().__setstate__(state)
         if is_before_trust_region(self._progress):
-            progress = with_trust_region(self._progress, self._rule)
-            for group in self.param_groups:
-                group["progress"] = progress
+            self._progress = with_trust_region(self._progress, self._rule)
         self._start_watching()
         self._listen()

@@ -21,9 +21,11 @@ def exact_step(
     active: Active, trust: Trust, progress: Progress, rule: StepRule, polar: str, observations: Observations
 ) -> Step:
     """It raises `Skip` for a step that must not be taken."""
-    if not count_taken([trust]):
+    share = trust.share.item()
+    if share == 0 and not count_taken([trust]):
         raise Skip(NOT_FINITE)
-    active = active._replace(gradients=[each * trust.share.to(each) for each in active.gradients])
+    if share < 1:
+        active = active._replace(gradients=[share * each for each in active.gradients])
     states, evidence = _gather_evidence(active, rule, observations, polar, progress["step"])
     if evidence.spread and active.layout.peak(evidence.spread) == math.inf:
         raise Skip("the gradients' spread overflows")

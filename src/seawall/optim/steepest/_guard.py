@@ -49,6 +49,13 @@ def guard_gradients(active: Active, progress: Progress, rule: StepRule) -> Trust
     return Trust(share.where(is_taken, zero), is_taken, ranks_differ)
 
 
+def first_batch_was_outlier(active: Active, progress: Progress) -> bool:
+    """The first batch has nothing to be compared with, so under a measured length the second judges it."""
+    if progress["step"] != 1 or "peak" not in progress:
+        return False
+    return 0 < _TOLERANCE * active.layout.peak(active.gradients) < float(progress["peak"])
+
+
 def on_device(number: float | Tensor, like: Tensor) -> Tensor:
     """A number of the shared state, which a state dict holds as a plain one."""
     return number.to(like) if isinstance(number, Tensor) else torch.full_like(like, number)

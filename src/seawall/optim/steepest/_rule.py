@@ -43,7 +43,7 @@ class Descent:
 
 
 class StepRule(Value):
-    """The base of DROSD's rules. It is public for annotations and ``isinstance``, not for subclassing.
+    """The base of DROSD's rules (Hu 2025). It is public for annotations and ``isinstance``, not for subclassing.
 
     A rule picks a direction Z, then a length c: its unit length over the curvature. The step is -c Z.
 

@@ -63,7 +63,7 @@ class SplitDifference(Spread):
 
     @classmethod
     def join(cls, spreads: Sequence[Self], pool: Pool) -> None:
-        starts_odd = sum(pool.counts[: pool.ranks.rank]) % 2
+        starts_odd = sum(pool.counts[: pool.ranks.rank]) % 2 == 1
         own = [total - each._even if starts_odd else each._even for each, total in zip(spreads, pool.own, strict=True)]
         for spread, even in zip(spreads, pool.ranks.add_up(own), strict=True):
             spread._even = even

@@ -47,29 +47,15 @@ def to_floats(scalars: Iterable[Tensor]) -> list[float]:
     return torch.stack([value.to(values[0].device) for value in values]).tolist() if values else []
 
 
-def extremes(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """The least and the greatest entry of each tensor that has any."""
-    return [end for tensor in tensors if tensor.numel() for end in torch.aminmax(tensor)]
-
-
-def peak_of(numbers: Sequence[float]) -> float:
-    """The largest magnitude. It is infinite if any number is not finite."""
-    return max(map(abs, numbers), default=0.0) if all(map(math.isfinite, numbers)) else math.inf
-
-
 def peak(tensors: Iterable[Tensor]) -> float:
     """The largest magnitude of any entry. It is infinite if any entry is not finite."""
-    return peak_of(to_floats(extremes(tensors)))
-
-
-def products(left: Sequence[Tensor], right: Sequence[Tensor]) -> list[Tensor]:
-    """The inner product of each pair of tensors."""
-    return [(a * b).sum() for a, b in zip(left, right, strict=True)]
+    ends = to_floats(end for tensor in tensors if tensor.numel() for end in torch.aminmax(tensor))
+    return max(map(abs, ends), default=0.0) if all(map(math.isfinite, ends)) else math.inf
 
 
 def inner(left: Sequence[Tensor], right: Sequence[Tensor]) -> float:
     """The inner product of two lists of tensors."""
-    return sum(to_floats(products(left, right)))
+    return sum(to_floats((a * b).sum() for a, b in zip(left, right, strict=True)))
 
 
 def euclidean_norm(tensors: Sequence[Tensor]) -> float:

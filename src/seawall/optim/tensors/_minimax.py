@@ -9,7 +9,7 @@ Triple = tuple[float, float, float]
 
 # A quintic is steep at the top of its interval, so a value that rounding lifts past the top would grow at each step.
 _HEADROOM = 1.01
-_EXCHANGES = 12
+_EXCHANGES = 12  # they converge quadratically, so this is ample
 
 
 def halley_weights(low: float, steps: int) -> list[Triple]:

@@ -19,7 +19,7 @@ Multiplier = Callable[[Tensor], Tensor]
 _CHOLESKY_FLOOR = 2e-3
 _POLYNOMIAL_FLOOR = 1e-3
 _SVD_UP_TO = 16  # rows; below this the iterations spend their time on dispatch
-_GRAM_FROM_ASPECT = 1.5
+_GRAM_FROM_ASPECT = 1.5  # columns over rows; from here on, iterating on the Gram matrix saves work
 
 
 def polar(matrix: Tensor, *, method: str = "auto") -> Tensor:

@@ -1,6 +1,7 @@
 """Which part of a sharded (DTensor) parameter each rank holds."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,7 +89,9 @@ def _shards(shape: torch.Size, splits: tuple[int | None, ...], mesh: tuple[int, 
         box = list(map(range, shape))
         for dimension, count, place in zip(splits, mesh, coordinate, strict=True):
             if dimension is not None:
-                length = -(-len(box[dimension]) // count)  # as torch.chunk does, so the last may be short or empty
+                length = math.ceil(
+                    len(box[dimension]) / count
+                )  # as torch.chunk does, so the last may be short or empty
                 box[dimension] = box[dimension][place * length : (place + 1) * length]
         boxes.append(tuple(box))
     original = [not any(at for at, split in zip(each, splits, strict=True) if split is None) for each in ranks]
@@ -96,15 +99,10 @@ def _shards(shape: torch.Size, splits: tuple[int | None, ...], mesh: tuple[int, 
 
 
 def gradient_of(parameter: Tensor) -> Tensor:
-    """The parameter's gradient, dense and in the working dtype. No gradient is a zero one."""
+    """The parameter's gradient, dense and in the working dtype."""
     gradient = parameter.grad
-    if (
-        type(gradient) is Tensor
-        and gradient.dtype == torch.float32
-        and not (gradient.layout != torch.strided or gradient.requires_grad)
-    ):
+    assert gradient is not None
+    is_plain = type(gradient) is Tensor and gradient.layout == torch.strided and not gradient.requires_grad
+    if is_plain and gradient.dtype == torch.float32:
         return gradient  # the usual case, in which four calls would do nothing
-    dtype = working_dtype(parameter.dtype)
-    if parameter.grad is None:
-        return torch.zeros_like(local(parameter), dtype=dtype)
-    return local(split_like(parameter, parameter.grad)).detach().to(dtype).to_dense()
+    return local(split_like(parameter, gradient)).detach().to(working_dtype(parameter.dtype)).to_dense()
