@@ -37,7 +37,21 @@ def fit(path, risk, ranks, threads):
     options = ["--subgroups", "group"] * (risk == "worst-subgroup") + ["--risk", risk] * (risk != "search")
     environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads))
     with tempfile.TemporaryDirectory() as out:
-        command = ["-m", "seawall", "fit", path, "--target", "y", "--drop", "group", "--stream", "--json", "--out", out]
+        command = [
+            "-m",
+            "seawall",
+            "fit",
+            path,
+            "--target",
+            "y",
+            "--drop",
+            "group",
+            "--stream",
+            "--no-refit",
+            "--json",
+            "--out",
+            out,
+        ]
         run = run_measured([sys.executable, *launcher, *command, *options], env=environment)
     if run.code != 0:
         raise SystemExit(run.errors)

@@ -14,8 +14,8 @@ import polars as pl
 import seawall as sw
 from benchmarks._markdown import print_table
 from benchmarks._timing import median_seconds
-from seawall.storage import Predictor
 from seawall.tabular.fit import SUBGROUPS, TARGET, write_demo_table
+from seawall.tabular.stages import Trees
 
 LIBRARIES = "numpy, polars, pydantic.main, safetensors.numpy, scipy.sparse, scipy.special"
 
@@ -41,8 +41,8 @@ def measure(kind, folder):
         "command": python("-m", "seawall", "predict", path, rows),
     }
     seconds, model, row = median_seconds(jobs, 7), sw.load(path), table.row(0, named=True)
-    features = model._stored.encoder.for_trees(row)
-    boosters = [each.scorer.booster for each in model._stored.every(Predictor) if kind == "trees"]
+    features = model._model.encoder.for_trees(row)
+    boosters = [each.trees.loaded(features.shape[1]).booster for each in model._model.every(Trees)]
     own = milliseconds(lambda: [each.predict(features, raw_score=True) for each in boosters])
     ratios = (f"{seconds[a] / seconds[b]:.2f}" for a, b in (("python", "libraries"), ("command", "with typer")))
     return [

@@ -11,6 +11,8 @@ import torch
 
 from tests.test_public_interface import MODULES
 
+pytestmark = pytest.mark.filterwarnings("error::seawall.DataWarning")
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PUBLIC = {name: getattr(each, name) for each in map(import_module, MODULES) for name in each.__all__ if name != "optim"}

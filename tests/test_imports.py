@@ -25,7 +25,7 @@ def test_every_public_name_resolves():
 
 @pytest.mark.parametrize("kind", ["linear_classification", "trees_regression"])
 def test_predicting_needs_no_torch(kind):
-    folder = Path(__file__).parent / "storage" / "format_1"
+    folder = Path(__file__).parent / "tabular" / "model" / "format_1"
     script = (
         "import sys, seawall as sw, seawall.cli; sw.load(sys.argv[1]).predict(sys.argv[2])\n"
         "try: seawall.cli.main(['predict', *sys.argv[1:]])\n"

@@ -1,5 +1,6 @@
 """The rules of the source's folders, beside the order of the layers, which pyproject.toml gives to import-linter."""
 
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
 import grimp
@@ -48,6 +49,12 @@ def test_no_import_bypasses_another_folders_init():
 
 def test_there_is_no_import_circle():
     assert circle(*imports_of("seawall")) is None
+
+
+def test_no_folder_holds_a_single_file():
+    imports, folders = imports_of("seawall")
+    sizes = Counter(module.rpartition(".")[0] for module in imports)
+    assert [folder for folder in folders if sizes[folder] < 2] == []
 
 
 @pytest.mark.parametrize(

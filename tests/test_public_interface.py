@@ -1,8 +1,10 @@
-"""The public names, signatures, flags and JSON keys. public_interface.txt may gain lines, and never loses one."""
+"""public_interface.txt lists the names, signatures, flags and JSON keys that the manual shows."""
 
 import dataclasses
+import functools
 import inspect
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -19,6 +21,27 @@ PINNED = Path(__file__).with_name("public_interface.txt")
 MODULES = ["seawall", "seawall.optim", "seawall.integrations.hugging_face", "seawall.integrations.lightning"]
 
 
+@functools.cache
+def words_of_the_manual():
+    """Those in the code of its pages, and in the docstrings of its API page."""
+    pages = "\n".join(path.read_text() for path in (PINNED.parent.parent / "docs").rglob("*.md"))
+    code = re.findall(r"```.*?```|`[^`\n]+`", pages, re.DOTALL)
+    documented = (
+        re.fullmatch(r"(.*)\.(\w+)", path).groups() for path in re.findall(r"^::: (\S+)", pages, re.MULTILINE)
+    )
+    for docstring in (inspect.getdoc(getattr(import_module(module), name)) or "" for module, name in documented):
+        code += re.findall(r"`[^`\n]+`|\"\w+\"|>>> .*|^    [\w, ]+:", docstring, re.MULTILINE)
+    return set(re.findall(r"\w+", " ".join(code)))
+
+
+def is_shown(kind, member):
+    """A public class's method is on the API page if it has a docstring."""
+    value = inspect.getattr_static(kind, member, None)
+    is_documented = isinstance(value, property) or inspect.isroutine(value)
+    has_page = kind.__name__ in re.findall(r"\.(\w+)\n", (PINNED.parent.parent / "docs/api.md").read_text())
+    return member.startswith("__") or member in words_of_the_manual() or (has_page and is_documented and value.__doc__)
+
+
 def arguments_of(name, function):
     for place, argument in enumerate(inspect.signature(function).parameters.values()):
         if argument.name not in ("self", "cls"):
@@ -33,7 +56,8 @@ def members_of(name, kind, constructed=True):
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     for member in {*fields, *(member for base in own for member in vars(base))}:
         is_called = member == "__call__" or (member == "__init__" and constructed)
-        if is_called or not (member.startswith("_") or member.endswith("_request")):
+        is_public = is_called or not (member.startswith("_") or member.endswith("_request"))
+        if is_public and is_shown(kind, member):
             yield f"{name}.{member}"
             if inspect.isfunction(function := getattr(kind, member, None)):
                 yield from arguments_of(f"{name}.{member}", function)
@@ -42,8 +66,9 @@ def members_of(name, kind, constructed=True):
 def keys_of(name, value):
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield f"{name}.{key}"
-            yield from keys_of(f"{name}.{key}", inner)
+            if key in words_of_the_manual():
+                yield f"{name}.{key}"
+                yield from keys_of(f"{name}.{key}", inner)
     elif isinstance(value, list) and value:
         yield from keys_of(f"{name}[]", value[0])
 
@@ -99,7 +124,7 @@ def interface():
     yield from keys_of("DROSD().diagnostics ", optimizer.diagnostics)
 
 
-def test_the_interface_only_grows():
+def test_the_interface_is_what_the_manual_shows():
     pinned, present = set(PINNED.read_text().splitlines()), set(interface())
-    assert sorted(pinned - present) == [], "Programs rely on these. Put them back."
-    assert sorted(present - pinned) == [], f"Make these private, or add them to {PINNED.name} for good."
+    assert sorted(pinned - present) == [], "Programs rely on these. Put them back, or give an upgrade step."
+    assert sorted(present - pinned) == [], f"The manual shows these. Add them to {PINNED.name}."

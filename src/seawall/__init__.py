@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seawall import optim as optim
     from seawall._core import CollapseWarning as CollapseWarning
+    from seawall._core import DataWarning as DataWarning
     from seawall._core import InputError as InputError
     from seawall._core import SkippedStepWarning as SkippedStepWarning
     from seawall.estimators.boosting import DROBoostingClassifier as DROBoostingClassifier
     from seawall.estimators.boosting import DROBoostingRegressor as DROBoostingRegressor
-    from seawall.estimators.deployed import conformal_threshold as conformal_threshold
-    from seawall.estimators.layers.fitting import RobustThresholdClassifier as RobustThresholdClassifier
+    from seawall.estimators.decisions import conformal_sets as conformal_sets
+    from seawall.estimators.decisions import conformal_threshold as conformal_threshold
     from seawall.estimators.linear import DROLinearClassifier as DROLinearClassifier
     from seawall.estimators.linear import DROLinearRegressor as DROLinearRegressor
-    from seawall.estimators.search import RobustnessSearchCV as RobustnessSearchCV
-    from seawall.estimators.search import risk_scorer as risk_scorer
+    from seawall.estimators.selection import RobustnessSearchCV as RobustnessSearchCV
+    from seawall.estimators.selection import risk_scorer as risk_scorer
+    from seawall.estimators.thresholds import RobustThresholdClassifier as RobustThresholdClassifier
     from seawall.report import write_report as write_report
     from seawall.risks import KL as KL
     from seawall.risks import Chi2 as Chi2
@@ -51,12 +53,12 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that a training script pays for no table library and `seawall --help` loads no torch.
 _NAMES_BY_MODULE = {
-    "_core": ("CollapseWarning", "InputError", "SkippedStepWarning"),
+    "_core": ("CollapseWarning", "DataWarning", "InputError", "SkippedStepWarning"),
     "estimators.boosting": ("DROBoostingClassifier", "DROBoostingRegressor"),
-    "estimators.deployed": ("conformal_threshold",),
-    "estimators.layers.fitting": ("RobustThresholdClassifier",),
+    "estimators.decisions": ("conformal_sets", "conformal_threshold"),
+    "estimators.thresholds": ("RobustThresholdClassifier",),
     "estimators.linear": ("DROLinearClassifier", "DROLinearRegressor"),
-    "estimators.search": ("RobustnessSearchCV", "risk_scorer"),
+    "estimators.selection": ("RobustnessSearchCV", "risk_scorer"),
     "report": ("write_report",),
     "risks": (
         "CVaR",

@@ -35,8 +35,8 @@ def test_every_repeat_of_a_list_flag_counts(capsys):
     _, out, err = run(capsys, *FIT, *flags.split(), "--missing=A", "--missing=B", "--seed=1", "--seed=2", "--json")
     assert json.loads(out)["subgroups"] == [["sex", "paid"], ["race"]]
     assert "--seed is given 2 times" in err
-    assert sw.load(MODEL)._stored.encoder.types == {"skill": "number", "sex": "text", "race": "text", "age": "text"}
-    assert sw.load(MODEL)._stored.read_options.missing == ("A", "B")
+    assert sw.load(MODEL)._model.encoder.types == {"skill": "number", "sex": "text", "race": "text", "age": "text"}
+    assert sw.load(MODEL)._model.read_options.missing == ("A", "B")
     assert run(capsys, "predict", MODEL, "t.csv", "--keep=job", "--keep=sex")[1].startswith("job,sex,prediction")
 
 
@@ -59,7 +59,7 @@ def test_names_with_commas_and_a_single_row():
     ],
 )
 def test_the_name_of_the_output_gives_its_format(capsys, monkeypatch, name, read):
-    monkeypatch.setattr("seawall.tabular.predict._outputs._BATCH_ROWS", 150)
+    monkeypatch.setattr("seawall.tabular.predict._batches._BATCH_ROWS", 150)
     assert run(capsys, "predict", MODEL, "t.csv", "--keep=age", "--out", name)[0] == 0
     assert read(name)["age"].cast(pl.Int64).equals(TABLE["age"])
     np.testing.assert_allclose(read(name)["probability_yes"], sw.load(MODEL).predict_proba(TABLE)[:, 1])

@@ -149,7 +149,7 @@ def in_parts(monkeypatch):
         monkeypatch.setattr("seawall.tables.formats._csv.PIECE_BYTES", 1000)
         monkeypatch.setattr("seawall.tables.formats._parquet._PART_ROWS", 17)
         if batch_rows:
-            monkeypatch.setattr("seawall.tabular.predict._outputs._BATCH_ROWS", batch_rows)
+            monkeypatch.setattr("seawall.tabular.predict._batches._BATCH_ROWS", batch_rows)
 
     return shrink
 

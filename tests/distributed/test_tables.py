@@ -158,8 +158,8 @@ def test_torchrun_writes_the_model_of_one_process(tmp_path):
 def test_a_lost_rank_stops_the_other_and_leaves_the_earlier_model(tmp_path, fate, reason):
     """Without torchrun, which would end the survivor by itself."""
     customers(2000).write_parquet(tmp_path / "rows.parquet")
-    (tmp_path / "seawall-out").mkdir()
-    (tmp_path / "seawall-out/model.seawall").write_text("earlier")
+    sw.fit_table(customers(100), target="churn", model="linear").save(tmp_path / "seawall-out/model.seawall")
+    earlier = (tmp_path / "seawall-out/model.seawall").read_bytes()
     with socket.create_server(("127.0.0.1", 0)) as free:
         job = os.environ | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
     command = [sys.executable, *FIT, "--rank-timeout", "15" if fate == signal.SIGSTOP else "600"]
@@ -175,4 +175,4 @@ def test_a_lost_rank_stops_the_other_and_leaves_the_earlier_model(tmp_path, fate
     assert first.returncode == 1
     assert f"another rank {reason}" in rest
     assert "Traceback" not in rest
-    assert [each.read_text() for each in (tmp_path / "seawall-out").iterdir()] == ["earlier"]
+    assert [each.read_bytes() for each in (tmp_path / "seawall-out").iterdir()] == [earlier]

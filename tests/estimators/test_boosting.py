@@ -115,3 +115,14 @@ def test_a_column_of_dates_is_refused_by_name():
     frame = pd.DataFrame({"size": np.arange(30.0), "day": pd.date_range("2024-01-01", periods=30)})
     with pytest.raises(sw.InputError, match="'day' holds dates"):
         sw.DROBoostingRegressor().fit(frame, frame["size"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("feature", ["normal", "count"])
+def test_a_random_split_that_is_not_allowed_does_not_end_the_fit(feature, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=300) if feature == "normal" else rng.poisson(1, 2000).astype(float)
+    y = x + 0.1 * rng.normal(size=len(x))
+    plain, random = (sw.DROBoostingRegressor(sw.Mean(), extra_trees=each).fit(x[:, None], y) for each in (False, True))
+    assert random.score(x[:, None], y) > plain.score(x[:, None], y) - 0.03
+    assert random.validation_risks_.argmin() == random.n_iter_

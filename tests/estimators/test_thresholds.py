@@ -3,10 +3,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.optimize
 import scipy.sparse
+import sklearn
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier
@@ -15,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -180,3 +182,34 @@ def waived(_):
 @parametrize_with_checks([sw.RobustThresholdClassifier(LogisticRegression())], expected_failed_checks=waived)
 def test_estimator_check(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("always", [False, True])
+def test_a_subgroup_is_not_moved_towards_a_class_that_it_never_has(always):
+    rng = np.random.default_rng(0)
+    x, g = rng.normal(size=3000), rng.choice(3, 3000, p=[0.45, 0.45, 0.1])
+    X = pd.DataFrame({"x": x, "flag": 1 * (g == 2), "g": g})
+    y = np.where(g == 2, always, 1.5 * x - 1 + rng.logistic(size=3000) > 0)
+    model = sw.RobustThresholdClassifier(LogisticRegression(), attributes=[["g"]]).fit(X, y)
+    own, wrapped = ((each.predict(X[g == 2]) != always).mean() for each in (model, model.estimator_))
+    assert own <= wrapped < 0.02
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_a_pipelines_last_step(routing):
+    x = np.random.default_rng(0).normal(size=1000)
+    is_flipped = np.arange(1000) < 600
+    with sklearn.config_context(enable_metadata_routing=routing):
+        scaler, last = StandardScaler(), LogisticRegression()
+        if routing:
+            scaler, last = (each.set_fit_request(sample_weight=True) for each in (scaler, last))
+        model = sw.RobustThresholdClassifier(make_pipeline(scaler, make_pipeline(last)))
+        model.fit(x[:, None], (x > 0) ^ is_flipped, sample_weight=1.0 * ~is_flipped)
+    assert model.score(x[:, None], x > 0) > 0.97
+
+
+def test_an_estimator_that_takes_no_weights_is_refused():
+    X, y = np.arange(40.0)[:, None], np.arange(40) > 20
+    for estimator in (KNeighborsClassifier(), make_pipeline(StandardScaler(), KNeighborsClassifier())):
+        with pytest.raises(sw.InputError, match="KNeighborsClassifier takes no sample_weight"):
+            sw.RobustThresholdClassifier(estimator).fit(X, y, sample_weight=np.ones(40))

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import safetensors
 
-from seawall.storage._model_file import sealed
+from seawall.tabular.model._file import sealed
 
 ODD_VALUES = [None, True, 0, -1, 2**70, 1e308, 1e-320, 0.5, "", "x", "\ud800", "date", [], [None], [[]], ["a", "a"], {}]
 

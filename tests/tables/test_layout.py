@@ -4,6 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
+from seawall._core import Option
 from seawall.tables import ReadOptions
 from tests.support.tables import as_text, cells, customers, workbook
 
@@ -17,7 +18,7 @@ def test_no_header(read):
     assert table.frame.rows() == CLEAN.rows()
     assert "--names" in table.notes[0]
     with pytest.raises(InputError, match=r"no header, so its columns are column_1 to column_7. .* --names"):
-        table.find("outcome", "--target")
+        table.find("outcome", Option("target"))
 
 
 @pytest.mark.parametrize("header", ["", "a,b,c,d,e,f,g\n"])
@@ -122,7 +123,7 @@ def test_finding_a_column(read):
     spellings = ["life expectancy", "LIFE_EXPECTANCY", "x", "X", " thinness 1-19"]
     assert [table.find(name, "") for name in spellings] == [*["Life expectancy"] * 2, "x", "X", "thinness 1-19"]
     with pytest.raises(InputError, match=r"no column 'life expectency' \(--target\). Did you mean 'Life expectancy'"):
-        table.find("life expectency", "--target")
+        table.find("life expectency", Option("target"))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from seawall import InputError
+from seawall._core import Option
 from seawall.tables import ReadOptions, read_table, read_test_table
 from tests.support.tables import as_text, german, save, workbook
 
@@ -66,8 +67,8 @@ def test_one_oddity_does_not_make_a_remark(read, last):
 def test_a_second_line_of_the_header_is_named(read, cell):
     text = "Before,Before,After,After\nweight,pulse,weight,score\n" + as_text([[cell] * 4] * 9)
     with pytest.raises(InputError, match=r"no column 'score'.* Line 2 .* second line of the header; --skip-rows 1"):
-        read(text).find("score", "--target")
-    assert read(text, skip_rows=1, header=True).find("score", "--target") == "score"
+        read(text).find("score", Option("target"))
+    assert read(text, skip_rows=1, header=True).find("score", Option("target")) == "score"
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("城市", "gbk"), ("город", "koi8-r")])

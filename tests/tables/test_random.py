@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from seawall import InputError
 from tests.support.tables import as_text, customers, saved_forms
 
-# For a longer run: SEAWALL_FUZZ=20 pytest tests/tables/test_random.py tests/storage/test_fuzz.py
+# For a longer run: SEAWALL_FUZZ=20 pytest tests/tables/test_random.py tests/tabular/model/test_fuzz.py
 SCALE = int(os.environ.get("SEAWALL_FUZZ", "1"))
 LABELS = ["red", "Ünï", "a,b", "c;d", "e|f", 'say "hi"', "it's", "two words", "#tag", "=sum", "<b>", "x 1", "€uro"]
 FRAGMENTS = [

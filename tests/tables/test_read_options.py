@@ -202,9 +202,9 @@ def test_labels_that_training_kept_apart_stay_apart():
     frame = read_table({"v": ["a"] * 500 + ["A", "b"] * 2}, ReadOptions.of(types="v=verbatim")).frame
     encoder = Encoder.from_json(json.loads(json.dumps(Encoder.fit(frame).to_json())))
     assert_array_equal(encoder.for_trees(pl.DataFrame({"v": ["a", "A", "a."]}))[:, 0], [0, 1, 1])
-    loose, both = Encoder.fit(pl.DataFrame({"v": ["a", "b"]})), pl.DataFrame({"v": ["a", "A"]})
-    assert_array_equal(loose.for_linear(both), [[1, 0], [1, 0]])
-    assert_array_equal(loose.exact_in(["v"]).for_linear(both), [[1, 0], [0, 0]])
+    training, both = pl.DataFrame({"v": ["a", "b"] * 5}), pl.DataFrame({"v": ["a", "A"]})
+    assert_array_equal(Encoder.fit(training).for_linear(both), [[1, 0], [1, 0]])
+    assert_array_equal(Encoder.fit(training, verbatim=["v"]).for_linear(both), [[1, 0], [0, 0]])
 
 
 @pytest.mark.parametrize(

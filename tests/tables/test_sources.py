@@ -18,6 +18,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from seawall import InputError
+from seawall._core import Option
 from seawall.tables import (
     ReadOptions,
     StreamedTable,
@@ -153,9 +154,9 @@ def test_a_column_that_is_refused_can_be_dropped(tmp_path, content, message):
     assert "column 'v'" in str(refusal.value)
     long = StreamedTable.open(path, ReadOptions(), drop=["V"])
     for table in (read_table(path, drop=["V"]), long.typed_sample(long.cells(range(long.height)), np.arange(400))):
-        assert (table.frame["x"][0], table.find("v", "--drop")) == (1, "v")
+        assert (table.frame["x"][0], table.find("v", Option("drop"))) == (1, "v")
         with pytest.raises(InputError, match=message):
-            table.find("v", "--subgroups")
+            table.find("v", Option("subgroups"))
     assert predicted_parts(path)[0].frame["x"][0] == 1
     assert read_test_table(path, table, columns=[], target="x").frame["x"][0] == 1
 

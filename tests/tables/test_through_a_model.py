@@ -61,13 +61,21 @@ def test_a_class_is_no_marker_where_the_format_has_nulls(marker):
         assert fitted("t.parquet", **options).classes == sorted([marker, "EU", "APAC"])
 
 
-@pytest.mark.parametrize("labels", [["false", "true"], ["False", "True"], ["FALSE", "TRUE"], ["0", "1"], [False, True]])
+@pytest.mark.parametrize(
+    "labels",
+    [["false", "true"], ["False", "True"], ["FALSE", "TRUE"], ["0", "1"], ["01", "02"], ["1.0", "2.50"], [False, True]],
+)
 def test_classes_come_back_with_their_type(labels):
     frame = pd.DataFrame({"x": X, "y": [labels[int(x > 0)] for x in X]})
     fitted(frame).save("m.seawall")
     model = sw.load("m.seawall")
     assert [(type(each), each) for each in model.classes] == [(type(each), each) for each in labels]
     assert model.score(frame, frame["y"]) > 0.95
+
+
+def test_many_classes_that_look_like_numbers_come_back_as_they_were():
+    frame = pd.DataFrame({"x": X, "y": [f"0{int(x > 0) + int(x > 1)}" for x in X]})
+    assert fitted(frame, task="classification").classes == ["00", "01", "02"]
 
 
 def test_true_and_false_in_a_text_file_are_booleans(tmp_path):
@@ -137,7 +145,7 @@ def test_a_given_decimal_mark_holds_whatever_the_separator(read, tmp_path):
         assert features(save(tmp_path, source), first) == [(2500, 1)]
     assert features({"a": "2.500", "b": 1}, first) == [(2500, 1)]
     for source in ("a,b\n2.500,1\n3.100,2\n", "a,b\n2.500,0.5\n", "a\tb\n2.500\t1\n2.5\t1\n"):
-        with pytest.raises(sw.InputError, match="--decimal"):
+        with pytest.raises(sw.InputError, match=r"may have a decimal mark or a thousands separator.*decimal"):
             features(save(tmp_path, source), first)
     assert features(save(tmp_path, "a,b\n2.5,1\n"), first) == [(2.5, 1)]
 

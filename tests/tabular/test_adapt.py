@@ -13,8 +13,10 @@ from seawall._core.scores import Objective
 from seawall.tabular.adapt._linear import _fit
 from seawall.tabular.adapt._residuals import Residuals
 from seawall.tabular.rows import Rows
+from seawall.tabular.stages import Adaptation
 from tests.support.customers import run
 from tests.support.damage import altered_copy, damage
+from tests.support.line import line, quick_fit
 from tests.support.people import FAMILIES, people, worst_accuracy
 from tests.support.rents import covered, rents
 from tests.support.tables import customers
@@ -41,7 +43,7 @@ def test_left_out_values_are_those_of_refits(has_classes):
         if has_classes
         else Rows(pl.DataFrame(Z), y, None, objective=Objective())
     )
-    residuals = Residuals(rows, rng.normal(0, 0.3, (60, 1)))
+    residuals = Residuals.of(rows, rng.normal(0, 0.3, (60, 1)))
     others = (np.delete(np.arange(60), row) for row in range(60))
     refits = [_fit(residuals.take(each), Z[each], ridges).coef @ Z[row] for row, each in enumerate(others)]
     np.testing.assert_allclose(_fit(residuals, Z, ridges).left_out, refits, atol=0.03 if has_classes else 1e-8)
@@ -109,7 +111,7 @@ def test_many_classes():
 
 @pytest.mark.parametrize("name", ["linear_classification", "trees_regression"])
 def test_a_model_of_format_1_gains_intervals(name):
-    adapted = sw.load(Path(__file__).parents[1] / f"storage/format_1/{name}.seawall").adapt(customers(200, seed=3))
+    adapted = sw.load(Path(__file__).parent / f"model/format_1/{name}.seawall").adapt(customers(200, seed=3))
     assert (adapted.predict_set if adapted.classes else adapted.predict_interval)(customers(5)).shape == (5, 2)
 
 
@@ -184,3 +186,52 @@ def test_labels_of_one_class_cannot_keep_the_protection():
     model = sw.fit_table(people(3000), target="paid", drop="wage", subgroups=FAMILIES[:1], model="linear")
     with pytest.raises(sw.InputError, match="Every labelled row is 'no'"):
         model.adapt(people(300, 1).filter(paid="no"))
+
+
+@pytest.mark.parametrize("risk", ["worst-subgroup", "worst-subgroup:outliers=0.02"])
+def test_any_risk_of_subgroups_keeps_its_protection(risk):
+    def table(rows, seed, offset):
+        rng = np.random.default_rng(seed)
+        x, g = rng.normal(size=rows), rng.choice(["a", "b"], rows)
+        return pl.DataFrame(
+            {"x": x, "g": g, "paid": np.where(1.5 * x + offset + rng.logistic(size=rows) > 0, "yes", "no")}
+        )
+
+    model, later = quick_fit(table(3000, 0, -2.5), "paid", subgroups=["g", "paid"], risk=risk), table(20_000, 2, -3.5)
+    adapted = model.adapt(table(600, 1, -3.5))
+    before, after = (worst_accuracy(later, each.predict(later), [["g", "paid"]]) for each in (model, adapted))
+    assert adapted.report.changed
+    assert after > before - 0.03
+
+
+def test_labels_that_the_model_does_not_know():
+    table = line(400).with_columns(sex=pl.Series(["male", "female"] * 200))
+    model, new = quick_fit(table), table[:200].with_columns(line(200, 1))
+    with pytest.raises(
+        sw.InputError, match=r"no label in 'sex' that the model knows\. It has 'M', 'F', and training had 'male'"
+    ):
+        model.adapt(new.with_columns(pl.col("sex").replace({"male": "M", "female": "F"})))
+    with pytest.warns(sw.DataWarning, match="100 cells with labels that training did not have: 'M'"):
+        model.adapt(new.with_columns(pl.col("sex").replace({"male": "M"})))
+
+
+def test_a_few_labels_without_a_shift_change_nothing_and_cover():
+    model, test = quick_fit(line(1000)), line(2000, 999)
+    coverages, changes = [], 0
+    for seed in range(1, 41):
+        labelled = line(29, seed)
+        adapted = model.adapt(labelled, log=print)
+        changes += adapted.report.changed
+        # With the old model and its old pattern of errors, 27 of 29 rows inside mean a coverage of 27 / 30.
+        coverages.append(covered(adapted.predict_interval(labelled) + np.array([-1e-9, 1e-9]), labelled["y"]).sum())
+    assert (changes, set(coverages)) == (0, {27})
+    np.testing.assert_array_equal(adapted.predict(test), model.predict(test))
+
+
+def test_on_many_classes_a_change_reads_the_scores_of_a_few():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 3))
+    table = pl.DataFrame(X).with_columns(y=(X @ rng.normal(size=(3, 14)) + rng.gumbel(size=(900, 14))).argmax(1))
+    model = quick_fit(table[:600], task="classification")
+    adapted = model.adapt(table[600:].with_columns(pl.col("column_0") + 1.5))
+    assert np.count_nonzero(adapted._model.one(Adaptation).coef[:, :14].any(0)) == 10

@@ -46,7 +46,7 @@ def test_auto_picks_the_kind_that_suits_the_table():
     summary = sw.fit_table(TABLE.filter(pl.col("plan") != "rare"), target="spend").summary
     assert (summary["model"], summary["risk"]) == ("linear", "Mean()")
     assert summary["robust"] == summary["ordinary"]
-    assert summary["verdict"].startswith("Robust training did not help here")
+    assert summary["verdict"].startswith("No robust model was trained, since no protection was asked for")
     assert summary["robust"]["accuracy"] is summary["robust"]["worst_subgroup_loss"] is None
 
 
@@ -77,11 +77,11 @@ def test_weights_count_in_the_fit_and_in_the_figures():
 
 @pytest.fixture
 def encoded_marks(monkeypatch):
-    """For each encoder that is fitted, the marks of its rows and of the other rows that it encodes."""
+    """For each encoder that is fitted, the marks of its rows and of all the rows that it encodes."""
     seen, fit, for_linear = {}, Encoder.fit, Encoder.for_linear
 
-    def spy_fit(frame):
-        encoder = fit(frame)
+    def spy_fit(frame, *weights, **options):
+        encoder = fit(frame, *weights, **options)
         seen[id(encoder)] = (encoder, frame["mark"].to_numpy(), [])
         return encoder
 
@@ -91,7 +91,7 @@ def encoded_marks(monkeypatch):
 
     monkeypatch.setattr(Encoder, "fit", spy_fit)
     monkeypatch.setattr(Encoder, "for_linear", spy_for_linear)
-    return lambda: [(trained, encoded[-1]) for _, trained, encoded in seen.values()]
+    return lambda: [(trained, np.concatenate(encoded)) for _, trained, encoded in seen.values()]
 
 
 @pytest.mark.parametrize("role", ["time", "id", None])
@@ -99,12 +99,13 @@ def test_nothing_leaks_across_any_split(role, encoded_marks):
     key = np.random.default_rng(0).permutation(800) // (1 if role is None else 8)
     days = [datetime.date(2020, 1, 1) + datetime.timedelta(int(each)) for each in key]
     table = TABLE.with_columns(mark=key + 0.5, key=pl.Series(days if role == "time" else [f"c{each}" for each in key]))
-    sw.fit_table(table, target="spend", model="linear", **{role or "drop": "key"})
-    *folds, (_, test) = splits = encoded_marks()
-    assert len(folds) == 3
-    assert len(test) == 200
+    sw.fit_table(table, target="spend", model="linear", refit=False, **{role or "drop": "key"})
+    splits = [(trained, encoded[~np.isin(encoded, trained)]) for trained, encoded in encoded_marks()]
+    *folds, (training, test) = sorted(splits, key=lambda split: len(split[0]))
+    assert (len(folds), len(training), table["mark"].is_in(test.tolist()).sum()) == (3, 600, 200)
     for trained, held in splits:
-        assert trained.max() < held.min() if role == "time" else not set(trained) & set(held)
+        assert table["mark"].is_in(trained.tolist()).sum() == len(trained)  # no time or entity is on both sides
+        assert trained.max() < held.min() or role != "time"
     assert not any(set(test) & {*trained, *held} for trained, held in folds)
 
 
@@ -125,7 +126,7 @@ def test_the_seed_decides_the_result_and_frames_equal_files(tmp_path):
 
 def test_a_collapse_reaches_the_caller_and_the_report():
     with pytest.warns(sw.CollapseWarning):
-        fitted = sw.fit_table(TABLE, target="churn", model="linear", risk="cvar:tail=0.01")
+        fitted = sw.fit_table(TABLE, target="churn", model="linear", risk="cvar:tail=0.01", log=print)
     assert any("collapsed" in note for note in fitted.report.notes)
 
 

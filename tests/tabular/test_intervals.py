@@ -16,7 +16,7 @@ from tests.support.people import people
 from tests.support.rents import covered, rents
 
 TEST = rents(20_000, seed=9)
-OLD = Path(__file__).parents[1] / "storage/format_1"
+OLD = Path(__file__).parent / "model/format_1"
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_too_few_rows(risk, needed):
 def test_a_threshold_for_every_subgroup():
     scores, labels = np.append(np.arange(1, 100), 10 * np.arange(1, 20)), [0] * 99 + [1] * 19
     assert sw.conformal_threshold(scores, risk=sw.WorstSubgroup(), subgroups=labels) == 180
-    assert doctest.testmod(import_module("seawall.estimators.deployed._conformal")) == (0, 1)
+    assert doctest.testmod(import_module("seawall.estimators.decisions._conformal")) == (0, 1)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 import seawall as sw
-from seawall.tabular.predict import _model
+from seawall.tabular.predict import _table_model
 from tests.support.people import people
 
-STORED = sorted((Path(__file__).parents[1] / "storage").glob("format_*/*.seawall"))
+STORED = sorted((Path(__file__).parent / "model").glob("format_*/*.seawall"))
 ODD = [
     None,
     float("nan"),
@@ -62,12 +62,12 @@ def test_every_type_of_column_with_odd_cells(kind, monkeypatch):
         day=pl.datetime(2024, 1, 1) + pl.duration(hours=pl.col("age") * 131),
         member=pl.col("job") > 1,
         code=pl.col("age") % 3,
-        share=(pl.col("age") % 50).cast(pl.String) + "%",
+        share=pl.when(pl.col("age") > 20).then((pl.col("age") % 50).cast(pl.String) + "%"),
         job=pl.when(pl.col("age") > 25).then("job"),
     )
     table = table.drop("share") if kind == "trees" else table
     model = sw.fit_table(table, target="paid", subgroups=["sex", "paid"], model=kind, types={"code": "text"})
     rows = table.head(5).to_dicts()
     assert_as_the_reader(model, [*rows, *(rows[0] | {name: cell} for name in model.feature_names_in_ for cell in ODD)])
-    monkeypatch.setattr(_model, "predicted", None)
+    monkeypatch.setattr(_table_model, "predict_batches", None)
     assert model.predict(rows[0] | {"share": None}).shape == (1,)

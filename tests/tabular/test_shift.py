@@ -11,6 +11,7 @@ from scipy.stats import ks_2samp, norm
 
 import seawall as sw
 from tests.support.customers import run
+from tests.support.line import line, quick_fit
 from tests.support.people import people
 from tests.support.rents import rents
 
@@ -152,7 +153,7 @@ def test_bad_input(model):
     ],
 )
 def test_predict_notices(model, change, words, monkeypatch):
-    monkeypatch.setattr("seawall.tabular.predict._outputs._BATCH_ROWS", 70)
+    monkeypatch.setattr("seawall.tabular.predict._batches._BATCH_ROWS", 70)
     notes = []
     model.predict(rents(200, 1).with_columns(change), log=notes.append)
     assert len(notes) == len(words)
@@ -218,3 +219,49 @@ def test_few_rows_do_not_pass_for_a_large_overlap():
 
 def test_a_higher_loss_gets_advice_whatever_its_cause(model):
     assert "adapting" in sw.shift(TRAIN, rents(500, 1, dearer=0.3).with_columns(floor=None), model=model).verdict
+
+
+def test_a_clearly_higher_loss_is_a_shift_and_leads_the_verdict():
+    new = line(500, 1).with_columns(pl.col("y") + 23 * (pl.int_range(500) < 3))
+    report = sw.shift(line(1000), new, model=quick_fit(line(1000)))
+    assert report.shifted
+    assert report.verdict.startswith("The model's squared error is clearly higher")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_rare_labels(seed):
+    rng = np.random.default_rng(seed)
+
+    def shops(codes):
+        return pl.DataFrame({"shop": [f"s{each}" for each in codes], "x": rng.normal(size=len(codes))})
+
+    thrice, drawn = np.arange(400).repeat(3), rng.integers(300, size=(2, 1000))
+    for old, new in ((thrice, thrice + 400), (drawn[0], drawn[1] + 300)):
+        report = sw.shift(shops(old), shops(new))
+        assert (report.shifted, report.columns[0].name) == (True, "shop")
+        assert report.columns[0].distance > 0.9 > 0.1 > report.overlap
+    same = sw.shift(*map(shops, drawn))
+    assert (same.shifted, same.columns[0].distance < 0.1) == (False, True)
+
+
+@pytest.mark.parametrize("task", ["squared", "absolute", "classes"])
+def test_new_blanks_are_named_and_forecast(task):
+    def table(rows, seed, blank=0.0):
+        rng = np.random.default_rng(seed)
+        a, b, kind = rng.normal(size=rows), rng.normal(size=rows), rng.choice(["p", "q"], rows)
+        y = a + 3 * b + (kind == "p") + rng.normal(size=rows)
+        blanked = pl.Series(np.where(rng.random(rows) < blank, np.nan, b)).fill_nan(None)
+        return pl.DataFrame({"a": a, "b": blanked, "kind": kind, "y": y > 0 if task == "classes" else y})
+
+    old = table(3000, 0)
+    model = quick_fit(old, objective=None if task == "classes" else task)
+    for blank in (0.1, 0.5):
+        new = table(3000, 1, blank)
+        labelled, unlabelled = (sw.shift(old, each, model=model).to_dict() for each in (new, new.drop("y")))
+        assert unlabelled["forecast"]["value"] == pytest.approx(labelled["loss"]["value"], rel=0.25)
+        assert unlabelled["worst_case"] >= unlabelled["forecast"]["value"]
+        assert "follows the features differently" not in labelled["verdict"]
+        assert all("Cells of 'b' are newly blank" in each["verdict"] for each in (labelled, unlabelled))
+        parts = labelled["parts"]
+        total = parts["features"] + parts["target_given_features"]["value"] + parts["new_regions"] + parts["new_blanks"]
+        assert total == pytest.approx(labelled["loss"]["value"] - labelled["reference_loss"])

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import seawall as sw
-from seawall.estimators.kinds import KINDS
-from seawall.tabular.streamed import _sample, _training
-from seawall.tabular.streamed._split import entity_keys
+from seawall.tabular.fit import _stream, _stream_sample
+from seawall.tabular.fit._stream_split import entity_keys
+from seawall.tabular.stages._linear import Linear
 from tests.support.customers import customers, run
 
 
@@ -26,14 +26,14 @@ def saved(tmp_path):
 @pytest.fixture
 def final_fits(monkeypatch):
     """The estimators that were turned into stored models."""
-    fits, arrays = [], KINDS["linear"].arrays
-    monkeypatch.setattr(type(KINDS["linear"]), "arrays", lambda _, fit: fits.append(fit) or arrays(fit))
+    fits, stored = [], Linear.from_estimator
+    monkeypatch.setattr(Linear, "from_estimator", lambda fit: fits.append(fit) or stored(fit))
     return fits
 
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr(_sample, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(_stream_sample, "SAMPLE_ROWS", 300)
 
 
 def untidy(rows=800, seed=0):
@@ -74,7 +74,7 @@ def test_streaming_gives_the_fit_in_memory(saved, final_fits, options):
 def test_all_rows_are_fitted_and_not_only_the_sample(saved, final_fits):
     frame = customers(3000)
     model = sw.fit_table(saved(frame), target="spend", risk="chi2:radius=0.2", test=customers(50, 1), stream=True)
-    stored = model._stored
+    stored = model._model
     whole = sw.DROLinearRegressor(sw.Chi2(radius=0.2)).fit(stored.encoder.for_linear(frame), frame["spend"])
     assert final_fits[-1].objective_ == pytest.approx(whole.objective_, rel=2e-8)
     assert model.predict(frame) == pytest.approx(whole.predict(stored.encoder.for_linear(frame)), abs=0.01)
@@ -87,8 +87,8 @@ def test_a_class_and_a_subgroup_of_a_few_rows_are_not_missed(saved, final_fits):
     options = {"target": "churn", "subgroups": "plan", "risk": "worst-subgroup:penalty=1"}
     model = sw.fit_table(saved(frame), test=frame.tail(600), stream=True, **options)
     assert model.classes == ["maybe", "no", "yes"]
-    stored, labels = model._stored, frame["plan"].replace("unique", "rare").to_numpy()  # as it is pooled
-    assert any(line.startswith("Pooled 'plan: unique' with 'plan: rare'") for line in model.report.notes)
+    stored, labels = model._model, frame["plan"].replace("unique", "rare").to_numpy()  # as it is pooled
+    assert any(line.startswith("Pooled 'plan: (rare values)' with 'plan: rare'") for line in model.report.notes)
     whole = sw.DROLinearClassifier(sw.WorstSubgroup(penalty=1))
     whole.fit(stored.encoder.for_linear(frame), frame["churn"].to_numpy(), subgroups=labels)
     assert final_fits[-1].objective_ == pytest.approx(whole.objective_, rel=2e-8)
@@ -99,7 +99,7 @@ def test_measured_rows_stand_for_all_held_out_ones(saved, monkeypatch):
     frame = frame.with_columns(spend=pl.col("spend") + 50 * pl.col("plan").is_not_null())
     options = {"target": "spend", "subgroups": "plan", "drop": "plan", "risk": "mean", "stream": True}
     every = sw.fit_table(saved(frame), **options)
-    monkeypatch.setattr(_training, "MEASURED_ROWS", 2000)
+    monkeypatch.setattr(_stream, "MEASURED_ROWS", 2000)
     some = sw.fit_table(saved(frame), **options)
     assert every.summary["test_rows"] + every.summary["training_rows"] == 40_000
     assert every.summary["test_rows"] == pytest.approx(10_000, rel=0.03)
@@ -126,7 +126,7 @@ def test_the_latest_rows_and_whole_entities_are_held_out(saved):
 
 @pytest.mark.parametrize("sample_rows", [50, 10_000])
 def test_a_bad_cell_is_named_by_its_row_in_the_file(saved, monkeypatch, sample_rows):
-    monkeypatch.setattr(_sample, "SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(_stream_sample, "SAMPLE_ROWS", sample_rows)
     frame = customers(3000)
     frame[2344, "usage"] = float("inf")
     with pytest.raises(sw.InputError, match=r"rows.parquet: column 'usage' .* in row 2,345"):
@@ -136,7 +136,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(saved, monkeypatch, sample_r
 
 
 def test_a_large_file_streams_unasked_unless_trees_are_wanted(saved, monkeypatch):
-    monkeypatch.setattr(_training, "_STREAMED_CELLS", 4000)
+    monkeypatch.setattr(_stream, "_STREAMED_CELLS", 4000)
     for rows, options, streams in (
         (800, {}, True),
         (799, {"model": "linear"}, False),

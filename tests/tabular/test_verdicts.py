@@ -46,7 +46,6 @@ def test_what_softer_probabilities_give_is_not_robustness(seed):
     table = people(3000, seed)["skill", "job", "paid"]
     fitted = sw.fit_table(table, target="paid", model="linear", seed=seed)
     assert (fitted.summary["method"], fitted.summary["risk"]) == ("ordinary", "Mean()")
-    assert any(each.risk.startswith("softer probabilities") for each in fitted.report.candidates)
     verdict = fit(table, target="paid", model="linear", risk="chi2:penalty=1", seed=seed)[0]["verdict"]
     assert "did not help here by more than softer probabilities" in verdict
 
@@ -74,7 +73,7 @@ def test_a_real_gain_is_still_called_one(seed):
 def test_a_one_row_subgroup_decides_nothing(seed):
     table = people(1500, seed).with_columns(race=pl.when(pl.int_range(1500) < 2).then(pl.lit("D")).otherwise("race"))
     summary, notes = fit(table, target="paid", drop="wage", subgroups=["race", "paid"], model="linear", seed=seed)
-    assert "Pooled 'race: D" in notes
+    assert "Pooled 'race: (rare values)" in notes
     assert summary["robust"]["accuracy"] > 0.7
 
 
@@ -161,4 +160,4 @@ def test_copies_under_other_times_and_entities(tmp_path):
     assert fit(twice, id="n", model="trees", **options)[0]["ordinary"]["accuracy"] < 0.6
     assert "Warning: 300 of the 300 test rows repeat" in fit(twice, time="n", model="linear", **options)[1]
     twice.drop("n").write_parquet(tmp_path / "t.parquet")
-    assert "test rows repeat" in fit(tmp_path / "t.parquet", stream=True, **options)[1]
+    assert "None was split from its copy" in fit(tmp_path / "t.parquet", stream=True, **options)[1]

@@ -1,8 +1,10 @@
 """Checks of single arguments. Each error names the argument, the rule, the value received and the way out."""
 
 import difflib
+import itertools
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -23,6 +25,17 @@ def check_unmasked(name: str, values: object) -> None:
             f"{name} is a NumPy array with masked cells, and masks are not read. "
             "Leave those rows out, or fill the cells with .filled() and give their rows a sample_weight of 0."
         )
+
+
+def check_same_order(**arguments: object) -> None:
+    """Refuse pandas objects that hold the same rows in different orders, since rows are paired by position."""
+    indexes = {name: each.index for name, each in arguments.items() if hasattr(each, "iloc") and hasattr(each, "index")}
+    for (first_name, first), (second_name, second) in itertools.combinations(indexes.items(), 2):
+        if len(first) == len(second) and not first.equals(second) and Counter(first) == Counter(second):
+            raise InputError(
+                f"The indexes of {first_name} and {second_name} hold the same labels in different orders. To pair "
+                "rows by label, use .reindex(); to pair them by position, use .to_numpy()."
+            )
 
 
 def check_number(

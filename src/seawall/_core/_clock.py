@@ -20,7 +20,7 @@ _LIMIT: ContextVar[Limit | None] = ContextVar("limit", default=None)
 
 
 @contextmanager
-def time_limit(seconds: float | None) -> Iterator[Limit]:
+def limited_to(seconds: float | None) -> Iterator[Limit]:
     outer = _LIMIT.get()
     limit = Limit(math.inf if seconds is None else _NOW() + seconds, [] if outer is None else outer.stops)
     token = _LIMIT.set(outer if seconds is None else limit)
@@ -34,13 +34,17 @@ def time_limit(seconds: float | None) -> Iterator[Limit]:
 def time_share(share: float) -> Iterator[None]:
     """Within it, time is up after this share of what is left."""
     outer = _LIMIT.get()
-    with time_limit(None if outer is None else share * (outer.end - _NOW())):
+    with limited_to(None if outer is None else share * (outer.end - _NOW())):
         yield
 
 
 def time_is_up() -> bool:
     """Ask only where the answer would cut work short."""
-    if (limit := _LIMIT.get()) is None or (now := _NOW()) < limit.end:
+    limit = _LIMIT.get()
+    if limit is None:
+        return False
+    now = _NOW()
+    if now < limit.end:
         return False
     limit.stops.append(now)
     return True

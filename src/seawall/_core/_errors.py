@@ -23,6 +23,22 @@ class CollapseWarning(UserWarning):
     """
 
 
+class DataWarning(UserWarning):
+    """Something about the data puts a result in doubt, such as a column that gives the target away.
+
+    A function that is given ``log=`` sends the same words there, and does not warn.
+
+    Examples:
+        >>> import warnings
+        >>> table = {"x": list(range(100)), "y": [2 * x + 20 * (x % 3) for x in range(100)]}
+        >>> model = fit_table(table, target="y", model="linear")
+        >>> with warnings.catch_warnings(action="error", category=DataWarning):
+        ...     model.predict({"x": 5000})
+        Traceback (most recent call last):
+        DataWarning: Numbers lie far outside their training range: ...
+    """
+
+
 class SkippedStepWarning(RuntimeWarning):
     """A batch or gradient was not finite, so parameters and state were left as they were.
 

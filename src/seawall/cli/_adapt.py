@@ -21,12 +21,14 @@ def adapt(
     reading: dict[str, Any] | None = None,
 ) -> None:
     """Correct a model by a few new labels, and renew its intervals."""
-    from seawall.tabular.folder import fit_outputs
+    from seawall.tabular.model import check_replaceable, model_outputs
     from seawall.tabular.predict import load
 
-    outputs = fit_outputs(out)
+    outputs = model_outputs(out)
     check_outputs(outputs, [model, labelled, reference])
-    adapted: Any = load(model).adapt(labelled, reference=reference, log=note, **(reading or {}))
+    loaded = load(model)
+    check_replaceable(*outputs, target=loaded._model.target)
+    adapted: Any = loaded.adapt(labelled, reference=reference, log=note, **(reading or {}))
     adapted._write(*outputs)
     note(f"Wrote {outputs[0]} and {outputs[1]}")
     if as_json:

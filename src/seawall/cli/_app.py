@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from seawall import __version__
-from seawall._core import ON_COMMAND_LINE, InputError, Message, message_of
+from seawall._core import InputError, Message, message_of
 from seawall.cli._adapt import adapt
 from seawall.cli._audit import audit
 from seawall.cli._fit import demo, fit
@@ -38,7 +38,6 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, one message and no traceback."""
-    speaking = ON_COMMAND_LINE.set(True)
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
@@ -53,8 +52,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             note(f"Error: Cannot write the output: {error.strerror}. Free some space, or send it elsewhere.")
             sys.stdout = None  # or Python would try to flush it again as it exits
             sys.exit(2)
-        finally:
-            ON_COMMAND_LINE.reset(speaking)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -65,6 +62,9 @@ def _note_repeats(arguments: Sequence[str]) -> None:
     """A flag that takes a list adds to it. Of any other, the last counts."""
     commands: dict[str, Any] = getattr(typer.main.get_command(app), "commands", {})
     counts = Counter(argument.partition("=")[0] for argument in arguments)
-    for option in commands[arguments[0]].params if arguments and arguments[0] in commands else ():
-        if counts[flag := option.opts[0]] > 1 and flag.startswith("--") and not option.multiple:
+    if not arguments or arguments[0] not in commands:
+        return
+    for option in commands[arguments[0]].params:
+        flag = option.opts[0]
+        if counts[flag] > 1 and flag.startswith("--") and not option.multiple:
             note(f"Warning: {flag} is given {counts[flag]} times, and only the last counts.")

@@ -39,7 +39,7 @@ def audit(
     """Show where any model fails, from its predictions on held-out rows."""
     from seawall.report import write_report
     from seawall.tabular.audit import Question, audit_table
-    from seawall.tabular.folder import page_output
+    from seawall.tabular.model import page_output
 
     pages = [] if out is None else [page_output(out, "Audit")]
     check_outputs(pages, [file])

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from seawall._core import Notes
 from seawall.cli._launch import joined
-from seawall.cli._options import AsJson, Drop, Entity, Families, Folder, Protect, Seed, Task, Weight, families
+from seawall.cli._options import AsJson, Drop, Entity, Families, Folder, Seed, Task, Weight, families
 from seawall.cli._output import json_result, note, progress, result
 from seawall.cli._reading import with_reading_options
 
@@ -17,6 +18,11 @@ _RISK_HELP = (
 )
 _OBJECTIVE_HELP = "A quantity's loss: squared, absolute, pinball:quantile=0.9, poisson, gamma or tweedie."
 _STREAM_HELP = "Fit a linear model to Parquet files in parts. By default from 100 million cells."
+_PROTECT_HELP = "Without subgroups, protect this share of the hardest rows. It tilts the predictions."
+_REFIT_HELP = (
+    "The saved model is trained on all of FILE. --no-refit saves the one that was measured, and --refit adds the "
+    "rows of --test."
+)
 _TIME_HELP = "Stop searching and fitting after about this long, with the best model so far."
 _BUDGET_HELP = "How far the mean loss may rise. By default 0.1, or without limit given subgroups."
 
@@ -27,9 +33,9 @@ def fit(
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
     subgroups: Families = None,
     blind: Annotated[bool, Option("--blind", help="Protect the subgroups without ever reading their columns.")] = False,
-    protect: Protect = 0.1,
+    protect: Annotated[float | None, Option(metavar="SHARE", help=_PROTECT_HELP)] = None,
     risk: Annotated[str | None, Option(metavar="NAME:KEY=VALUE", help=_RISK_HELP)] = None,
-    model: Annotated[str, Option(metavar="auto|linear|trees", help="The kind of model.")] = "auto",
+    model: Annotated[str, Option(metavar="KIND", help="The kind of model, such as linear or trees.")] = "auto",
     drop: Drop = None,
     weight: Weight = None,
     time: Annotated[str | None, Option(metavar="COL", help="Test on the rows that are latest in this.")] = None,
@@ -39,7 +45,7 @@ def fit(
     task: Task = "auto",
     objective: Annotated[str | None, Option(metavar="NAME", help=_OBJECTIVE_HELP)] = None,
     max_mean_increase: Annotated[float | None, Option(metavar="FRACTION", help=_BUDGET_HELP)] = None,
-    refit: Annotated[bool, Option("--refit", help="After measuring the model, train it again on all rows.")] = False,
+    refit: Annotated[bool | None, Option(help=_REFIT_HELP, show_default=False)] = None,
     time_limit: Annotated[float | None, Option(metavar="SECONDS", help=_TIME_HELP)] = None,
     seed: Seed = 0,
     stream: Annotated[bool | None, Option(help=_STREAM_HELP, show_default=False)] = None,
@@ -50,7 +56,7 @@ def fit(
 ) -> None:
     """Choose a robust model, compare it with the ordinary one on held-out rows, and save it."""
     from seawall.tabular.fit import fit_table
-    from seawall.tabular.folder import MODEL_NAME, REPORT_NAME
+    from seawall.tabular.model import MODEL_NAME, REPORT_NAME
 
     with joined(rank_timeout) as rank:
         fitted = fit_table(
@@ -76,7 +82,7 @@ def fit(
             out=out,
             stream=stream,
             distributed=rank is not None,
-            log=None if rank else note,
+            log=Notes.silent() if rank else note,
             progress=None if rank else progress,
             **(reading or {}),
         )

@@ -11,7 +11,8 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 def note(text: str) -> None:
-    print(_CLEAR_LINE * sys.stderr.isatty() + printable(for_command_line(text)), file=sys.stderr, flush=True)
+    start = _CLEAR_LINE if sys.stderr.isatty() else ""
+    print(start + printable(for_command_line(text)), file=sys.stderr, flush=True)
 
 
 def progress(text: str) -> None:

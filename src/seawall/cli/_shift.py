@@ -29,7 +29,7 @@ def shift(
     """Show whether and where a table has shifted, and what that costs a model."""
     from seawall.report import page_of
     from seawall.tables import safe_csv
-    from seawall.tabular.folder import page_output, unused_path
+    from seawall.tabular.model import page_output, unused_path
     from seawall.tabular.shift import shift as compare
 
     page = None if out is None else page_output(out, "Shift")

@@ -1,1 +1,1 @@
-"""scikit-learn estimators, the search, and the kinds of model. It imports none, since predicting needs no torch."""
+"""The scikit-learn estimators. It imports none of them, since predicting from a model file needs no torch."""

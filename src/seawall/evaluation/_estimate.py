@@ -14,11 +14,11 @@ from seawall.evaluation._intervals import Z95, hall, standard_error, wilson
 from seawall.risks import Mean, Risk, WorstCase, known_ambiguity, read_batch, worst_case_among
 from seawall.subgroups import Membership
 
-ENOUGH_ROWS = 30
-FEWEST_TELLING_ROWS = 5  # on fewer, a standard error can be 0 by chance
+ENOUGH_ROWS = 30  # from here a mean's error is about normal
+_FEWEST_FOR_A_TEST = 5  # on fewer, a standard error can be 0 by chance
 # On fewer rows than this the data say nothing of how much worse the unseen cases are.
 _ROWS_FOR_AN_UPPER_BOUND = 3
-_RESAMPLES = 200
+_RESAMPLES = 200  # five lie beyond each end of a 95% interval
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,8 @@ class Sample:
     clusters: np.ndarray | None = None  # codes
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(
-            self, **{name: each[rows] for name in self.__match_args__ if (each := getattr(self, name)) is not None}
-        )
+        parts = {name: getattr(self, name) for name in self.__match_args__}
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 
     def with_losses(self, losses: np.ndarray) -> Self:
         return replace(self, losses=losses)
@@ -108,7 +107,7 @@ class Gain(NamedTuple):
     @property
     def beyond_noise(self) -> bool:
         """Two standard errors. On few rows the error is itself a guess, so there it takes Student's t at three."""
-        if self.rows < FEWEST_TELLING_ROWS - 1e-6:
+        if self.rows < _FEWEST_FOR_A_TEST - 1e-6:
             return False
         if self.rows >= ENOUGH_ROWS - 1e-6:
             return abs(self.value) > 2 * self.error
@@ -124,12 +123,11 @@ def estimate(sample: Sample, risk: Risk, z: float = Z95, *, binary: bool | None 
     elif ambiguity.is_plain_maximum or (risk._uses_subgroups and np.ptp(sample.losses) == 0):
         low, high, rows = _subgroup_interval(sample, risk, binary)
     elif binary and not risk._uses_subgroups:
-        # The risk of 0/1 losses is an increasing function of their rate, which all rows measure.
-        rows = sample.effective_rows(sample.base)
-        low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in _rate_interval(sample, z))
+        low, high, rows = _binary_interval(sample, risk, z)
     else:
         low, high = hall(value, sample.by_cluster(errors), z)
-    if not binary and (rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6 or (ambiguity and ambiguity.rests_on_largest)):
+    rests_on_largest = ambiguity is not None and ambiguity.rests_on_largest
+    if not binary and (rows < _ROWS_FOR_AN_UPPER_BOUND - 1e-6 or rests_on_largest):
         high = math.inf
     floor = 0.0 if sample.losses.min() >= 0 else -math.inf
     return Estimate(value, min(max(low, floor), value), max(high, value), rows)
@@ -161,7 +159,11 @@ class _Measured(NamedTuple):
 
 
 def _measure(sample: Sample, risk: Risk) -> _Measured:
-    if (ambiguity := known_ambiguity(risk)) is None:
+    if type(risk) is Mean:  # without torch, whose overhead adds up over thousands of subgroups
+        value = float(sample.base @ sample.losses if np.ptp(sample.losses) else sample.losses[0])  # without rounding
+        return _Measured(value, sample.effective_rows(sample.base), sample.base * (sample.losses - value))
+    ambiguity = known_ambiguity(risk)
+    if ambiguity is None:
         worst = sample.worst_case(risk)
         return _Measured(float(worst.value), sample.effective_rows(worst.probabilities.numpy()), None)
     losses, base, labels, *_ = read_batch(
@@ -170,6 +172,14 @@ def _measure(sample: Sample, risk: Risk) -> _Measured:
     tilt, masses = ambiguity.weigh_rows(losses, base, labels)
     errors = ambiguity.errors(losses, torch.from_numpy(sample.base), labels, tilt, masses).numpy()
     return _Measured(float((masses * losses).sum() - tilt.cost), sample.effective_rows(masses.numpy()), errors)
+
+
+def _binary_interval(sample: Sample, risk: Risk, z: float) -> tuple[float, float, float]:
+    """The risk of 0/1 losses is an increasing function of their rate, which all rows measure."""
+    low, high = _rate_interval(sample, z)
+    if type(risk) is not Mean:
+        low, high = (float(risk([0.0, 1.0], sample_weight=[1 - rate, rate])) for rate in (low, high))
+    return low, high, sample.effective_rows(sample.base)
 
 
 def _rate_interval(sample: Sample, z: float) -> tuple[float, float]:

@@ -28,7 +28,9 @@ def standard_error(contributions: np.ndarray) -> float:
     count, largest = len(contributions), float(np.abs(contributions).max())
     if count < 2:
         return math.inf
-    return largest and largest * math.sqrt(float(np.sum((contributions / largest) ** 2)) * count / (count - 1))
+    if not largest:
+        return 0.0
+    return largest * math.sqrt(float(np.sum((contributions / largest) ** 2)) * count / (count - 1))
 
 
 def wilson(rate: float, count: float, z: float = Z95) -> tuple[float, float]:

@@ -46,3 +46,14 @@ def of_probabilities(codes: np.ndarray, probabilities: np.ndarray, decisions: np
     return decided._replace(
         losses=0.0 - np.log(np.maximum(chosen, EPS)), loss_name="cross-entropy", probabilities=probabilities
     )
+
+
+def loss_name(objective: Objective | None) -> str:
+    return "cross-entropy" if objective is None else objective.loss_name
+
+
+def of_outputs(
+    y: np.ndarray, outputs: np.ndarray, objective: Objective | None, decisions: np.ndarray | None = None
+) -> Outcomes:
+    """From one column of a quantity's predictions or, with no objective, from the classes' probabilities."""
+    return of_probabilities(y, outputs, decisions) if objective is None else of_numbers(y, outputs[:, 0], objective)

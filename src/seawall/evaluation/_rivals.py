@@ -8,31 +8,53 @@ from scipy.special import softmax
 
 from seawall._core.scores import Objective
 from seawall.evaluation._estimate import Sample, paired_gain
-from seawall.evaluation._outcomes import of_numbers, of_probabilities
+from seawall.evaluation._outcomes import Outcomes, of_numbers, of_probabilities
 from seawall.risks import Mean, Risk
 
-_SOFTEST = 0.01
+_SOFTEST = 0.01  # a factor on the logits that leaves next to nothing of them
+_MOST_OF_THE_LOSS = 0.5  # a model that removes this share of a constant's loss cannot owe that to one lucky row
+_FLAT = 0.005  # of the target's spread; the constants of different folds differ by about this much
+# How far below a random class's error rate decisions must lie: if that is beyond noise, and if it is not.
+_LEAST_SURE_GAIN, _LEAST_UNSURE_GAIN = 0.03, 0.08
 
 
 def constant_losses(sample: Sample, y: np.ndarray, objective: Objective | None) -> np.ndarray:
     """Those of the best constant prediction. Classes have no objective."""
     if objective is None:
         return np.asarray(-np.log(np.bincount(y, sample.base)[y]))
-    q = objective.quantile
-    best = sample.base @ y if q is None else np.quantile(y, q, weights=sample.base, method="inverted_cdf")
-    return of_numbers(y, np.full(len(y), best if objective.power is None else max(best, 1e-100)), objective).losses
+    if objective.quantile is not None:
+        best = np.quantile(y, objective.quantile, weights=sample.base, method="inverted_cdf")
+    else:
+        best = sample.base @ y
+    if objective.power is not None:
+        best = max(best, 1e-100)  # a deviance takes its logarithm
+    return of_numbers(y, np.full(len(y), best), objective).losses
 
 
 def is_guessing(errors: Sample, classes: int) -> bool:
     """Whether decisions err about as often as a class drawn at random would."""
     gain = paired_gain(errors.with_losses(np.full(len(errors.losses), 1 - 1 / classes)), errors, Mean())
-    return gain.value < 0.03 or (gain.value < 0.08 and not gain.is_real)
+    return gain.value < (_LEAST_SURE_GAIN if gain.is_real else _LEAST_UNSURE_GAIN)
+
+
+def is_flat(outcomes: Outcomes) -> bool:
+    """Whether probabilities or predictions hardly vary."""
+    if outcomes.probabilities is not None:
+        return bool(outcomes.probabilities.std(0).max() <= _FLAT * np.sqrt(outcomes.probabilities.mean(0).min()))
+    assert outcomes.predictions is not None
+    assert outcomes.targets is not None
+    return bool(outcomes.predictions.std() <= _FLAT * outcomes.targets.std())
 
 
 def skill(sample: Sample, constant: np.ndarray) -> float:
     """By how many standard errors the losses lie below a constant's."""
-    gain = paired_gain(sample.with_losses(constant), sample, Mean())
-    return gain.value / gain.error if gain.error > 0 else math.copysign(math.inf, gain.value or -1)
+    loss, constant_loss = float(sample.base @ sample.losses), float(sample.base @ constant)
+    # Under heavy tails the difference of the two is very noisy, though their ratio is not.
+    ratio = loss / constant_loss if loss < (1 - _MOST_OF_THE_LOSS) * constant_loss else 1.0
+    error = paired_gain(sample.with_losses(ratio * constant), sample, Mean()).error
+    if error > 0:
+        return (constant_loss - loss) / error
+    return math.inf if loss < constant_loss else -math.inf
 
 
 def softened(

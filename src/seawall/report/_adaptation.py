@@ -12,7 +12,7 @@ from seawall.report.blocks import Block, Report, as_json
 
 
 @dataclass(frozen=True, repr=False)
-class Adaptation(Report):
+class AdaptationReport(Report):
     """The ``report`` of an adapted model. The losses are those of calibrated outputs, before any protection."""
 
     target: str

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
 
 from seawall.evaluation import ENOUGH_ROWS, Estimate
-from seawall.evaluation.audit import Findings
+from seawall.evaluation.audit import Difference, Findings, Subgroup
 from seawall.report._grids import DETAILS, headline, headline_grid
 from seawall.report._numbers import number, percent, share
 from seawall.report._sections import (
@@ -19,8 +22,10 @@ from seawall.report._sections import (
     versus_blocks,
 )
 from seawall.report.blocks import Block, Report, as_json
+from seawall.risks import CVaR, Mean
+from seawall.subgroups import FEWEST_SHARING_ROWS
 
-_EASIER = 0.9
+_EASIER = 0.9  # of the worst subgroup's loss under its own base rate
 _HARMLESS_SHORTFALL = 0.05  # of skill, below that of the subgroup's own base rate
 
 
@@ -46,52 +51,32 @@ class Audit(Findings, Report):
     @property
     def verdict(self) -> str:
         """The main finding in a sentence or two."""
-        figures = headline(self)
-        mean, tail = figures["mean_loss"], figures["tail_loss"]
-        assert mean is not None
-        assert tail is not None
+        mean, tail = self.worst_case(Mean()), self.worst_case(CVaR(tail=self.protect))
         show = percent if self.loss_name == "error rate" else number
         sentence = f"The {self.loss_name} is {show(mean.value)} overall"
         sentence += f" and {show(tail.value)} on the worst {share(self.protect)} of rows"
         sentence += f"; {self._of_subgroups(show)}." if self.subgroups else "."
         if self.versus:
-            change = self.versus[0].difference
-            way = "lower" if change.high < 0 else "higher" if change.low > 0 else "no different, beyond noise,"
-            sentence += f" Overall it is {way} than the other model's {show(self.versus[0].other)}"
-            worse = [each for each in self.versus if each.name.startswith("loss in ") and each.difference.low > 0]
-            if worse and way != "higher":
-                most = max(worse, key=lambda each: each.difference.low)
-                sentence += f", but the {most.name} is higher: {show(most.model)} against {show(most.other)}"
-            sentence += "."
-        if (gain := self.overall.r2 or (self.overall.skill if self.calibration else None)) and gain.high < 0:
+            sentence += f" {_of_other_model(self.versus, show)}."
+        gain = self.overall.skill if self.calibration else self.overall.r2
+        if gain is not None and gain.high < 0:
             sentence += " A constant prediction would have a lower loss."
         return sentence
 
     def _of_subgroups(self, show: Callable[[float], str]) -> str:
         """Evenly mixed classes are harder for any model, so there a high loss need not mean worse service."""
         enough = [each for each in self.subgroups if each.loss.supported] or self.subgroups
-        top, few = enough[0], f", on only {enough[0].rows} of them" * (not enough[0].loss.supported)
-        size = f" of {ENOUGH_ROWS} rows or more" * (top is not self.subgroups[0])
-        skills = {each.name: each.skill for each in enough if each.skill is not None}
-        # What predicting its own class frequencies would cost each subgroup.
-        hardness = {
-            each.name: each.loss.value / (1 - each.skill.value)
-            for each in enough
-            if each.skill and each.skill.value < 1
-        }
-        easier = [
-            skills[name] for name in hardness if top.name in hardness and hardness[name] < _EASIER * hardness[top.name]
-        ]
-        rest = [each for each in enough[1:] if each.name in hardness]
-        usual = sum(each.rows * hardness[each.name] for each in rest) / max(sum(each.rows for each in rest), 1)
-        is_excused = bool(easier) and usual < hardness[top.name] and skills[top.name].value > -_HARMLESS_SHORTFALL
-        if not is_excused or all(_is_below(skills[top.name], other) for other in easier):
+        top = enough[0]
+        if not _is_explained_by_base_rate(top, enough[1:]):
+            size = "" if top is self.subgroups[0] else f" of {ENOUGH_ROWS} rows or more"
+            few = "" if top.loss.supported else f", on only {top.rows} of them"
             return f"the worst subgroup{size} ({top.name}) has {show(top.loss.value)}{few}"
-        least = min(skills, key=lambda name: skills[name].value)
         finding = (
             f"it is highest, {show(top.loss.value)}, in {top.name}, as its base rate alone would make it: "
             "its classes are more evenly mixed"
         )
+        skills = {each.name: each.skill for each in enough if each.skill is not None}
+        least = min(skills, key=lambda name: skills[name].value)
         if all(_is_below(skills[least], each) for name, each in skills.items() if name != least):
             finding += f". The model gains least over a subgroup's base rate in {least}"
         return finding
@@ -100,12 +85,28 @@ class Audit(Findings, Report):
         """The main figures without their intervals; None where one does not apply."""
         values = {key: None if each is None else each.value for key, each in headline(self).items()}
         auc, error = (None, None) if self.calibration is None else (self.calibration.auc, self.calibration.error)
-        details = {key: each.value if (each := getattr(self.overall, key)) else None for key in DETAILS}
+        estimates = {key: getattr(self.overall, key) for key in DETAILS}
+        details = {key: None if each is None else each.value for key, each in estimates.items()}
         return values | {"auc": auc, "calibration_error": error} | details
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as JSON's types, as `seawall audit --json` prints it. An infinite bound is None."""
         return as_json(self._contents()[2])
+
+    def _for_page(self) -> Self:
+        """The name of a subgroup of few rows may be a cell that only those share."""
+        members = self._sample.subgroups
+        is_small = np.empty(0) if members is None else np.isin(members.totals(), range(1, FEWEST_SHARING_ROWS))
+        if members is None or not is_small.any():
+            return self
+        numbers = np.cumsum(is_small)
+        names = [f"small subgroup {numbers[at]}" if is_small[at] else name for at, name in enumerate(members.names)]
+        sample = replace(self._sample, subgroups=replace(members, names=names))
+        page = type(self)(
+            sample, self._outcomes, features=self._features, protect=self.protect, seed=self._seed, versus=self._versus
+        )
+        page.notes, page.title = self.notes, self.title
+        return page
 
     def _contents(self) -> tuple[str, str, list[Block]]:
         models = {"model": self}
@@ -130,6 +131,39 @@ class Audit(Findings, Report):
         )
         blocks = [first, *(block for section in sections for block in section(models)), *note_blocks(self.notes)]
         return self.title, self.verdict, blocks
+
+
+def _of_other_model(versus: Sequence[Difference], show: Callable[[float], str]) -> str:
+    overall, way = versus[0], "no different, beyond noise,"
+    if overall.difference.high < 0:
+        way = "lower"
+    elif overall.difference.low > 0:
+        way = "higher"
+    sentence = f"Overall it is {way} than the other model's {show(overall.other)}"
+    worse = [each for each in versus if each.name.startswith("loss in ") and each.difference.low > 0]
+    if worse and way != "higher":
+        most = max(worse, key=lambda each: each.difference.low)
+        sentence += f", but the {most.name} is higher: {show(most.model)} against {show(most.other)}"
+    return sentence
+
+
+def _base_rate_loss(subgroup: Subgroup) -> float | None:
+    """What predicting its own class frequencies would cost it."""
+    if subgroup.skill is None or subgroup.skill.value >= 1:
+        return None
+    return subgroup.loss.value / (1 - subgroup.skill.value)
+
+
+def _is_explained_by_base_rate(top: Subgroup, others: Sequence[Subgroup]) -> bool:
+    """Whether it is harder than the others, and the model gains about as much there as in some easier subgroup."""
+    own = _base_rate_loss(top)
+    if own is None or top.skill is None or top.skill.value <= -_HARMLESS_SHORTFALL:
+        return False
+    losses = [(each, _base_rate_loss(each)) for each in others]
+    known = [(each, loss) for each, loss in losses if loss is not None]
+    usual = sum(each.rows * loss for each, loss in known) / max(sum(each.rows for each, _ in known), 1)
+    easier = [each.skill for each, loss in known if each.skill is not None and loss < _EASIER * own]
+    return usual < own and not all(_is_below(top.skill, other) for other in easier)
 
 
 def _is_below(first: Estimate, second: Estimate) -> bool:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from seawall.evaluation import ENOUGH_ROWS, Gain, Sample, paired_gain
 from seawall.report._audit import Audit
-from seawall.report._grids import Candidate, Importance, headline_grid
+from seawall.report._domains import LeftOutDomains, left_out_blocks
+from seawall.report._grids import CandidateRow, Importance, headline_grid
 from seawall.report._numbers import number, percent, share
 from seawall.report._sections import (
     calibration_blocks,
@@ -19,11 +20,14 @@ from seawall.report._sections import (
     subgroup_blocks,
     tail_blocks,
 )
-from seawall.report._travel import Travel, travel_blocks
 from seawall.report.blocks import Block, Report
 from seawall.risks import CVaR, Mean, Risk, WorstSubgroup
 
 _LEAST_GAIN = 0.005  # of the protected loss; a smaller one may be certain, and is still of no use
+
+# How the saved model came about: the user named its risk, asked for no protection, or left it to the search, whose
+# winner the held-out rows may have overruled.
+Basis = Literal["named", "unasked", "searched", "overruled"]
 
 
 class Evidence(NamedTuple):
@@ -31,10 +35,9 @@ class Evidence(NamedTuple):
 
     label: str  # of the chosen candidate
     kinds: tuple[str, str]
-    is_cut_short: bool  # by the time limit
-    layer_gap: float | None
-    travel: Travel | None
-    cross_validated_loss: float | None  # of the ordinary model
+    basis: Basis
+    stacked_gap: float | None
+    left_out: LeftOutDomains | None
     by_errors: bool  # whether error rates are protected, and not losses
     has_skill: bool  # whether either model beats a constant
     degenerate: str  # what the saved model does, if it is of no use as it is
@@ -42,6 +45,7 @@ class Evidence(NamedTuple):
     importances: Sequence[Importance]
     by_attribute: Audit | None  # of the saved model, if the subgroups are split by class
     turning: Mapping[str, tuple[float, float]]  # by attribute, each model's share of decisions that turn on it
+    is_cut_short: bool = False  # by the time limit
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +59,7 @@ class Comparison(Report):
     risk: Risk
     searched: bool
     gaps: tuple[float | None, float | None] | None
-    candidates: Sequence[Candidate]
+    candidates: Sequence[CandidateRow]
     notes: Sequence[str]
     _evidence: Evidence
     _stamp: bytes = b""  # ends the page, and tells which model file it describes
@@ -73,49 +77,47 @@ class Comparison(Report):
     @property
     def verdict(self) -> str:
         """Whether robust training helped, in a sentence or two."""
-        degenerate = self._evidence.degenerate
-        caveat = " The time limit cut the work short, so both models may be poorer than they could be."
-        return (
-            self._finding()
-            + f" The saved model {degenerate}." * bool(degenerate)
-            + caveat * self._evidence.is_cut_short
-        )
+        sentences = [self._finding()]
+        if self._evidence.degenerate:
+            sentences.append(f"The saved model {self._evidence.degenerate}.")
+        if self._evidence.is_cut_short:
+            sentences.append("The time limit cut the work short, so both models may be poorer than they could be.")
+        return " ".join(sentences)
 
     def _finding(self) -> str:
         if not self._evidence.has_skill:
-            lead = (
-                "No robust model was trained, and"
-                if self.risk == Mean() and not self.searched
-                else "Robust training did not help here:"
-            )
-            parts = self.robust._sample.base * self.robust._sample.losses
+            return self._without_skill()
+        return self._why_ordinary() if self.risk == Mean() else self._of_robust_model()
+
+    def _without_skill(self) -> str:
+        is_ordinary = self.risk == Mean() and self._evidence.basis in ("named", "unasked")
+        lead = "No robust model was trained, and" if is_ordinary else "Robust training did not help here:"
+        parts = self.robust._sample.base * self.robust._sample.losses
+        if self._evidence.degenerate and not self.searched and not is_ordinary:
+            advice = "Try a milder risk first."
+        elif self.robust.rows >= ENOUGH_ROWS and parts.max() > parts.sum() / 2:
+            advice = f"One held-out row has {percent(parts.max() / parts.sum())} of its loss: look for extreme values."
+        else:
             advice = "It needs other features, or more rows."
-            if self._evidence.degenerate and not self.searched and self.risk != Mean():
-                advice = "Try a milder risk first."
-            elif self.robust.rows >= ENOUGH_ROWS and parts.max() > parts.sum() / 2:
-                advice = (
-                    f"One held-out row has {percent(parts.max() / parts.sum())} of its loss: look for extreme values."
-                )
-            return f"{lead} the model does no better than a constant prediction, beyond noise. {advice}"
-        if self.risk == Mean() and not self.searched:
-            return "No robust model was trained: the risk that was asked for is the mean."
-        if self.risk == Mean():
-            return (
-                f"Robust training did not help here: no eligible robust candidate lowered the {self._protected_name} "
-                "by more than noise and the simple alternatives do, so the ordinary model was kept."
-            )
-        gain, change = self._change(0)
-        if not gain.is_real and any(each.rows < ENOUGH_ROWS for each in self.robust.subgroups):
-            # A few rows can hide a gain in all the other subgroups.
-            among_large = (
-                self._change(ENOUGH_ROWS) if any(each.rows >= ENOUGH_ROWS for each in self.robust.subgroups) else None
-            )
-            if among_large and among_large[0].is_real:
-                gain, change = (
-                    among_large[0],
-                    f"among subgroups of {ENOUGH_ROWS} held-out rows or more, {among_large[1]}",
-                )
-        few = " Too few held-out rows stand behind this to be sure." * (gain.rows < ENOUGH_ROWS - 1e-6)
+        return f"{lead} the model does no better than a constant prediction, beyond noise. {advice}"
+
+    def _why_ordinary(self) -> str:
+        return {
+            "named": "No robust model was trained: the risk that was asked for is the mean.",
+            "unasked": "No robust model was trained, since no protection was asked for. To get one, name the "
+            "subgroups, "
+            "or the share of the hardest rows to protect.",
+            "searched": "Robust training did not help here: no eligible robust candidate lowered the "
+            "{self._protected_name} "
+            "by more than noise, so the ordinary model was kept.",
+            "overruled": "Robust training did not help here: on the held-out rows, the candidate that won the search "
+            "was "
+            f"worse both overall and in the {self._protected_name}, so the ordinary model was kept.",
+        }[self._evidence.basis]
+
+    def _of_robust_model(self) -> str:
+        gain, change = self._clearest_change()
+        few = " Too few held-out rows stand behind this to be sure." if gain.rows < ENOUGH_ROWS - 1e-6 else ""
         why = "it won the search on the training rows" if self.searched else "its risk was asked for"
         kept = f"The robust model was kept, as {why}; the risk 'mean' gives the ordinary one."
         if not gain.is_real:
@@ -125,6 +127,16 @@ class Comparison(Report):
             rival = self._evidence.rival or "a constant or a coin"
             return f"Robust training did not help here by more than {rival} would: {change}. {kept}{few}"
         return f"Robust training helped: {change}.{few}"
+
+    def _clearest_change(self) -> tuple[Gain, str]:
+        """A few rows can hide a gain in all the other subgroups."""
+        gain, change = self._change(0)
+        sizes = [each.rows for each in self.robust.subgroups]
+        if not gain.is_real and sizes and min(sizes) < ENOUGH_ROWS <= max(sizes):
+            among_large, words = self._change(ENOUGH_ROWS)
+            if among_large.is_real:
+                return among_large, f"among subgroups of {ENOUGH_ROWS} held-out rows or more, {words}"
+        return gain, change
 
     def _change(self, fewest_rows: int) -> tuple[Gain, str]:
         """The protected figure's gain among subgroups of this many rows or more; and it and its cost in words."""
@@ -144,9 +156,8 @@ class Comparison(Report):
             words += f"and the overall accuracy {move(errors, Mean())}"
             return paired_gain(errors[0], errors[1], protected), words
         words = f"the {self._protected_name} went {move(losses, protected)}"
-        words += (
-            f", the worst subgroup's accuracy {move(errors, protected)}" if errors and self.robust.subgroups else ""
-        )
+        if errors and self.robust.subgroups:
+            words += f", the worst subgroup's accuracy {move(errors, protected)}"
         gain = paired_gain(losses[0], losses[1], protected)
         least_error = _LEAST_GAIN / 2 * float(losses[0].worst_case(protected).value)
         return gain._replace(error=max(gain.error, least_error)), f"{words}, and the mean loss {move(losses, Mean())}"
@@ -158,9 +169,9 @@ class Comparison(Report):
             "risk": [evidence.label if self.risk == Mean() else repr(Mean()), evidence.label],
         }
         if self.gaps is not None:
-            extra["certified gap"] = ["" if gap is None else f"{gap:.1e}" for gap in self.gaps]
-        if evidence.layer_gap is not None:
-            extra["the layer's certified gap"] = ["", f"{evidence.layer_gap:.1e}"]
+            extra["duality gap"] = ["" if gap is None else f"{gap:.1e}" for gap in self.gaps]
+        if evidence.stacked_gap is not None:
+            extra["the stacked model's duality gap"] = ["", f"{evidence.stacked_gap:.1e}"]
         grid = headline_grid(models, extra)
         blocks = [
             Block(grid.title, grid=grid, summary=grid),
@@ -173,7 +184,7 @@ class Comparison(Report):
             *candidate_blocks(self.candidates, self._protected_name),
         ]
         blocks += [
-            *travel_blocks(evidence.travel),
+            *left_out_blocks(evidence.left_out),
             *importance_blocks(evidence.importances, self._protected_name),
             *tail_blocks(models),
         ]

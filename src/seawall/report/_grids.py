@@ -12,7 +12,7 @@ from seawall.risks import CVaR, Mean, WorstSubgroup
 Models = Mapping[str, Findings]  # by name, all on the same rows; the last is the one that matters
 
 
-class Candidate(NamedTuple):
+class CandidateRow(NamedTuple):
     """One candidate of the search, with its cross-validated figures."""
 
     model: str
@@ -49,7 +49,7 @@ DETAILS: dict[str, tuple[str, Callable[[float], str]]] = {
 def flagged_grid(title: str, header: list[str], rows: list[list[str]], note: str) -> Grid:
     flagged = any(cell.endswith(FEW_ROWS) for row in rows for cell in row[1:])
     warning = f"{FEW_ROWS} rests on fewer than {ENOUGH_ROWS} rows: too few to trust it or its interval."
-    return Grid(title, header, rows, " ".join(filter(None, [note, warning * flagged])))
+    return Grid(title, header, rows, " ".join(filter(None, [note, warning if flagged else ""])))
 
 
 def headline(findings: Findings) -> dict[str, Estimate | None]:
@@ -78,14 +78,14 @@ def headline_grid(models: Models, extra: Mapping[str, list[str]] | None = None) 
         for key, label in labels.items()
         if figures[0][key] is not None
     ]
-    calibrations = [each for findings in models.values() if (each := findings.calibration)]
+    calibrations = [findings.calibration for findings in models.values() if findings.calibration]
     if calibrations:
         rows.append(["AUC", *("" if each.auc is None else f"{each.auc:.3f}" for each in calibrations)])
         rows.append(["calibration error", *(percent(each.error) for each in calibrations)])
     rows += [[label, *cells] for label, cells in (extra or {}).items()]
     loss = "" if last.loss_name == "loss" else f"The loss is the {last.loss_name}. "
-    if (threshold := last._outcomes.threshold) is not None:
-        loss += f"{last._outcomes.positive_name!r} is predicted from a threshold of {threshold:g}. "
+    if last._outcomes.threshold is not None:
+        loss += f"{last._outcomes.positive_name!r} is predicted from a threshold of {last._outcomes.threshold:g}. "
     return flagged_grid(f"On {last.rows:,} held-out rows", ["", *models], rows, f"{loss}In brackets are 95% intervals.")
 
 
@@ -122,12 +122,11 @@ def detail_grid(findings: Findings, limit: int) -> Grid | None:
     shown = [findings.overall, *findings.subgroups[:limit]]
     keys = [key for key in DETAILS if any(getattr(each, key) for each in shown)]
     rows = [[each.name, *(with_interval(getattr(each, key), DETAILS[key][1]) for key in keys)] for each in shown]
-    positive, is_quantity = findings._outcomes.positive_name, "bias" in keys
-    note = (
-        "The bias is the mean prediction less the mean target."
-        if is_quantity
-        else f"The positive class is {positive!r}." * bool(positive)
-    )
+    note = ""
+    if "bias" in keys:
+        note = "The bias is the mean prediction less the mean target."
+    elif findings._outcomes.positive_name:
+        note = f"The positive class is {findings._outcomes.positive_name!r}."
     return flagged_grid("Errors in detail", ["", *(DETAILS[key][0] for key in keys)], rows, note) if keys else None
 
 
@@ -168,7 +167,7 @@ def _columns(
     """Each model's losses, and then each model's rates."""
     losses, rates = {}, {}
     for name, findings in models.items():
-        prefix, pairs = f"{name} " * (len(models) > 1), figures(findings)
+        prefix, pairs = f"{name} " if len(models) > 1 else "", figures(findings)
         if findings.loss_name != "error rate":
             losses[f"{prefix}loss"] = [with_interval(loss, brief=brief) for loss, _ in pairs]
         if pairs[0][1] is not None:
@@ -180,7 +179,7 @@ def last_of(models: Models) -> Findings:
     return list(models.values())[-1]
 
 
-def candidate_grid(candidates: Sequence[Candidate], protected_name: str) -> Grid:
+def candidate_grid(candidates: Sequence[CandidateRow], protected_name: str) -> Grid:
     rows = [
         [model, risk, "" if l2 is None else f"{l2:g}", number(mean_loss), number(protected_loss), role]
         for model, risk, l2, mean_loss, protected_loss, role in candidates

@@ -11,7 +11,9 @@ FEW_ROWS = "*"
 def number(value: float) -> str:
     if math.isinf(value):
         return "no bound"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".") if value else "0"
+    if 100 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".rstrip(".") if value else "0"
 
 
 def percent(value: float) -> str:

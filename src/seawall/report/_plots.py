@@ -10,7 +10,7 @@ import numpy as np
 from seawall._core import printable
 from seawall.evaluation import Estimate
 from seawall.evaluation.audit import Findings, Subgroup
-from seawall.report._grids import Candidate, Models
+from seawall.report._grids import CandidateRow, Models
 from seawall.report._numbers import accuracy
 from seawall.report.blocks import Plot
 
@@ -50,7 +50,7 @@ def curve_plot(models: Models, *, errors: bool) -> Plot:
     return Plot(f"Worst-case {'error rate' if errors else 'loss'} against the protected share", draw)
 
 
-def trade_off_plot(candidates: Sequence[Candidate], protected_name: str) -> Plot:
+def trade_off_plot(candidates: Sequence[CandidateRow], protected_name: str) -> Plot:
     def draw(axes: "Axes") -> None:
         kinds = dict.fromkeys(each.model for each in candidates)
         for model, (colour, marker) in zip(

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from seawall._core import for_report
 from seawall.report._grids import (
     DETAILS,
-    Candidate,
+    CandidateRow,
     Importance,
     Models,
     candidate_grid,
@@ -26,17 +27,17 @@ def curve_blocks(models: Models) -> Iterator[Block]:
     last, grid = last_of(models), curve_grid(models)
     # Where the errors alone fill the protected share, their curve is flat at 100% and says nothing.
     has_errors = last.curve[0].error_rate is not None and last.curve[0].error_rate.value < last.protect
-    plots = [
-        curve_plot(models, errors=errors) for errors in [False] * (last.loss_name != "error rate") + [True] * has_errors
-    ]
+    plots = [] if last.loss_name == "error rate" else [curve_plot(models, errors=False)]
     text = "From left to right the view narrows from all rows to the worst 1%. Lower is better."
     caption = "Bands are 95% intervals, and a hollow point rests on too few rows."
-    caption += " The error rate reaches 100% as soon as the errors alone fill the share." * has_errors
+    if has_errors:
+        plots.append(curve_plot(models, errors=True))
+        caption += " The error rate reaches 100% as soon as the errors alone fill the share."
     summary = grid if len(models) == 1 else None
     yield Block(grid.title, text, plots, caption, grid, "The figures", summary=summary, data={"curve": last.curve})
 
 
-def candidate_blocks(candidates: Sequence[Candidate], protected_name: str) -> Iterator[Block]:
+def candidate_blocks(candidates: Sequence[CandidateRow], protected_name: str) -> Iterator[Block]:
     if candidates:
         grid, plot = candidate_grid(candidates, protected_name), trade_off_plot(candidates, protected_name)
         text = "Each point is a candidate. Lower protects more, and further right costs more on average."
@@ -44,7 +45,8 @@ def candidate_blocks(candidates: Sequence[Candidate], protected_name: str) -> It
 
 
 def subgroup_blocks(models: Models) -> Iterator[Block]:
-    if grid := subgroup_grid(models, _SUBGROUPS_ON_PAGE):
+    grid = subgroup_grid(models, _SUBGROUPS_ON_PAGE)
+    if grid:
         summary = subgroup_grid(models, _SUBGROUPS_IN_TERMINAL, brief=len(models) > 1)
         yield Block(
             grid.title,
@@ -56,10 +58,12 @@ def subgroup_blocks(models: Models) -> Iterator[Block]:
 
 
 def detail_blocks(models: Models) -> Iterator[Block]:
-    if grid := detail_grid(last := last_of(models), _SUBGROUPS_ON_PAGE):
+    last = last_of(models)
+    grid = detail_grid(last, _SUBGROUPS_ON_PAGE)
+    if grid:
         summary = detail_grid(last, _SUBGROUPS_IN_TERMINAL) if len(models) == 1 else None
         yield Block(
-            grid.title + ", of the saved model" * (len(models) > 1),
+            f"{grid.title}, of the saved model" if len(models) > 1 else grid.title,
             grid=grid,
             summary=summary,
             data={"overall": last.overall},
@@ -67,7 +71,8 @@ def detail_blocks(models: Models) -> Iterator[Block]:
 
 
 def versus_blocks(models: Models) -> Iterator[Block]:
-    if found := last_of(models).versus:
+    found = last_of(models).versus
+    if found:
         grid, summary = versus_grid(found, _SUBGROUPS_ON_PAGE), versus_grid(found, _SUBGROUPS_IN_TERMINAL)
         yield Block(grid.title, grid=grid, summary=summary, data={"versus": found})
 
@@ -77,11 +82,11 @@ def decision_blocks(models: Models, turning: Mapping[str, Sequence[float]]) -> I
     keys = [key for key in list(DETAILS)[:4] if any(getattr(each, key) for each in overall)]
     rows = [[DETAILS[key][0], *(with_interval(getattr(each, key), percent) for each in overall)] for key in keys]
     rows += [[f"decisions that turn on {name} alone", *map(percent, shares)] for name, shares in turning.items()]
-    note = f"The positive class is {last_of(models)._outcomes.positive_name!r}. " * bool(keys)
+    note = f"The positive class is {last_of(models)._outcomes.positive_name!r}. " if keys else ""
     if turning:
         note += (
             "A decision turns on an attribute if another value of it, and no other change, would reverse it. "
-            "Deciding by a protected attribute may be unlawful, as in credit, hiring or housing, even where a --blind "
+            "Deciding by a protected attribute may be unlawful, as in credit, hiring or housing, even where a blind "
             "fit, which never reads it, would be allowed. A blind model can still discriminate through other columns. "
             "Take advice before you deploy either."
         )
@@ -98,14 +103,21 @@ def importance_blocks(importances: Sequence[Importance], protected_name: str) ->
 
 
 def tail_blocks(models: Models) -> Iterator[Block]:
-    if grid := tail_grid(last := last_of(models)):
+    last = last_of(models)
+    grid = tail_grid(last)
+    if grid:
         yield Block(
-            grid.title + " of the saved model" * (len(models) > 1), grid=grid, summary=grid, data={"tail": last.tail}
+            f"{grid.title} of the saved model" if len(models) > 1 else grid.title,
+            grid=grid,
+            summary=grid,
+            data={"tail": last.tail},
         )
 
 
 def marginal_blocks(models: Models) -> Iterator[Block]:
-    if found := (last := last_of(models)).marginal:
+    last = last_of(models)
+    found = last.marginal
+    if found:
         tail = next(each.loss for each in last.curve if each.share == last.protect)
         rows = [
             ["all rows", with_interval(last.overall.loss)],
@@ -123,11 +135,11 @@ def marginal_blocks(models: Models) -> Iterator[Block]:
 def calibration_blocks(models: Models) -> Iterator[Block]:
     if last_of(models).calibration:
         text = "On the dotted line a stated probability is a real frequency."
-        if len(models) > 1:
-            text += " A robust model's are tilted. For frequencies, ask predict for calibrated ones."
+        if any(findings.calibration != last_of(models).calibration for findings in models.values()):
+            text += " For the ordinary model's, ask predict for calibrated probabilities."
         yield Block("Calibration", text, [calibration_plot(models)])
 
 
 def note_blocks(notes: Sequence[str]) -> Iterator[Block]:
     if notes:
-        yield Block("How the data was read", items=notes)
+        yield Block("How the data was read", items=list(map(for_report, notes)))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _IN_TERMINAL, _ON_PAGE = 10, 100
 _BLIND = "No figure without labels sees a change in the target given the features"
-_SLIGHT = 0.1  # of the reference's loss
+_SLIGHT = 0.1  # of the reference's loss; a smaller change may be certain, and still does not matter
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class LossParts:
     features: float | None
     target_given_features: Estimate | None
     new_regions: float
+    new_blanks: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Cost:
     radius: float | None = None
     loss: Estimate | None = None
     parts: LossParts | None = None
+    newly_blank: Sequence[str] = ()  # columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,8 +69,8 @@ class Shift(Report):
 
     @property
     def shifted(self) -> bool:
-        """Whether the columns differ beyond chance, or labels show that the target follows them differently."""
-        return self._differs or self._surprises
+        """Whether the columns differ beyond chance, or labels show a clearly higher loss or a changed target."""
+        return self._differs or self._is_higher or self._has_concept_shift
 
     @property
     def forecast(self) -> Estimate | None:
@@ -76,44 +78,63 @@ class Shift(Report):
         return None if self._cost is None else self._cost.forecast
 
     @property
-    def _surprises(self) -> bool:
-        cost = self._cost
-        if cost is None or cost.parts is None or (part := cost.parts.target_given_features) is None:
+    def _has_concept_shift(self) -> bool:
+        parts = None if self._cost is None else self._cost.parts
+        if self._cost is None or parts is None or parts.target_given_features is None:
             return False
-        return part.low > _SLIGHT * (cost.reference_loss or 0)
+        return parts.target_given_features.low > _SLIGHT * (self._cost.reference_loss or 0)
+
+    @property
+    def _is_higher(self) -> bool:
+        cost = self._cost
+        if cost is None or cost.loss is None or cost.reference_loss is None:
+            return False
+        return cost.loss.low > (1 + 2 * _SLIGHT) * cost.reference_loss
 
     @property
     def verdict(self) -> str:
-        """The findings in a few sentences."""
+        """The findings in a few sentences. Harm to the model comes first."""
+        cost = self._cost
+        if cost is None:
+            return f"{self._of_columns()} {_BLIND}."
+        if cost.loss is None:
+            sentences = [
+                self._of_columns(),
+                _of_blanks(cost),
+                self._of_forecast(cost),
+                f"{_BLIND}, so label a random sample.",
+            ]
+        elif self._is_higher or self._has_concept_shift:
+            sentences = [self._of_loss(cost, cost.loss), _of_blanks(cost), self._advice(cost), self._of_columns()]
+        else:
+            sentences = [self._of_columns(), _of_blanks(cost), self._of_loss(cost, cost.loss)]
+        return " ".join(filter(None, sentences))
+
+    def _of_columns(self) -> str:
+        if not self._differs:
+            return "No shift of the columns shows beyond chance."
         moved = [each.name for each in self.columns if each.shifted]
-        where = f", most in {listed(moved[:3])}" if moved else ", in how its columns go together"
-        text = (
-            f"The table has shifted{where}. The two overlap by {self.overlap:.0%}."
-            if self._differs
-            else "No shift of the columns shows beyond chance."
-        )
-        if (cost := self._cost) is None:
-            return f"{text} {_BLIND}."
-        before = "" if cost.reference_loss is None else f", against {number(cost.reference_loss)} on the reference"
-        if cost.loss is not None:
-            rows = counted(round(cost.loss.rows), "labelled row")
-            text += f" The model's {cost.loss_name} is {number(cost.loss.value)} on {rows}{before}."
-            if self._surprises:
-                return f"{text} The target follows the features differently now, so adapt the model or fit it again."
-            is_higher = cost.loss.low > (1 + 2 * _SLIGHT) * (cost.reference_loss or np.inf)
-            return text + " That is clearly higher, so try adapting the model." * is_higher
+        where = f"most in {listed(moved[:3])}" if moved else "in how its columns go together"
+        return f"The table has shifted, {where}. The two overlap by {self.overlap:.0%}."
+
+    def _of_loss(self, cost: Cost, loss: Estimate) -> str:
+        higher = " clearly higher:" if self._is_higher else ""
+        rows = counted(round(loss.rows), "labelled row")
+        return f"The model's {cost.loss_name} is{higher} {number(loss.value)} on {rows}{_against(cost)}."
+
+    def _advice(self, cost: Cost) -> str:
+        if self._has_concept_shift:
+            return "The target follows the features differently now, so adapt the model or fit it again."
+        return "Fill those cells in, or try adapting the model." if cost.newly_blank else "Try adapting the model."
+
+    def _of_forecast(self, cost: Cost) -> str:
         if cost.forecast is not None and cost.worst_case is not None:
-            text += (
-                f" The model's {cost.loss_name} is forecast at {number(cost.forecast.value)}{before}, and at "
+            return (
+                f"The model's {cost.loss_name} is forecast at {number(cost.forecast.value)}{_against(cost)}, and at "
                 f"{number(cost.worst_case)} under the worst shift of this size."
             )
-        else:
-            text += (
-                " There is no forecast of the loss"
-                + ", since the tables hardly overlap" * (self.overlap < LEAST_OVERLAP)
-                + "."
-            )
-        return f"{text} {_BLIND}, so label a random sample."
+        cause = ", since the tables hardly overlap" if self.overlap < LEAST_OVERLAP else ""
+        return f"There is no forecast of the loss{cause}."
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as JSON's types, as `seawall shift --json` prints it."""
@@ -124,7 +145,7 @@ class Shift(Report):
         data |= {"reference_rows": self.rows[0], "rows": self.rows[1]}
         data |= vars(self._cost) if self._cost else dict.fromkeys(Cost.__match_args__)
         rows = [
-            [each.name, percent(each.distance) + " (chance)" * (not each.shifted), each.reference, each.new]
+            [each.name, percent(each.distance) + ("" if each.shifted else " (chance)"), each.reference, each.new]
             for each in self.columns
         ]
         note = "A distance is the largest change in the share of rows below a value, or within a set of labels."
@@ -146,7 +167,8 @@ class Shift(Report):
         return "Shift between two tables", self.verdict, [*self._cost_blocks(), *blocks, *note_blocks(self.notes)]
 
     def _cost_blocks(self) -> Iterator[Block]:
-        if (cost := self._cost) is None:
+        cost = self._cost
+        if cost is None:
             return
         parts = cost.parts or LossParts(None, None, np.nan)
         figures: dict[str, Estimate | float | None] = {
@@ -157,6 +179,7 @@ class Shift(Report):
             "change due to the features": parts.features,
             "change due to the target given the features": parts.target_given_features,
             "change due to new regions": parts.new_regions if cost.parts else None,
+            "change due to new blanks": parts.new_blanks or None,
         }
         rows = [
             [name, with_interval(each) if isinstance(each, Estimate) else number(each)]
@@ -187,8 +210,19 @@ class Shift(Report):
         return Plot("The columns that shifted most", draw, 1.0 + 0.28 * len(shown))
 
     def _draw_overlap(self, axes: "Axes") -> None:
-        for label, odds, colour in zip(("reference", "new"), self._odds, (GREY, BLUE), strict=True):
-            shares = np.histogram(expit(odds), 21, (0, 1))[0] / len(odds)
+        old, new, old_base, new_base = self._odds
+        for label, odds, base, colour in (("reference", old, old_base, GREY), ("new", new, new_base, BLUE)):
+            shares = np.histogram(expit(odds), 21, (0, 1), weights=base)[0]
             axes.stairs(shares, np.linspace(0, 1, 22), color=colour, label=label, linewidth=1.5)
         axes.set(xlabel="chance that a row like this is new", ylabel="share of rows")
         axes.legend()
+
+
+def _against(cost: Cost) -> str:
+    return "" if cost.reference_loss is None else f", against {number(cost.reference_loss)} on the reference"
+
+
+def _of_blanks(cost: Cost) -> str:
+    if not cost.newly_blank:
+        return ""
+    return f"Cells of {listed(cost.newly_blank)} are newly blank, so the model predicts without them."

@@ -8,11 +8,15 @@ from seawall.report.blocks import Report
 
 
 def page_of(report: Report) -> bytes:
-    return report._repr_html_(page=True).encode(errors="backslashreplace") + getattr(report, "_stamp", b"")
+    return report._for_page()._repr_html_(page=True).encode(errors="backslashreplace") + getattr(report, "_stamp", b"")
 
 
 def write_report(report: Report, path: str | os.PathLike[str]) -> None:
     """Write the result of `audit` or `shift`, or a model's ``.report``, as one HTML page that needs no network.
+
+    Args:
+        report: What to write. The page holds no cell that fewer than five rows share.
+        path: The file. A failure leaves an earlier one whole.
 
     Examples:
         >>> write_report(audit(np.arange(100.0)), "report.html")

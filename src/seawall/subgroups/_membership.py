@@ -91,8 +91,9 @@ class Membership:
         by_cell = np.split(np.argsort(self.codes, kind="stable"), np.bincount(self.codes, None, self.cells).cumsum())
         parts: dict[int, list[np.ndarray]] = defaultdict(list)
         for subgroup, cell in self.links.T.tolist():
-            parts[subgroup] += [by_cell[cell]] if len(by_cell[cell]) else []
-        return {subgroup: np.concatenate(parts[subgroup]) for subgroup in sorted(parts) if parts[subgroup]}
+            if len(by_cell[cell]):
+                parts[subgroup].append(by_cell[cell])
+        return {subgroup: np.concatenate(parts[subgroup]) for subgroup in sorted(parts)}
 
 
 def as_labels(labels: Any) -> np.ndarray:

@@ -1,11 +1,22 @@
 """Subgroups as users give them."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from seawall._core import InputError, check_integer, check_unmasked, is_frame, is_missing, listed, refuse, suggestion
+from seawall._core import (
+    InputError,
+    check_integer,
+    check_same_order,
+    check_unmasked,
+    is_frame,
+    is_missing,
+    listed,
+    refuse,
+    suggestion,
+)
 from seawall.subgroups._grouping import MIN_ROWS, Grouping
 from seawall.subgroups._membership import Membership, as_labels
 
@@ -38,8 +49,8 @@ class Subgroups:
                 f"membership must hold True or False, shaped (rows, subgroups), got {matrix.dtype} {matrix.shape}. "
                 "Pass labels as subgroups= directly, or columns to Subgroups.of."
             )
-        given = names if names is not None else membership.columns if is_frame(membership) else range(matrix.shape[1])
-        listed_names = [str(name) for name in given]
+        default_names = membership.columns if is_frame(membership) else range(matrix.shape[1])
+        listed_names = [str(name) for name in (default_names if names is None else names)]
         if isinstance(names, str) or not len(listed_names) == len(set(listed_names)) == matrix.shape[1]:
             refuse("names", f"{matrix.shape[1]} distinct names, one for each column of membership", names)
         if not matrix.any():
@@ -56,13 +67,21 @@ class Subgroups:
             frame: A pandas or polars frame, or a dict of arrays.
             families: Lists of names, such as ``[["sex", "income"], ["race", "income"]]``.
             min_rows: A family's smaller cells are pooled, with the next smallest too if they are still fewer.
+
+        Returns:
+            One subgroup for each cell or pool of cells, of every family.
         """
         table = columns_of(frame)
         if table is None:
             refuse("frame", "a pandas or polars frame, or a dict of arrays", type(frame).__name__)
         min_rows = check_integer("min_rows", min_rows, at_least=0, advice="Use 0 to pool nothing.")
         grouping = Grouping.fit(table, families_among(families, table, "families"), min_rows=min_rows)
-        return cls._around(grouping.membership(table), grouping.notes)
+        bands = [
+            f"Put {each.name!r} into {len(each.cuts) + 1} bands. To keep its values apart, give them as text."
+            for each in grouping.attributes
+            if each.cuts
+        ]
+        return cls._around(grouping.membership(table), bands + grouping.pooling_notes(min_rows))
 
     @classmethod
     def _around(cls, membership: Membership, notes: Sequence[str]) -> Self:
@@ -96,7 +115,8 @@ class Subgroups:
     def __getitem__(self, rows: Any) -> Self:
         if isinstance(rows, tuple) and len(rows) == 2 and (rows[1] is Ellipsis or rows[1] == slice(None)):
             rows = rows[0]  # as scikit-learn asks
-        rows = rows if isinstance(rows, slice) else np.atleast_1d(np.asarray(rows, None if np.size(rows) else int))
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(np.asarray(rows, None if np.size(rows) else int))
         return self._around(self._membership[rows], self.notes)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -116,25 +136,25 @@ def columns_of(table: Any) -> dict[str, Any] | None:
         return None
     for name, column in table.items():
         check_unmasked(f"The column {name!r}", column)
-    if len(shapes := {np.shape(column) for column in table.values()}) != 1 or len(min(shapes)) != 1:
+    check_same_order(**{repr(name): column for name, column in table.items()})
+    shapes = {np.shape(column) for column in table.values()}
+    if len(shapes) != 1 or len(min(shapes)) != 1:
         raise InputError(f"The columns must each hold one value for each row, got shapes {shapes}.")
     return {str(name): column for name, column in table.items()}
 
 
 def families_among(families: Any, columns: Collection[str], argument: str) -> list[list[str]]:
     """Lists of names. Names that are in no inner list make one family."""
-    nested = isinstance(families, list | tuple) and any(isinstance(each, list | tuple) for each in families)
-    lists = [each if isinstance(each, list | tuple) else [each] for each in (families if nested else [families])]
+    is_nested = isinstance(families, list | tuple) and any(isinstance(each, list | tuple) for each in families)
+    given = families if is_nested else [families]
+    lists = [list(map(str, each)) if isinstance(each, list | tuple) else [str(each)] for each in given]
     if not all(lists):
         refuse(argument, 'lists of names, such as [["sex"], ["race", "age"]]', families)
-    for name in (str(name) for family in lists for name in family if str(name) not in columns):
-        refuse(
-            f"Each name in {argument}",
-            "a column",
-            name,
-            suggestion(name, columns) or f"There are {listed(columns, 30)}.",
-        )
-    return [list(map(str, family)) for family in lists]
+    for name in itertools.chain(*lists):
+        if name not in columns:
+            advice = suggestion(name, columns) or f"There are {listed(columns, 30)}."
+            refuse(f"Each name in {argument}", "a column", name, advice)
+    return lists
 
 
 def as_membership(subgroups: Any) -> Membership | None:

@@ -30,6 +30,7 @@ def read_table(
     drop: str | Sequence[str] | None = None,
     verbatim: Verbatim | None = None,
     labels: Sequence[str] = (),
+    has_classes: bool = False,
     draw: RowSampler | None = None,
 ) -> Table:
     """Read a file, standard input (``-``), a pandas or polars frame, a dict, or a list of dicts.
@@ -41,6 +42,7 @@ def read_table(
         drop: Columns that are left empty if they cannot be read. `Table.find` then refuses them any other role.
         verbatim: Chooses further columns to read exactly as they were written.
         labels: Columns that hold the target's classes. ``verbatim`` sees them as written, even if they are numbers.
+        has_classes: Whether the target holds classes even if it has more than two numbers.
         draw: Takes a sample of a table that is too long to hold.
     """
     reading = reading or ReadOptions()
@@ -49,11 +51,17 @@ def read_table(
     )
     cells = draw.cells(source, job) if draw else read_cells(source, job)
     refuse_unused_overrides(job)
-    return first_table(cells, job, target, verbatim, labels)
+    return first_table(cells, job, target, verbatim, labels, has_classes=has_classes)
 
 
 def first_table(
-    cells: pl.DataFrame, job: Job, target: str | None, verbatim: Verbatim | None = None, labels: Sequence[str] = ()
+    cells: pl.DataFrame,
+    job: Job,
+    target: str | None,
+    verbatim: Verbatim | None = None,
+    labels: Sequence[str] = (),
+    *,
+    has_classes: bool = False,
 ) -> Table:
     """Type the cells. If that turns out to merge labels that differ, type them again with those kept apart."""
     untyped = untyped_table(cells, job)
@@ -73,6 +81,8 @@ def first_table(
     apart = list(verbatim(untyped)) if verbatim else []
     frame, reader = typed(apart)
     lost = [] if target is None else _columns_with_lost_labels(cells, frame, target, strings, reader)
+    if target in strings and target not in given and _has_respelled_classes(cells[target], frame[target], has_classes):
+        lost.append(target)
     if lost:
         frame, reader = typed([*apart, *lost])
     is_target_text = target in strings and given.get(str(target)) != "number"
@@ -101,6 +111,13 @@ def _columns_with_lost_labels(
         if spelling_predicts(cells[name].cast(pl.String).set(frame[name].is_null(), None), frame[target]):
             lost.append(name)
     return [name for name in dict.fromkeys(lost) if name not in reader.declared]
+
+
+def _has_respelled_classes(strings: pl.Series, typed: pl.Series, has_classes: bool) -> bool:
+    """Whether classes such as "01" were read as numbers that would not give the same strings back."""
+    if not typed.dtype.is_numeric() or not (has_classes or typed.drop_nulls().n_unique() == 2):
+        return False
+    return set(strings.filter(typed.is_not_null())) != set(map(str, typed.drop_nulls().unique()))
 
 
 def _table_of(frame: pl.DataFrame, reader: ColumnReader, untyped: Table, is_target_text: bool) -> Table:

@@ -30,8 +30,6 @@ class Table:
 
     def find(self, column: str, role: str | Option) -> str:
         """Return the table's own name for a column that the user named as ``role``."""
-        if isinstance(role, str) and role.startswith("--"):
-            role = Option(role[2:].replace("-", "_"))
         found = match_names([str(column)], self.frame.columns).get(str(column))
         if found is None:
             raise self.missing_column(str(column), role, self.frame.columns)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seawall._core import InputError
+from seawall._core import DataWarning, InputError
 from seawall.subgroups import Membership
 
 MIN_ROWS = 10  # of a subgroup: two for each fold
@@ -28,6 +28,7 @@ def infer_subgroups(features: Tensor, losses: Tensor, classes: np.ndarray) -> Me
         warnings.warn(
             "The model is about equally sure of all rows of each class, so refit_head only balances the classes. "
             "Give it more rows, and none that the model was trained on.",
+            DataWarning,
             stacklevel=3,
         )
     return Membership.of(codes)

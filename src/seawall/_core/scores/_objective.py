@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seawall._core import InputError, check_choice, check_number, expect
+from seawall._core import InputError, check_choice, check_number
 
 # Each one's loss in words, and the power of the mean to which its variance is proportional.
 _OBJECTIVES = {
@@ -16,7 +16,7 @@ _OBJECTIVES = {
     "tweedie": ("Tweedie deviance", 1.5),
 }
 OBJECTIVES = tuple(_OBJECTIVES)
-_LARGEST_LOG = 700.0
+_LARGEST_LOG = 700.0  # whose exponential is still a finite double
 
 
 class Objective(NamedTuple):
@@ -33,12 +33,10 @@ class Objective(NamedTuple):
                 raise InputError(f'{setting}={value!r} applies only to "{owner}". Choose that, or leave {setting} out.')
         if name in ("absolute", "pinball"):
             return cls(name, 0.5 if quantile is None else check_number("quantile", quantile, above=0, below=1))
+        if power is None:
+            return cls(name, power=usual_power)
         advice = "1 is Poisson's and 2 the gamma deviance."
-        return cls(
-            name,
-            None,
-            usual_power if power is None else check_number("power", power, at_least=1, at_most=2, advice=advice),
-        )
+        return cls(name, power=check_number("power", power, at_least=1, at_most=2, advice=advice))
 
     @classmethod
     def parse(cls, text: Any) -> Self:
@@ -76,15 +74,10 @@ class Objective(NamedTuple):
         return spreads if self.quantile is not None else spreads**2 / predictions ** (self.power or 0)
 
     def check_targets(self, y: np.ndarray) -> None:
-        if self.power is not None and (y.min() <= 0 if self.power == 2 else y.min() < 0):
-            wanted = "above 0" if self.power == 2 else "of 0 or more"
-            other = "tweedie with a power below 2, which allows 0" if y.min() == 0 else "squared or absolute"
-            raise InputError(f"The {self.loss_name} needs targets {wanted}, but one is {y.min():g}. Use {other}.")
-
-    def to_json(self) -> dict[str, Any]:
-        return self.settings | {"never_negative": self.never_negative}
-
-    @classmethod
-    def from_json(cls, entry: Any) -> Self:
-        objective = cls.of(expect(expect(entry, dict)["loss"], str), entry.get("quantile"), entry.get("power"))
-        return objective._replace(never_negative=expect(entry["never_negative"], bool))
+        if self.power is None:
+            return
+        least, allows_zero = y.min(), self.power < 2
+        if least < 0 or (least == 0 and not allows_zero):
+            wanted = "of 0 or more" if allows_zero else "above 0"
+            other = "tweedie with a power below 2, which allows 0" if least == 0 else "squared or absolute"
+            raise InputError(f"The {self.loss_name} needs targets {wanted}, but one is {least:g}. Use {other}.")

@@ -45,9 +45,9 @@ def check_targets(y: Any) -> None:
         check_finite("y", values.ravel())
     elif values.dtype.kind == "O":
         labels = values.ravel().tolist()
-        for label in filter(is_missing, dict.fromkeys(labels)):
-            row = next(row for row, each in enumerate(labels) if each is label)
-            raise InputError(f"y has no label at row {row} (counting from 0), only {label}. Leave such rows out.")
+        if any(map(is_missing, set(labels))):
+            row = next(row for row, label in enumerate(labels) if is_missing(label))
+            raise InputError(f"y has no label at row {row} (counting from 0), only {labels[row]}. Leave such rows out.")
 
 
 def check_device(device: Any) -> torch.device:

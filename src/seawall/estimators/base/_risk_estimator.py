@@ -1,13 +1,17 @@
 """What all estimators that hold a risk share."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import _check_sample_weight
 
-from seawall._core import check_unmasked
+from seawall._core import CollapseWarning, check_unmasked
 from seawall.estimators.base._arrays import as_tensor
 from seawall.losses import Loss
 from seawall.risks import Batch, Risk, WorstCase, check_risk, known_ambiguity, read_batch
@@ -82,7 +86,15 @@ class RiskEstimator(BaseEstimator):
     def worst_case(
         self, X: Any, y: Any, *, sample_weight: Any = None, subgroups: Any = None, risk: Risk | None = None
     ) -> WorstCase:
-        """The fitted model's worst case on any rows, under its own risk or another. Nothing is refitted."""
+        """The fitted model's worst case on any rows. Nothing is refitted.
+
+        Args:
+            X, y, sample_weight, subgroups: The rows, as `fit` takes them.
+            risk: The risk to measure. None is the one that was fitted.
+
+        Returns:
+            The risk's ``value``, and the ``probabilities`` that its worst case gives to the rows.
+        """
         losses = self.losses(X, y)
         risk = self.risk_ if risk is None else check_risk(risk)
         if subgroups is not None and known_ambiguity(risk) is not None:
@@ -114,9 +126,19 @@ def _popped(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _replaced(risk: Risk, changes: dict[str, Any]) -> Risk:
-    if isinstance(inner := changes.get("risk", risk._arguments().get("risk")), Risk):
+    inner = changes.get("risk", risk._arguments().get("risk"))
+    if isinstance(inner, Risk):
         changes["risk"] = _replaced(inner, _popped(changes))
     return risk.replace(**changes)
+
+
+@contextmanager
+def quiet_fits() -> Iterator[None]:
+    """For a candidate, which loses on its figures if it collapses or does not converge."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CollapseWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
 
 
 def kept_rows(values: Any, rows: Batch) -> Any:

@@ -9,11 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from seawall._core import InputError, check_choice, check_number
-from seawall._core.scores import OBJECTIVES, Objective
+from seawall._core.scores import OBJECTIVES, Objective, log_probabilities_of, probabilities_of
 from seawall.estimators.base._arrays import as_tensor
 from seawall.estimators.base._risk_estimator import RiskEstimator, Targets
 from seawall.estimators.base._row_losses import class_codes, numeric_targets
-from seawall.estimators.scores import log_probabilities_of, probabilities_of
 from seawall.losses import Huber, Loss, cross_entropy, regression_loss
 from seawall.risks import Batch, Chi2
 
@@ -89,7 +88,8 @@ class Regressor(RegressorMixin, RiskEstimator):
 
     def _read_targets(self, y: np.ndarray, rows: Batch) -> Targets:
         if self._objective().power is not None:
-            if not (values := numeric_targets(y, len(y))).any():
+            values = numeric_targets(y, len(y))
+            if not values.any():
                 raise InputError(f'y is 0 in every row, so loss="{self.loss}" has no optimum. Give more rows.')
             return Targets(values, 0.0, 1.0)
         centred = getattr(self, "fit_intercept", True)

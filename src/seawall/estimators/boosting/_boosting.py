@@ -1,6 +1,7 @@
 """What the boosted classifier and regressor share."""
 
 import warnings
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,34 +11,25 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from seawall._core import (
-    CollapseWarning,
-    InputError,
-    check_integer,
-    check_number,
-    check_unmasked,
-    is_frame,
-    load_lightgbm,
-    refuse,
-    safe_threads,
-)
-from seawall.estimators.base import FLAT, RiskEstimator, check_targets, kept_rows, read_rows, stratified_sample
+from seawall._core import CollapseWarning, InputError, check_integer, check_number, check_unmasked, is_frame, refuse
+from seawall._core.trees import EarlyStopping, Forest, boost, is_wide
+from seawall.estimators.base import FLAT, RiskEstimator, check_targets, kept_rows, read_rows
 from seawall.estimators.boosting._categories import check_codes, encode, find_categorical, learn_levels, read_trends
+from seawall.estimators.boosting._objective import MANY_ROWS, Part, RiskObjective
+from seawall.evaluation import stratified_sample
 from seawall.risks import Mean, Risk
-from seawall.subgroups import read_membership, strata_of
+from seawall.subgroups import Membership, read_membership, strata_of
 
 if TYPE_CHECKING:
     import lightgbm
 
-_FEWEST_ROWS_TO_STOP_EARLY = 200
+_FEWEST_ROWS_TO_STOP_EARLY = 200  # on fewer, the held-out rows are too few to choose by, and are missed
+_FEW_BINS = 47  # on a wide, short table, looking through 255 bins takes far longer than filling them
+_ROWS_TO_CHECK = 2000  # for a collapse
 _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class BoostingEstimator(RiskEstimator):
-    # For pickles from before these existed.
-    extra_trees = False
-    monotone_constraints: Any = None
-
     def __init__(
         self,
         risk: Risk | None = None,
@@ -88,12 +80,44 @@ class BoostingEstimator(RiskEstimator):
             sample_weight: One weight for each row.
             subgroups: For `WorstSubgroup`: one label for each row, columns to cross, or `Subgroups`.
             validation: True for each row to stop early on, in place of a random share. Those are not trained on.
-        """
-        load_lightgbm()
-        from seawall.estimators.boosting._growing import Part, grow
 
-        risk, settings = self._chosen_risk(), self._settings()
+        Returns:
+            The fitted estimator.
+        """
+        risk, settings, threads = self._chosen_risk(), self._settings(), self._threads()
         self.__dict__.pop("_forest", None)
+        X, y, categorical, trends = self._read_features(X, y)
+        members = None if subgroups is None else read_membership(subgroups, len(y))
+        rows = read_rows(risk, X, sample_weight, members)
+        targets = self._read_targets(kept_rows(y, rows), rows)
+        weights = None if sample_weight is None else np.full(len(y), np.asarray(sample_weight, float))
+        mask = None if validation is None else self._checked_mask(validation, len(y))
+        X, weights, members, mask = (
+            None if each is None else kept_rows(each, rows) for each in (X, weights, members, mask)
+        )
+        train, held = self._split(X, targets.values, weights, members, mask)
+        settings |= _settings_for(train, trends)
+        scale = targets.scale or 1.0
+        objective = RiskObjective(risk, train, scale)
+        boosted = boost(
+            train.X,
+            objective.derivatives,
+            settings=settings,
+            rounds=self.n_estimators,
+            outputs=train.loss.outputs,
+            categorical=categorical,
+            threads=threads,
+            stopping=None
+            if held is None
+            else EarlyStopping(held.X, partial(objective.value, held), self.n_iter_no_change),
+        )
+        self._forest = Forest(boosted.forest.booster, objective.offset.numpy() + targets.centre, scale)
+        self.risk_, self.n_iter_, self.validation_risks_ = risk, boosted.rounds, np.array(boosted.validation_losses)
+        self._warn_if_collapsed(X, targets.scale)
+        return self
+
+    def _read_features(self, X: Any, y: Any) -> tuple[Any, np.ndarray, list[int], list[int]]:
+        """X as numbers, y, the positions of the categorical columns, and each column's monotone trend."""
         check_unmasked("X", X)
         check_targets(y)
         validate_data(self, X, y, skip_check_array=True)
@@ -103,52 +127,36 @@ class BoostingEstimator(RiskEstimator):
         X, y = self._numbers(X), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         check_codes(X, categorical)
-        members = None if subgroups is None else read_membership(subgroups, len(y))
-        rows = read_rows(risk, X, sample_weight, members)
-        members = None if members is None else kept_rows(members, rows)
-        weights = None if sample_weight is None else kept_rows(np.full(len(y), np.asarray(sample_weight, float)), rows)
-        targets = self._read_targets(kept_rows(y, rows), rows)
-        if any(trends):
-            if self._loss(targets.values).outputs > 1:
-                raise InputError("monotone_constraints need two classes or a quantity. Leave them out.")
-            settings["monotone_constraints"] = trends
-        if validation is not None:
-            validation = kept_rows(self._checked_mask(validation, len(y)), rows)
-        elif self._stops_early(len(targets.values)):
-            strata = strata_of(len(targets.values), targets.values if is_classifier(self) else None, members)
-            validation = stratified_sample(strata, self.validation_fraction, check_random_state(self.random_state))
-        X = kept_rows(X, rows)
+        return X, y, categorical, trends
+
+    def _split(
+        self, X: Any, y: np.ndarray, weights: np.ndarray | None, members: Membership | None, is_held: np.ndarray | None
+    ) -> tuple[Part, Part | None]:
+        """The rows to train on, and any to stop early on."""
 
         def part(chosen: Any) -> Part:
-            own = None if weights is None else torch.from_numpy(weights[chosen])
-            return Part(
-                X[chosen], self._loss(targets.values[chosen]), own, None if members is None else members[chosen]
-            )
+            own_weights = None if weights is None else torch.from_numpy(weights[chosen])
+            return Part(X[chosen], self._loss(y[chosen]), own_weights, None if members is None else members[chosen])
 
-        held = validation is not None and validation.any()
-        if held and validation.all():
+        if is_held is None and self._stops_early(len(y)):
+            strata = strata_of(len(y), y if is_classifier(self) else None, members)
+            is_held = stratified_sample(strata, self.validation_fraction, check_random_state(self.random_state))
+        if is_held is None or not is_held.any():
+            return part(slice(None)), None
+        if is_held.all():
             raise InputError("validation is True for every row of positive weight. Leave some rows to train on.")
-        growth = grow(
-            risk,
-            part(~validation if held else slice(None)),
-            part(validation) if held else None,
-            settings=settings,
-            categorical=categorical,
-            scale=targets.scale or 1.0,
-            rounds=self.n_estimators,
-            patience=self.n_iter_no_change,
-        )
-        self._forest = growth.forest._replace(offset=growth.forest.offset + targets.centre)
-        self.risk_, self.n_iter_, self.validation_risks_ = risk, growth.rounds, np.array(growth.validation_risks)
-        if np.ptp(self._forest.scores(X[:: len(y) // 2000 + 1], self._threads()), axis=0).max() < FLAT * targets.scale:
-            milder = "" if risk == Mean() else f"{risk._milder()}. "
+        return part(~is_held), part(is_held)
+
+    def _warn_if_collapsed(self, X: Any, scale: float) -> None:
+        scores = self._forest.scores(X[:: X.shape[0] // _ROWS_TO_CHECK + 1], self._threads())
+        if np.ptp(scores, axis=0).max() < FLAT * scale:
+            milder = "" if self.risk_ == Mean() else f"{self.risk_._milder()}. "
             warnings.warn(
-                f"The fit collapsed to a constant prediction: under {risk!r} no tree improved on it. {milder}"
+                f"The fit collapsed to a constant prediction: under {self.risk_!r} no tree improved on it. {milder}"
                 "On few rows, lower min_child_samples.",
                 CollapseWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
 
     @property
     def booster_(self) -> "lightgbm.Booster | None":
@@ -193,7 +201,7 @@ class BoostingEstimator(RiskEstimator):
         jobs = -1 if self.n_jobs is None else self.n_jobs
         if isinstance(jobs, bool) or not isinstance(jobs, Integral) or jobs == 0:
             refuse("n_jobs", "a whole number other than 0", jobs, "-1 is as many threads as torch uses, -2 one fewer.")
-        return safe_threads(int(jobs) if int(jobs) > 0 else max(torch.get_num_threads() + 1 + int(jobs), 1))
+        return int(jobs) if int(jobs) > 0 else max(torch.get_num_threads() + 1 + int(jobs), 1)
 
     def _settings(self) -> dict[str, Any]:
         """LightGBM's settings. Checks the other options too."""
@@ -208,8 +216,17 @@ class BoostingEstimator(RiskEstimator):
             "min_data_in_leaf": check_integer("min_child_samples", self.min_child_samples, at_least=1),
             "lambda_l2": check_number("reg_lambda", self.reg_lambda, at_least=0),
             "extra_trees": bool(self.extra_trees),
-            "num_threads": self._threads(),
-            "deterministic": True,
-            "force_row_wise": True,
-            "verbosity": -1,
         }
+
+
+def _settings_for(train: Part, trends: list[int]) -> dict[str, Any]:
+    """Those of LightGBM's settings that depend on the rows."""
+    settings: dict[str, Any] = {}
+    if any(trends):
+        if train.loss.outputs > 1:
+            raise InputError("monotone_constraints need two classes or a quantity. Leave them out.")
+        settings["monotone_constraints"] = trends
+    rows, features = train.X.shape
+    if is_wide(features, train.loss.outputs) and rows < MANY_ROWS:
+        settings["max_bin"] = _FEW_BINS
+    return settings

@@ -18,23 +18,25 @@ def find_categorical(X: Any, wanted: Any) -> list[int]:
     """The positions of the columns that hold levels."""
     names = list(X.columns) if is_frame(X) else []
     kinds = [str(dtype).lower() for dtype in X.dtypes] if names else []
-    for name in (
-        name for name, kind in zip(names, kinds, strict=True) if kind.startswith(("date", "time", "dura", "period"))
-    ):
-        raise _holds_dates(name)
+    for name, kind in zip(names, kinds, strict=True):
+        if kind.startswith(("date", "time", "dura", "period")):
+            raise _holds_dates(name)
     if wanted is None:
         return [at for at, kind in enumerate(kinds) if _holds_levels(_column(X, at), kind)]
-    width = np.shape(X)[-1]
     if isinstance(wanted, str) or not np.iterable(wanted):
         refuse("categorical_features", "None, or a list of names, positions or booleans", wanted)
-    wanted = list(wanted)
+    wanted, width = list(wanted), np.shape(X)[-1]
     if len(wanted) == width and all(isinstance(each, bool | np.bool_) for each in wanted):
         return np.flatnonzero(wanted).tolist()
-    for each in wanted:
-        position = isinstance(each, int | np.integer) and not isinstance(each, bool) and 0 <= each < width
-        if not (each in names if isinstance(each, str) else position):
-            refuse("Each of categorical_features", "a column of X", each, suggestion(str(each), map(str, names)))
-    return sorted({names.index(each) if isinstance(each, str) else int(each) for each in wanted})
+    return sorted({_position_of(each, names, width) for each in wanted})
+
+
+def _position_of(column: Any, names: list[Any], width: int) -> int:
+    if isinstance(column, str) and column in names:
+        return names.index(column)
+    if not isinstance(column, int | np.integer) or isinstance(column, bool) or not 0 <= column < width:
+        refuse("Each of categorical_features", "a column of X", column, suggestion(str(column), map(str, names)))
+    return int(column)
 
 
 def _holds_levels(column: Any, kind: str) -> bool:
@@ -126,6 +128,7 @@ def read_trends(X: Any, constraints: Any, categorical: list[int]) -> list[int]:
             trends[columns.index(key) if key in columns else key] = trend
     if np.shape(trends) != (width,) or not set(trends) <= {-1, 0, 1}:
         refuse("monotone_constraints", f"1, 0 or -1 for each of the {width} features, or a dict of those", constraints)
-    for position in (position for position in categorical if trends[position]):
-        raise InputError(f"Column {position} of X is categorical, so it has no order to be monotone in. Give it 0.")
+    for position in categorical:
+        if trends[position]:
+            raise InputError(f"Column {position} of X is categorical, so it has no order to be monotone in. Give it 0.")
     return list(map(int, trends))

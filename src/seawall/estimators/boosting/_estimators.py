@@ -57,9 +57,6 @@ class DROBoostingRegressor(Regressor, BoostingEstimator):
         array([1.])
     """
 
-    quantile: float | None = None  # for pickles from before these existed
-    power: float | None = None
-
     def __init__(
         self,
         risk: Risk | None = None,

@@ -14,6 +14,8 @@ from seawall.risks import Risk
 class DROLinearClassifier(Classifier, LinearEstimator):
     """A linear classifier that minimises ``risk(losses) + l1 * |coef_|_1 + l2 / 2 * |coef_|^2``, and proves it.
 
+    The proof is a duality gap: a bound on how far the objective can be above its minimum.
+
     Args:
         risk: Any built-in risk, `Divergence` or `Spectral`. None is ``Chi2(penalty=1)``.
         loss: "cross_entropy", or for two classes "hinge", which gives no probabilities.
@@ -42,8 +44,6 @@ class DROLinearClassifier(Classifier, LinearEstimator):
         >>> model.predict([[0.5]]).tolist(), model.converged_
         ([True], True)
     """
-
-    loss = "cross_entropy"  # for pickles from before it existed
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ from seawall.estimators.base import (
     check_finite,
     check_targets,
     kept_rows,
+    quiet_fits,
     read_rows,
 )
 from seawall.penalties import ElasticNet
@@ -35,7 +36,7 @@ _FEATURES = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": F
 
 
 class LinearEstimator(RiskEstimator):
-    l1 = 0.0
+    l1: float
     l2: float | None
     fit_intercept: bool
     tol: float
@@ -52,7 +53,17 @@ class LinearEstimator(RiskEstimator):
         return hasattr(self, "coef_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, subgroups: Any = None) -> Self:
-        """Fit dense or sparse ``X``. ``subgroups`` are for `WorstSubgroup`: labels, columns to cross or `Subgroups`."""
+        """Minimise the risk, and prove how near to the optimum the fit is.
+
+        Args:
+            X: An array, a sparse matrix or a data frame of finite numbers.
+            y: The targets.
+            sample_weight: One weight for each row. A weight of 2 acts like a repeated row.
+            subgroups: For `WorstSubgroup`: one label for each row, columns to cross, or `Subgroups`.
+
+        Returns:
+            The fitted estimator.
+        """
         risk = self._chosen_risk()
         self._check_options()
         # From here the recorded columns are the new ones, so a fit that fails must not leave the old coefficients.
@@ -82,7 +93,8 @@ class LinearEstimator(RiskEstimator):
         if earlier is not None and np.atleast_2d(earlier).shape == (loss.outputs, self.n_features_in_):
             start = as_tensor(np.atleast_2d(earlier)), as_tensor(np.atleast_1d(self.intercept_) - targets.centre)
 
-        base, labels = None if base is None else base.to(device), None if labels is None else labels.to(device)
+        base = None if base is None else base.to(device)
+        labels = None if labels is None else labels.to(device)
         options: dict[str, Any] = {
             "penalty": ElasticNet(float(self.l1), self.l2_),
             "total_weight": total_weight,
@@ -146,8 +158,12 @@ class LinearEstimator(RiskEstimator):
         return np.asarray(X @ np.atleast_2d(self.coef_).T + self.intercept_)
 
     def _why_not_converged(self, fit: Fit) -> str:
-        advice = "Raise max_iter" if fit.iterations >= self.max_iter else "Standardise the features, or raise l2 or tol"
-        advice = "Allow it more time" if time_is_up() else advice
+        if time_is_up():
+            advice = "Allow it more time"
+        elif fit.iterations >= self.max_iter:
+            advice = "Raise max_iter"
+        else:
+            advice = "Standardise the features, or raise l2 or tol"
         if math.isinf(fit.gap):
             return f"The trimmed fit had not settled on its outliers after {fit.iterations} iterations. {advice}."
         return (
@@ -162,11 +178,21 @@ class LinearEstimator(RiskEstimator):
                 f"The fit collapsed to a constant prediction: under {risk!r} no use of the features beats it, "
                 f"though an ordinary fit uses them. {risk._milder()}."
             )
+        penalty = "l1" if self.l1 else "l2"
         return (
-            f"The fit collapsed to a constant prediction, and the risk is not the cause. Lower l{1 if self.l1 else 2}, "
+            f"The fit collapsed to a constant prediction, and the risk is not the cause. Lower {penalty}, "
             "standardise the features, or check that they say something about the target."
         )
 
 
 def _total_weight(sample_weight: Any, rows: int) -> float:
     return rows if sample_weight is None else float(np.broadcast_to(np.asarray(sample_weight, float), rows).sum())
+
+
+def fitted_coefficients(
+    model: LinearEstimator, X: Any, y: np.ndarray, weights: np.ndarray, subgroups: Any = None
+) -> np.ndarray:
+    """For each output, the coefficients and then the intercept of a model that is only a part of a candidate."""
+    with quiet_fits():
+        model.fit(X, y, weights, subgroups)
+    return np.column_stack([np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)])

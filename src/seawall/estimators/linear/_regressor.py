@@ -33,10 +33,6 @@ class DROLinearRegressor(Regressor, LinearEstimator):
         array([3.])
     """
 
-    # For pickles from before these existed.
-    quantile: float | None = None
-    power: float | None = None
-
     def __init__(
         self,
         risk: Risk | None = None,

@@ -39,16 +39,17 @@ class Findings:
     ) -> None:
         self._sample, self._outcomes, self._features, self._seed = sample, outcomes, features, seed
         self._versus = versus
+        self._worst_subgroups: dict[bool, Estimate] = {}  # of the losses, and of the errors
         self._errors = None if outcomes.errors is None else sample.with_losses(outcomes.errors)
         self.rows, self.protect, self.loss_name = len(sample.losses), protect, outcomes.loss_name
 
     def worst_case(self, risk: Risk) -> Estimate:
         """The loss under any risk, with its 95% interval."""
-        return estimate(self._sample, self._usable(risk))
+        return self._estimate(self._sample, risk)
 
     def worst_error_rate(self, risk: Risk) -> Estimate | None:
         """The error rate under any risk; None if there are no classes."""
-        return None if self._errors is None else estimate(self._errors, self._usable(risk))
+        return None if self._errors is None else self._estimate(self._errors, risk)
 
     @cached_property
     def curve(self) -> list[Share]:
@@ -79,7 +80,9 @@ class Findings:
         if self._versus is None:
             return None
         own, other = self._sample, self._sample.with_losses(self._versus.losses)
-        risks: dict[str, Risk] = {"mean": Mean()} | ({"worst subgroup's": WorstSubgroup()} if self.subgroups else {})
+        risks: dict[str, Risk] = {"mean": Mean()}
+        if self.subgroups:
+            risks["worst subgroup's"] = WorstSubgroup()
         found = differences(
             own, other, {f"{name} loss": risk for name, risk in (risks | {"tail": CVaR(tail=self.protect)}).items()}
         )
@@ -109,7 +112,12 @@ class Findings:
             None if codes is None or probabilities is None else calibration_of(codes, probabilities, self._sample.base)
         )
 
-    def _usable(self, risk: Risk) -> Risk:
-        if check_risk(risk)._uses_subgroups and self._sample.subgroups is None:
+    def _estimate(self, sample: Sample, risk: Risk) -> Estimate:
+        if check_risk(risk)._uses_subgroups and sample.subgroups is None:
             raise InputError(f"{risk!r} needs subgroups, and this audit has none. Pass subgroups= to audit.")
-        return risk
+        if risk != WorstSubgroup():
+            return estimate(sample, risk)
+        key = sample is self._errors  # every part of a report asks for this one, which visits each subgroup
+        if key not in self._worst_subgroups:
+            self._worst_subgroups[key] = estimate(sample, risk)
+        return self._worst_subgroups[key]

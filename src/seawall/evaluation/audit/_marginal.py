@@ -5,43 +5,47 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from seawall._core import load_lightgbm
-from seawall.evaluation import ENOUGH_ROWS, Estimate, Sample, estimate
+from seawall._core.trees import boost
+from seawall.evaluation import ENOUGH_ROWS, FOLDS, Estimate, Fold, Sample, cross_fit, estimate, make_folds
 from seawall.evaluation.audit._conditions import Binned
-from seawall.risks import CVaR, Mean, Risk
+from seawall.risks import CVaR, Mean
+from seawall.subgroups import strata_of
 
-_FOLDS, _MOST_ROWS = 3, 50_000
-_TREES = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": ENOUGH_ROWS, "verbose": -1, "num_threads": 1}
+_MOST_ROWS = 50_000  # more would hardly narrow the interval
+# Few small trees, since single losses are mostly noise.
+_TREES = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": ENOUGH_ROWS}
 _ROUNDS = 30
+_CAPPED_AT = 0.999  # the quantile, so that a few huge losses do not decide every split
 
 
 def marginal_tail(sample: Sample, features: pl.DataFrame, protect: float, seed: int) -> Estimate | None:
     """Trees rank the rows by expected loss, and the real losses of the top ones are measured. None on few rows."""
-    rng, rows = np.random.default_rng(seed), len(sample.losses)
-    units = np.arange(rows) if sample.clusters is None else sample.clusters
-    folds = rng.integers(_FOLDS, size=int(units.max()) + 1)[units]
-    if np.bincount(folds, minlength=_FOLDS).min() < 2 * ENOUGH_ROWS or not features.width:
+    rng = np.random.default_rng(seed)
+    if len(sample.losses) > _MOST_ROWS:
+        drawn = rng.choice(len(sample.losses), _MOST_ROWS, replace=False)
+        sample, features = sample.take(drawn), features[drawn]
+    rows = len(sample.losses)
+    folds = make_folds(strata_of(rows), rng, entities=sample.clusters)
+    if len(folds) < FOLDS or min(len(fold.held) for fold in folds) < 2 * ENOUGH_ROWS or not features.width:
         return None
-    if rows > _MOST_ROWS:
-        drawn = rng.choice(rows, _MOST_ROWS, replace=False)
-        sample, features, folds = sample.take(drawn), features[drawn], folds[drawn]
-    lightgbm, masses = load_lightgbm(), np.zeros(len(folds))
     X = np.column_stack([Binned.of(column).codes.astype(np.float32) for column in features])
     levels = [at for at, column in enumerate(features) if column.dtype == pl.String]
-    # Capped, so that a few huge losses do not decide every split.
-    targets = np.minimum(sample.losses, np.quantile(sample.losses, 0.999))
+    targets = np.minimum(sample.losses, np.quantile(sample.losses, _CAPPED_AT))
     targets = (targets - targets.mean()) / (targets.std() or 1.0)
-    for fold in np.unique(folds):
-        held = folds == fold
-        seen = lightgbm.Dataset(
-            X[~held], targets[~held], weight=sample.base[~held] * len(folds), categorical_feature=levels
+
+    def tail_masses(fold: Fold) -> np.ndarray:
+        """Within each fold, since one with high losses has a model that was fitted to low ones."""
+        y, weights = targets[fold.train, None], rows * sample.base[fold.train, None]
+        boosted = boost(
+            X[fold.train],
+            lambda raw: (weights * (raw - y), weights),
+            settings=_TREES,
+            rounds=_ROUNDS,
+            categorical=levels,
         )
-        modelled = lightgbm.train(_TREES, seen, _ROUNDS).predict(X[held], num_threads=1)
-        # Fold by fold: a fold with high losses has a model that was fitted to low ones.
-        masses[held] = sample.base[held].sum() * ranked_masses(sample.take(held), modelled, CVaR(tail=protect))
+        modelled = sample.take(fold.held).with_losses(boosted.forest.scores(X[fold.held], threads=1)[:, 0])
+        masses = modelled.worst_case(CVaR(tail=protect)).probabilities.numpy()
+        return np.asarray(sample.base[fold.held].sum() * masses[:, None])
+
+    masses = cross_fit(tail_masses, folds).by_row(rows)[:, 0]
     return estimate(replace(sample, weights=masses).take(masses > 0), Mean(), binary=sample.is_binary)
-
-
-def ranked_masses(sample: Sample, modelled: np.ndarray, risk: Risk) -> np.ndarray:
-    """The worst case of the modelled losses. Its own value would count their noise as a finding."""
-    return sample.with_losses(modelled).worst_case(risk).probabilities.numpy()

@@ -27,11 +27,15 @@ def calibration_of(codes: np.ndarray, probabilities: np.ndarray, base: np.ndarra
     from sklearn.metrics import roc_auc_score  # slow to import, and only classifiers need it
 
     binary, present = probabilities.shape[1] == 2, np.unique(codes)
-    ranked = [] if len(present) < 2 else [1] if binary else present
-    aucs = [roc_auc_score(codes == code, probabilities[:, code], sample_weight=base) for code in ranked]
+    aucs = []
+    if len(present) > 1:
+        ranked = [1] if binary else present
+        aucs = [roc_auc_score(codes == code, probabilities[:, code], sample_weight=base) for code in ranked]
     stated = probabilities[:, 1] if binary else probabilities.max(1)
     happened = codes == (1 if binary else probabilities.argmax(1))
-    bins = np.searchsorted(np.quantile(stated, np.arange(1, _BINS) / _BINS), stated)
+    bins = np.searchsorted(
+        np.quantile(stated, np.arange(1, _BINS) / _BINS, weights=base, method="inverted_cdf"), stated
+    )
     masses = np.bincount(bins, base)
     filled = masses > 0
     said, seen = (np.bincount(bins, base * values)[filled] / masses[filled] for values in (stated, happened))

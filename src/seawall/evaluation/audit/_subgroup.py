@@ -42,24 +42,24 @@ class Subgroup:
 
 def measure_subgroup(name: str, sample: Sample, outcomes: Outcomes, *, binary: bool) -> Subgroup:
     loss, errors = estimate(sample, Mean(), binary=binary), outcomes.errors
-    figures = (
-        {}
-        if outcomes.targets is None
-        else _residuals(sample, outcomes, loss)
-        if errors is None
-        else _rates(sample, outcomes)
-    )
+    if outcomes.targets is None:
+        figures = {}
+    elif errors is None:
+        figures = _residuals(sample, outcomes, loss)
+    else:
+        figures = _rates(sample, outcomes)
     error_rate = None if errors is None else mean_estimate(sample.with_losses(errors), rate=True)
     return Subgroup(name, len(sample.losses), loss, error_rate, **figures)
 
 
 def _rates(sample: Sample, outcomes: Outcomes) -> dict[str, Estimate | None]:
-    targets, predictions, probabilities, positive = outcomes[3:7]
+    targets, predictions = outcomes.targets, outcomes.predictions
+    probabilities, positive = outcomes.probabilities, outcomes.positive
     assert targets is not None
     assert predictions is not None
     frequencies = np.bincount(targets, sample.base)
     constant = targets != frequencies.argmax() if probabilities is None else -np.log(frequencies[targets])
-    figures = {"skill": _saving(sample, 1.0 * constant) if np.ptp(targets) else None}
+    figures = {"skill": _saving(sample, constant.astype(float)) if np.ptp(targets) else None}
     if probabilities is not None:
         claimed = predictions if positive is None else np.full(len(targets), positive)
         stated = probabilities[np.arange(len(targets)), claimed]
@@ -69,7 +69,7 @@ def _rates(sample: Sample, outcomes: Outcomes) -> dict[str, Estimate | None]:
     actual, selected, every = targets == positive, predictions == positive, np.ones(len(targets), bool)
     events = ((selected, actual), (selected, ~actual), (actual, selected), (selected, every), (actual, every))
     for key, (event, among) in zip(_RATES, events, strict=True):
-        figures[key] = mean_estimate(sample.with_losses(1.0 * event).take(np.flatnonzero(among)), rate=True)
+        figures[key] = mean_estimate(sample.with_losses(event.astype(float)).take(np.flatnonzero(among)), rate=True)
     return figures
 
 
@@ -95,4 +95,5 @@ def _saving(sample: Sample, reference: np.ndarray) -> Estimate | None:
         return None
     ratio = float(sample.base @ sample.losses) / scale
     saving = mean_estimate(sample.with_losses(1 - ratio - (sample.losses - ratio * reference) / scale))
-    return saving and replace(saving, high=min(saving.high, 1.0))
+    assert saving is not None
+    return replace(saving, high=min(saving.high, 1.0))

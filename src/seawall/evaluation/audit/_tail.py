@@ -9,9 +9,10 @@ from seawall.evaluation import ENOUGH_ROWS, Estimate, Sample, estimate, standard
 from seawall.evaluation.audit._conditions import Binned, Condition
 from seawall.risks import CVaR, Mean
 
+# As much as a reader takes in at a glance.
 _MOST_SEGMENTS = 3
 _MOST_CONDITIONS = 3
-_MOST_ROWS_TO_SEARCH = 50_000
+_MOST_ROWS_TO_SEARCH = 50_000  # more would find the same conditions
 # A further condition must earn its place in the sentence.
 _WORTHWHILE = 1.08
 # In standard errors: up to three segments are tested, and a false one would mislead.
@@ -36,7 +37,7 @@ class Segment:
 
 
 def describe_tail(sample: Sample, features: pl.DataFrame, protect: float, seed: int) -> list[Segment]:
-    """The segments that held up on the second half, the most telling first."""
+    """The segments that held up on the second half, the clearest first."""
     in_tail = sample.worst_case(CVaR(tail=protect)).probabilities.numpy() * protect / sample.base
     rng = np.random.default_rng(seed)
     units = np.arange(len(in_tail)) if sample.clusters is None else sample.clusters
@@ -45,7 +46,8 @@ def describe_tail(sample: Sample, features: pl.DataFrame, protect: float, seed: 
     if min(len(search), len(measure)) < 2 * ENOUGH_ROWS:
         return []
     held, held_features, segments = sample.take(measure), features[measure], []
-    for conditions in _find(features[search], in_tail[search], sample.base[search]):
+    columns = [Binned.of(column[search], column) for column in features]
+    for conditions in _find(columns, in_tail[search], sample.base[search]):
         meets = np.logical_and.reduce([condition.holds(held_features) for condition in conditions])
         if meets.sum() >= ENOUGH_ROWS and _confirmed(held, meets, in_tail[measure]):
             tail = held.base * in_tail[measure]
@@ -55,9 +57,9 @@ def describe_tail(sample: Sample, features: pl.DataFrame, protect: float, seed: 
     return segments
 
 
-def _find(features: pl.DataFrame, in_tail: np.ndarray, base: np.ndarray) -> list[list[Condition]]:
+def _find(columns: list[Binned], in_tail: np.ndarray, base: np.ndarray) -> list[list[Condition]]:
     """Greedy covering: each segment is sought among the rows that the earlier ones left."""
-    columns, left = [Binned.of(column) for column in features], np.arange(len(in_tail))
+    left = np.arange(len(in_tail))
     found: list[list[Condition]] = []
     while len(found) < _MOST_SEGMENTS and len(left) >= 2 * ENOUGH_ROWS:
         excess = base * (in_tail - np.average(in_tail[left], weights=base[left]))
@@ -80,7 +82,7 @@ def _grow(
         for column in columns:
             counts, variances = column.totals(rows, np.ones(len(rows))), column.totals(rows, base[rows] ** 2)
             large = counts >= 1.5 * ENOUGH_ROWS
-            scores = large * column.totals(rows, excess[rows]) / np.sqrt(np.where(large, variances, 1.0))
+            scores = column.totals(rows, excess[rows]) / np.sqrt(np.where(large, variances, np.inf))
             if scores.max() > best:
                 best, choice = float(scores.max()), (column, int(scores.argmax()))
         if choice is None:

@@ -1,4 +1,10 @@
 """How two tables differ."""
 
-from seawall.evaluation.shift._columns import ColumnShift, column_shift
-from seawall.evaluation.shift._overlap import LEAST_OVERLAP, Overlap, is_covered
+from seawall.evaluation.shift._columns import Column, ColumnShift, at_common_precision, column_shift
+from seawall.evaluation.shift._domain_classifier import (
+    LEAST_OVERLAP,
+    Overlap,
+    classify_domains,
+    discriminate_linearly,
+    is_covered,
+)

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from transformers import Trainer
 from transformers.trainer_utils import default_compute_objective
 
-from seawall._core import InputError, SkippedStepWarning
+from seawall._core import DataWarning, InputError, SkippedStepWarning
 from seawall.integrations import subgroup_metrics
 from seawall.integrations.hugging_face._baselines import BaselineColumn
 from seawall.integrations.hugging_face._held_out import HeldOut
@@ -284,7 +284,7 @@ class RiskTrainer(Trainer):
         finally:
             self._held_out = None
         if held_out.is_fully_masked:
-            warnings.warn(f"This evaluation has no loss. {_NO_TARGETS}", stacklevel=2)
+            warnings.warn(f"This evaluation has no loss. {_NO_TARGETS}", DataWarning, stacklevel=2)
         optimizer = self._bare_optimizer
         metrics = held_out.metrics(optimizer._risk if isinstance(optimizer, DoubleStep) else self._risk, self._column)
         named = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}
@@ -322,7 +322,7 @@ class RiskTrainer(Trainer):
             self._criterion.load_state_dict(saved["criterion"])
         elif not isinstance(self._risk, Mean):
             found = f"has no {_CRITERION_FILE}" if saved is None else f"was saved with {saved['objective']}"
-            warnings.warn(f"{checkpoint} {found}, so the risk's state starts anew.", stacklevel=2)
+            warnings.warn(f"{checkpoint} {found}, so the risk's state starts anew.", DataWarning, stacklevel=2)
 
     def _objective(self) -> dict[str, Any]:
         """What the criterion's state means."""

@@ -1,6 +1,7 @@
 """The base of reports."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 from seawall.report.blocks._block import Block
 from seawall.report.blocks._terminal import as_text
@@ -12,6 +13,10 @@ class Report(ABC):
     @abstractmethod
     def _contents(self) -> tuple[str, str, list[Block]]:
         """The title, the verdict and the blocks."""
+
+    def _for_page(self) -> Self:
+        """Without anything that a saved page may not hold."""
+        return self
 
     def __repr__(self) -> str:
         return as_text(*self._contents()[1:])

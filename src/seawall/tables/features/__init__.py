@@ -1,7 +1,6 @@
 """From typed columns to the numbers that a model takes."""
 
-from seawall.tables.features._encoder import Encoder, UnfamiliarLabels
+from seawall.tables.features._encoder import Encoder, clipped
 from seawall.tables.features._features import Category, Typed
 from seawall.tables.features._leaks import leak_warnings
-from seawall.tables.features._profile import Profile, Strays, clipped
 from seawall.tables.features._screen import screen_columns

@@ -1,40 +1,52 @@
 """From typed columns to the numbers that a model takes."""
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+import itertools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import polars as pl
 import scipy.sparse
 
-from seawall._core import counted, expect, expect_list, listed, quoted
-from seawall.tables.cells import MOST_LABELS, type_name
-from seawall.tables.features._features import Category, Moment, Number, Typed
+from seawall.tables.cells import type_name
+from seawall.tables.features._features import Category, Date, Number, Typed
 
-_SPARSE_BELOW = 0.25
-_FEATURES: dict[str, type[Number | Category | Moment]] = {kind.TYPE: kind for kind in (Number, Category, Moment)}
+_SPARSE_BELOW = 0.25  # the share of cells that are not 0, below which a sparse matrix is smaller and quicker
+_FEATURES: dict[str, type[Number | Category | Date]] = {kind.TYPE: kind for kind in (Number, Category, Date)}
 
 
 @dataclass(frozen=True)
 class Encoder:
     """Everything that is learnt from the training rows' features."""
 
-    features: dict[str, Number | Category | Moment]
+    features: dict[str, Number | Category | Date]
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame) -> Self:
-        return cls({column.name: _FEATURES[type_name(column.dtype)].fit(column) for column in frame})
+    def fit(
+        cls,
+        frame: pl.DataFrame,
+        weights: np.ndarray | None = None,
+        *,
+        verbatim: Collection[str] = (),
+        time: str | None = None,
+    ) -> Self:
+        """Labels of the ``verbatim`` columns match only as they are spelled. ``time`` may name a column of numbers."""
 
-    def exact_in(self, names: Collection[str]) -> Self:
-        """With the labels of these columns matched only as they are spelled, as verbatim columns ask."""
-        labelled = ((name, each) for name, each in self.features.items() if isinstance(each, Category))
-        exact = {name: replace(each, exact=True) for name, each in labelled if name in names}
-        return replace(self, features=self.features | exact)
+        def feature_of(column: pl.Series) -> Number | Category | Date:
+            kind = type_name(column.dtype)
+            if kind == Category.TYPE:
+                return Category.fit(column, is_verbatim=column.name in verbatim)
+            if kind == Date.TYPE:
+                return Date.fit(column, weights)
+            return Number.fit(column, weights, is_time=column.name == time)
+
+        return cls({column.name: feature_of(column) for column in frame})
 
     @property
     def types(self) -> dict[str, str]:
-        """How to read each column of a later table."""
+        """How to read each column of a new table."""
         return {name: feature.TYPE for name, feature in self.features.items()}
 
     @property
@@ -49,9 +61,7 @@ class Encoder:
     def for_linear(self, frame: Typed) -> Any:
         """Standardised numbers and indicators; sparse if it is mostly indicators."""
         if isinstance(frame, dict):
-            return np.array(
-                [[each for name, one in self.features.items() for each in one.cell_for_linear(frame[name])]], float
-            )
+            return _one_row(feature.cell_for_linear(frame[name]) for name, feature in self.features.items())
         blocks = [block for name, feature in self.features.items() for block in feature.for_linear(frame[name])]
         if len(blocks) < _SPARSE_BELOW * self.linear_width:
             return scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], format="csr")
@@ -60,9 +70,7 @@ class Encoder:
     def for_trees(self, frame: Typed) -> np.ndarray:
         """Plain numbers and codes of levels, with NaN for what is missing or unseen."""
         if isinstance(frame, dict):
-            return np.array(
-                [[each for name, one in self.features.items() for each in one.cell_for_trees(frame[name])]], float
-            )
+            return _one_row(feature.cell_for_trees(frame[name]) for name, feature in self.features.items())
         return np.column_stack([each for name, one in self.features.items() for each in one.for_trees(frame[name])])
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -71,35 +79,27 @@ class Encoder:
     @classmethod
     def from_json(cls, entries: Any) -> Self:
         """Raises KeyError or ValueError if ``entries`` is not what `to_json` gives."""
-        names = expect_list([entry["name"] for entry in expect_list(entries, dict, distinct=False)], str)
-        if not names:
-            raise ValueError("there are no features")
-        return cls({entry["name"]: _FEATURES[expect(entry["type"], str)].from_json(entry) for entry in entries})
+        heads = msgspec.convert(entries, list[_Head])
+        features = {
+            head.name: msgspec.convert(entry, _FEATURES[head.type]) for head, entry in zip(heads, entries, strict=True)
+        }
+        if not 0 < len(features) == len(heads):
+            raise ValueError("there are no features, or a name repeats")
+        return cls(features)
 
 
-class UnfamiliarLabels:
-    """Counts the labels that training did not have, over any number of parts of a table."""
+class _Head(msgspec.Struct):
+    name: str
+    type: str
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._features = {name: each for name, each in encoder.features.items() if isinstance(each, Category)}
-        self._cells = dict.fromkeys(self._features, 0)
-        self._labels: dict[str, dict[str, None]] = {name: {} for name in self._features}
 
-    def add(self, frame: pl.DataFrame) -> None:
-        for name, feature in self._features.items():
-            labels = frame[name].filter(feature.own_codes(frame[name]).is_null()).drop_nulls()
-            self._cells[name] += len(labels)
-            if len(self._labels[name]) <= MOST_LABELS:
-                self._labels[name] |= dict.fromkeys(labels.unique(maintain_order=True).head(MOST_LABELS + 1))
+def _one_row(parts: Iterable[list[float]]) -> np.ndarray:
+    return np.array([list(itertools.chain(*parts))], float)
 
-    def notes(self) -> list[str]:
-        notes = []
-        for name, labels in self._labels.items():
-            if labels:
-                first = list(labels)[:3]
-                examples = f"{listed(first)} and thousands more" if len(labels) > MOST_LABELS else listed(labels, 3)
-                notes.append(
-                    f"{quoted(name)} has {counted(self._cells[name], 'cell')} with labels that training "
-                    f"{'had rarely or never' if self._features[name].pooled else 'did not have'}: {examples}."
-                )
-        return notes
+
+def clipped(frame: Typed, bounds: Mapping[str, tuple[float, float]]) -> Typed:
+    """With the numbers of some columns cut to their bounds."""
+    if isinstance(frame, dict):
+        filled = [name for name in bounds if frame[name] is not None]
+        return frame | {name: min(max(frame[name], bounds[name][0]), bounds[name][1]) for name in filled}
+    return frame.with_columns(frame[name].cast(pl.Float64).clip(low, high) for name, (low, high) in bounds.items())

@@ -13,19 +13,16 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from seawall._core import expect, expect_list
+from seawall.subgroups import FEWEST_SHARING_ROWS, private_bounds, private_point
 from seawall.tables.cells import has_spelling_variants, match_labels
 
-MAX_LEVELS = 250
+MAX_LEVELS = 250  # LightGBM gives a feature at most 255 bins
 _CALENDAR = ("month", "weekday", "hour")
+_HOURS = 24
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 # A table's typed columns, or one row's typed cells.
 Typed = pl.DataFrame | dict[str, Any]
-
-
-def fewest_rows_for_level(rows: int) -> int:
-    return min(5, 1 + rows // 100)
 
 
 @dataclass(frozen=True)
@@ -38,28 +35,32 @@ class Number:
     centre: float
     scale: float
     flagged: bool
+    bounds: tuple[float, float] | None = None  # beyond which a linear model holds its trend in time
+
+    def __post_init__(self) -> None:
+        if self.scale <= 0 or (self.bounds and self.bounds[0] > self.bounds[1]):
+            raise ValueError("a scale is not positive, or bounds are out of order")
 
     @classmethod
-    def fit(cls, column: pl.Series) -> Self:
+    def fit(cls, column: pl.Series, weights: np.ndarray | None = None, *, is_time: bool = False) -> Self:
         values = column.drop_nulls().cast(pl.Float64).to_numpy()
         flagged = 0 < len(values) < len(column)
-        if len(values) == 0 or values.min() == values.max():  # rounding would give a constant a tiny spread
-            constant = float(values[0]) if len(values) else 0.0
-            return cls(constant, constant, 1.0, flagged)
-        size = np.ldexp(0.5, np.frexp(np.abs(values).max())[1])  # a power of two, so that squares cannot overflow
-        fill, centre, scale = (float(size * statistic(values / size)) for statistic in (np.median, np.mean, np.std))
-        return cls(fill, centre, scale or 1.0, flagged)
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> Self:
-        fill, centre, scale = (expect(entry[name], float) for name in ("fill", "centre", "scale"))
-        if scale <= 0:
-            raise ValueError("a scale is not positive")
-        return cls(fill, centre, scale, expect(entry["flagged"], bool))
+        # A power of two, so that dividing by it is exact and squares cannot overflow.
+        size = float(np.ldexp(0.5, np.frexp(np.abs(values).max(initial=0))[1]))
+        if len(values) < FEWEST_SHARING_ROWS:  # their mean would give them away
+            return cls(0.0, 0.0, size, flagged)
+        if values.min() == values.max():  # rounding would give a constant a tiny spread
+            return cls(float(values[0]), float(values[0]), 1.0, flagged, private_bounds(values) if is_time else None)
+        weights = None if weights is None else weights[column.is_not_null().to_numpy()]
+        centre = np.average(values / size, weights=weights)
+        spread = np.sqrt(np.average((values / size - centre) ** 2, weights=weights))
+        median = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+        fill, bounds = private_point(values, median, above=True), private_bounds(values) if is_time else None
+        return cls(fill, float(size * centre), float(size * spread) or 1.0, flagged, bounds)
 
     @property
     def width(self) -> int:
-        return 1 + self.flagged
+        return 2 if self.flagged else 1
 
     @property
     def categorical(self) -> list[bool]:
@@ -68,6 +69,8 @@ class Number:
     def for_linear(self, column: pl.Series) -> list[Any]:
         values = self.for_trees(column)[0][:, None]
         gaps = np.isnan(values)
+        if self.bounds:
+            values = values.clip(*self.bounds)
         with np.errstate(over="ignore"):  # a prediction that overflows is refused by its row
             return [(np.where(gaps, self.fill, values) - self.centre) / self.scale, gaps.astype(float)][: self.width]
 
@@ -75,6 +78,8 @@ class Number:
         return [(column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()]
 
     def cell_for_linear(self, cell: float | None) -> list[float]:
+        if self.bounds and cell is not None:
+            cell = min(max(cell, self.bounds[0]), self.bounds[1])
         return [((self.fill if cell is None else cell) - self.centre) / self.scale, cell is None][: self.width]
 
     def cell_for_trees(self, cell: float | None) -> list[float]:
@@ -93,26 +98,24 @@ class Category:
     levels: list[str | None]
     pooled: bool
     exact: bool = False  # whether a label in another spelling is another label
+    rare_share: float | None = None  # of the training rows, those in the pool; older files do not say
+
+    def __post_init__(self) -> None:
+        if self.width == 0 or len(set(self.levels)) < len(self.levels) or not 0 <= (self.rare_share or 0) <= 1:
+            raise ValueError("a column of text has no levels, or repeats one")
 
     @classmethod
-    def fit(cls, column: pl.Series) -> Self:
+    def fit(cls, column: pl.Series, *, is_verbatim: bool = False) -> Self:
         # In order of frequency and then of appearance, so that the model does not depend on how labels are spelled.
         counts = column.cast(pl.String).to_frame("level").group_by("level", maintain_order=True).len()
-        common = counts.filter(pl.col("len") >= fewest_rows_for_level(len(column)))
-        levels = common.sort("len", descending=True, maintain_order=True)["level"].head(MAX_LEVELS)
-        return cls(levels.to_list(), len(levels) < len(counts), has_spelling_variants(counts["level"]))
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> Self:
-        levels, pooled = expect_list(entry["levels"], str, type(None)), expect(entry["pooled"], bool)
-        feature = cls(levels, pooled, expect(entry.get("exact", False), bool))
-        if feature.width == 0:
-            raise ValueError("a column of text has no levels")
-        return feature
+        common = counts.filter(pl.col("len") >= FEWEST_SHARING_ROWS)
+        kept = common.sort("len", descending=True, maintain_order=True).head(MAX_LEVELS)
+        exact = is_verbatim or has_spelling_variants(counts["level"])
+        return cls(kept["level"].to_list(), len(kept) < len(counts), exact, 1 - float(kept["len"].sum()) / len(column))
 
     @property
     def width(self) -> int:
-        return len(self.levels) + self.pooled
+        return len(self.levels) + (1 if self.pooled else 0)
 
     @property
     def categorical(self) -> list[bool]:
@@ -152,26 +155,26 @@ class Category:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A trend in days, and whichever of the month, the weekday and the hour varied in training."""
+class Date:
+    """A trend in days, which is held beyond the training dates, and whichever of month, weekday and hour varied."""
 
     TYPE: ClassVar[str] = "date"
 
     trend: Number
     calendar: dict[str, list[int]]  # the values seen
 
-    @classmethod
-    def fit(cls, column: pl.Series) -> Self:
-        seen = {part: _part(column, part).drop_nulls().unique().sort().to_list() for part in _CALENDAR}
-        return cls(Number.fit(_days(column)), {part: values for part, values in seen.items() if len(values) > 1})
+    def __post_init__(self) -> None:
+        if list(self.calendar) != [part for part in _CALENDAR if part in self.calendar]:
+            raise ValueError("unknown part of a date")
+        for values in self.calendar.values():
+            if not values or len(set(values)) < len(values) or not 0 <= min(values) <= max(values) < _HOURS:
+                raise ValueError("a part of a date is out of range")
 
     @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> Self:
-        calendar = expect(entry["calendar"], dict)
-        if calendar.keys() - _CALENDAR or not all(calendar.values()):
-            raise ValueError("unknown part of a date")
-        parts = {part: expect_list(calendar[part], int) for part in _CALENDAR if part in calendar}
-        return cls(Number.from_json(expect(entry["trend"], dict)), parts)
+    def fit(cls, column: pl.Series, weights: np.ndarray | None = None) -> Self:
+        seen = {part: _part(column, part).drop_nulls().unique().sort().to_list() for part in _CALENDAR}
+        varying = {part: values for part, values in seen.items() if len(values) > 1}
+        return cls(Number.fit(_days(column), weights, is_time=True), varying)
 
     @property
     def width(self) -> int:

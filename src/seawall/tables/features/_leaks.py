@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 import scipy.linalg
 
-from seawall._core import listed, quoted
+from seawall._core import Note, Option, listed, quoted
 
-_SAMPLE_ROWS = 5_000
-_FEWEST_ROWS = 30
-_MOST_TERMS = 6
+_SAMPLE_ROWS = 5_000  # enough to show a leak, and quick on any table
+_FEWEST_ROWS = 30  # on fewer, columns agree by chance
+_MOST_TERMS = 6  # a longer sum is a good model, and no leak
+_DISORDER_OF_A_RECORD = 0.15  # a column that records the outcome by a slightly other rule has about this much
 _DISORDER = 0.04  # of what chance gives; a copy with 1% of its cells changed has about this much
 _UNEXPLAINED = 1e-6  # of the variance; rounding to cents leaves less than this
 
@@ -27,14 +28,20 @@ def leak_warnings(features: pl.DataFrame, target: pl.Series) -> list[str]:
     causes = [f"{quoted(name)} alone" for name in singles[:10]]
     if target.dtype.is_numeric():
         numeric = [column for column in features if column.dtype.is_numeric() and column.name not in singles]
-        transforms: dict[str, Callable[[np.ndarray], np.ndarray]] = {"sum": np.asarray, "product": _logarithm}
+        transforms: dict[str, Callable[[np.ndarray], np.ndarray]] = {"weighted sum": np.asarray, "product": _logarithm}
         for word, transform in transforms.items():
-            if terms := _terms(numeric, target, transform):
-                causes.append(f"a {'weighted ' * (word == 'sum')}{word} of {listed(terms, _MOST_TERMS)}")
+            terms = _terms(numeric, target, transform)
+            if terms:
+                causes.append(f"a {word} of {listed(terms, _MOST_TERMS)}")
                 break
     return [
-        f"The target {quoted(target.name)} looks derivable from {cause}. If that is not known when you predict, "
-        "the figures will be too good: leave it out with --drop."
+        Note(
+            f"The target {quoted(target.name)} looks derivable from {cause}. If that is not known when you predict, "
+            "the figures will be too good: leave it out with ",
+            Option("drop"),
+            ".",
+            casts_doubt=True,
+        )
         for cause in causes
     ]
 
@@ -68,20 +75,21 @@ def _decides(column: pl.Series, target: pl.Series) -> bool:
         return False
     keys, labels = _ranks(column), _ranks(target)
     order = np.argsort(keys, kind="stable")
-    return _is_orderly((np.diff(labels[order]) != 0)[np.diff(keys[order]) == 0].sum(), labels)
+    changes = (np.diff(labels[order]) != 0)[np.diff(keys[order]) == 0].sum()
+    return _is_orderly(changes, labels, _DISORDER_OF_A_RECORD)
 
 
 def _gathers(key: pl.Series, labels: pl.Series) -> bool:
     """Whether sorting by the key puts nearly all the rows of each label in one run."""
     codes, count = _ranks(labels), labels.n_unique()
     changes = int(np.count_nonzero(np.diff(codes[np.argsort(_ranks(key), kind="stable")])))
-    return count <= len(labels) / 5 and _is_orderly(changes - (count - 1), codes)
+    return count <= len(labels) / 5 and _is_orderly(changes - (count - 1), codes, _DISORDER)
 
 
-def _is_orderly(changes: int, labels: np.ndarray) -> bool:
+def _is_orderly(changes: int, labels: np.ndarray, disorder: float) -> bool:
     """Of the changes of label from one row to the next, two are forgiven: those of one wrong cell."""
     by_chance = len(labels) - (np.bincount(labels) ** 2).sum() / len(labels)
-    return bool(changes - 2 <= _DISORDER * by_chance)
+    return bool(changes - 2 <= disorder * by_chance)
 
 
 def _ranks(column: pl.Series) -> np.ndarray:
@@ -119,7 +127,8 @@ def _terms(columns: list[pl.Series], target: pl.Series, transform: Callable[[np.
         chosen.append(int(gains.argmax()))
         left_y, left_X, unexplained = residual(chosen)
     for index in list(chosen):
-        if residual(rest := [other for other in chosen if other != index])[2] <= _UNEXPLAINED:
+        rest = [other for other in chosen if other != index]
+        if residual(rest)[2] <= _UNEXPLAINED:
             chosen = rest
     return [columns[usable[index]].name for index in sorted(chosen)]
 

@@ -6,12 +6,13 @@ from collections.abc import Collection
 
 import polars as pl
 
-from seawall._core import listed
+from seawall._core import Message, Option, listed
 from seawall.tables.cells import dates_from_numbers
 from seawall.tables.features._features import MAX_LEVELS, Category
 
-_FEWEST_ROWS = 20
-_NEARLY_ALL = 0.95
+_FEWEST_ROWS = 20  # fewer values may all differ by chance
+_NEARLY_ALL = 0.95  # of the rows; an identifier may repeat now and then
+_DENSE_SPAN = 1.25  # a row counter spans at most this many times the rows, allowing for deleted ones
 _DATE_SPANS = ((30_000, 55_000), (19_000_101, 21_001_231))
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index|row)\.?$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
 
@@ -20,21 +21,31 @@ def screen_columns(frame: pl.DataFrame, keep: Collection[str] = ()) -> tuple[lis
     """The feature columns worth keeping, and notes on the others. None in ``keep`` is taken for an identifier."""
     kept, aside = [], defaultdict(list)
     for column in frame:
-        if column.null_count() == len(column):
-            aside["empty."].append(column.name)
-        elif column.head(100).n_unique() == 1 and column.n_unique() == 1:
-            aside["the same in every row."].append(column.name)
-        elif column.name not in keep and _is_identifier(column, alone=frame.width == 1):
-            advice = "--types COL=number" if column.dtype.is_numeric() else "--types COL=text"
-            aside[f"an identifier, since nearly every row has its own value; {advice} keeps it."].append(column.name)
+        reason = _reason_to_set_aside(column, is_declared=column.name in keep, is_alone=frame.width == 1)
+        if reason:
+            aside[reason].append(column.name)
         else:
             kept.append(column.name)
-    notes = [f"Set aside {listed(names, 10)} as {reason}" for reason, names in aside.items()]
-    if dated := [name for name in kept if name not in keep and _may_be_dates(frame[name])]:
-        notes.append(f"Read {listed(dated, 10)} as numbers, though they could be dates; --types COL=date reads dates.")
-    if pooled := [name for name in kept if frame[name].dtype == pl.String and Category.fit(frame[name]).pooled]:
+    notes: list[str] = [Message(f"Set aside {listed(names, 10)} as ", reason) for reason, names in aside.items()]
+    dated = [name for name in kept if name not in keep and _may_be_dates(frame[name])]
+    if dated:
+        opening = f"Read {listed(dated, 10)} as numbers, though they could be dates; "
+        notes.append(Message(opening, Option("types", {"COL": "date"}), " reads dates."))
+    pooled = [name for name in kept if frame[name].dtype == pl.String and Category.fit(frame[name]).pooled]
+    if pooled:
         notes.append(f"Pooled the rare labels of {listed(pooled, 10)}, keeping at most {MAX_LEVELS} in each column.")
     return kept, notes
+
+
+def _reason_to_set_aside(column: pl.Series, *, is_declared: bool, is_alone: bool) -> str:
+    if column.null_count() == len(column):
+        return "empty."
+    if column.head(100).n_unique() == 1 and column.n_unique() == 1:  # the head settles most columns at once
+        return "the same in every row."
+    if is_declared or not _is_identifier(column, is_alone):
+        return ""
+    override = Option("types", {"COL": "number" if column.dtype.is_numeric() else "text"})
+    return Message("an identifier, since nearly every row has its own value; ", override, " keeps it.")
 
 
 def _may_be_dates(column: pl.Series) -> bool:
@@ -53,5 +64,5 @@ def _is_identifier(column: pl.Series, alone: bool) -> bool:
         return values.n_unique() > _NEARLY_ALL * len(values)
     # Distinct integers can be prices, so an unnamed identifier must count the rows. Years do too, and are kept.
     low, high = values.sort().gather([0, -1])
-    counts_rows = high - low < 1.25 * len(values) and values.n_unique() == len(values)
+    counts_rows = high - low < _DENSE_SPAN * len(values) and values.n_unique() == len(values)
     return counts_rows and not alone and not 1500 <= low <= high <= 2200

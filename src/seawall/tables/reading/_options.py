@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from seawall._core import check_choice, check_integer, refuse
+from seawall._core import check_choice, check_integer, check_polars_can_run, refuse
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 TYPES = ("number", "date", "text", "verbatim")
@@ -31,6 +31,7 @@ class ReadOptions:
     @classmethod
     def of(cls, **overrides: Any) -> Self:
         """Check keywords or flags. A mistyped name or a bad value is refused, and None stands for the default."""
+        check_polars_can_run()  # every reading starts here
         known = [each.name for each in fields(cls)]
         for name in overrides:
             check_choice("An option for reading a table", name, known)

@@ -7,8 +7,10 @@ import scipy.linalg
 
 from seawall.tabular.adapt._residuals import Residuals
 
-_MOST_TERMS = 300
-_STEPS = 12
+_MOST_TERMS = 300  # a few hundred labels can teach no more
+_STEPS = 12  # of Newton's method, which usually needs a few
+_LONGEST_STEP = 2.0  # in logits, beyond which the curvature misleads
+_LEAST_DIVISOR = 0.02  # for a row that alone decides a coefficient
 # Ridges on the summed loss: for the offset and the score's slope, and for the features. Infinity leaves a term out.
 _RIDGES = [(np.inf, np.inf, np.inf), (30, 60, np.inf), *((2, 6, each) for each in (np.inf, 1000, 300, 100, 30, 10, 3))]
 
@@ -20,10 +22,12 @@ class LinearChange(NamedTuple):
 
 def linear_change(residuals: Residuals, terms: np.ndarray) -> LinearChange:
     """``terms`` are the scores and then the features. The ridges are averaged, each by how well it predicts."""
-    outputs, centre, spread = residuals.scores.shape[1], terms.mean(0), terms.std(0)
+    outputs, centre = residuals.scores.shape[1], np.average(terms, 0, residuals.weights)
+    spread = np.sqrt(np.average((terms - centre) ** 2, 0, residuals.weights))
     is_score, is_flag = np.arange(terms.shape[1]) < outputs, np.isin(terms, (0, 1)).all(0)
     used = np.flatnonzero(spread > 1e-9 * np.abs(centre))
-    used = np.sort(used[np.argsort(-np.where(is_score, np.inf, spread)[used], kind="stable")[: _MOST_TERMS + outputs]])
+    most_varied = np.argsort(-np.where(is_score, np.inf, spread)[used], kind="stable")
+    used = np.sort(used[most_varied[: _MOST_TERMS + is_score[used].sum()]])
     scale = np.where(is_flag, 0.5, spread)[used]
     Z = np.column_stack([(terms[:, used] - centre[used]) / scale, np.ones(len(terms))])
     strength = 1.0 if residuals.rows.objective is not None else 0.5  # a class says less than a quantity
@@ -45,14 +49,16 @@ def _fit(residuals: Residuals, Z: np.ndarray, ridges: np.ndarray) -> LinearChang
     if not free.any():
         return LinearChange(coef, np.zeros(residuals.scores.shape))
     for _ in range(_STEPS):
-        slopes, bends = residuals.derivatives(Z @ coef.T)
-        factors = [scipy.linalg.cho_factor((X.T * bend) @ X + ridge) for bend in bends.T]
+        slopes, curvatures = residuals.derivatives(Z @ coef.T)
+        factors = [scipy.linalg.cho_factor((X.T * curvature) @ X + ridge) for curvature in curvatures.T]
         gradients = slopes.T @ X + coef[:, free] @ ridge
         steps = np.array([scipy.linalg.cho_solve(*each) for each in zip(factors, gradients, strict=True)])
         longest = np.abs(X @ steps.T).max()
-        coef[:, free] -= steps if residuals.rows.objective is not None else steps * min(1.0, 2 / (longest + 1e-300))
+        if residuals.rows.objective is None and longest > _LONGEST_STEP:
+            steps *= _LONGEST_STEP / longest
+        coef[:, free] -= steps
         if longest <= 1e-4 * np.abs(Z @ coef.T).max():
             break
-    slopes, bends = residuals.derivatives(Z @ coef.T)
+    slopes, curvatures = residuals.derivatives(Z @ coef.T)
     leverage = np.column_stack([(X * scipy.linalg.cho_solve(factor, X.T).T).sum(1) for factor in factors])
-    return LinearChange(coef, Z @ coef.T + leverage * slopes / np.maximum(1 - leverage * bends, 0.02))
+    return LinearChange(coef, Z @ coef.T + leverage * slopes / np.maximum(1 - leverage * curvatures, _LEAST_DIVISOR))

@@ -1,25 +1,23 @@
 """The audit of arrays."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import torch
 
-from seawall._core import InputError, check_integer, check_share, check_unmasked, errors_for_caller, is_frame
+from seawall._core import InputError, Message, Notes, Option, check_integer, check_same_order, check_share, is_frame
+from seawall._core.scores import as_array
 from seawall.estimators.base import check_finite, check_targets
 from seawall.evaluation import Outcomes, Sample
 from seawall.report import Audit
-from seawall.subgroups import MAX_SUBGROUPS, Membership, columns_of, read_membership, too_many_subgroups
+from seawall.subgroups import Membership, check_subgroup_count, columns_of, read_membership
 from seawall.tables import plain_frame
 from seawall.tabular.audit._classes import UNNAMED
-from seawall.tabular.audit._predictions import Question, outcomes_of
-from seawall.tabular.notes import Notes
+from seawall.tabular.audit._predictions import Question, outcomes_of, outcomes_of_logits
+from seawall.tabular.audit._sequences import Positions
 
 
-@errors_for_caller()
 def audit(
     losses: Any = None,
     *,
@@ -28,6 +26,7 @@ def audit(
     features: Any = None,
     targets: Any = None,
     predictions: Any = None,
+    logits: Any = None,
     task: str = "auto",
     positive: Any = None,
     threshold: float | None = None,
@@ -39,20 +38,26 @@ def audit(
     """Where any model fails, from rows that it was not trained on.
 
     Args:
-        losses: One loss for each row. Or give ``targets`` and ``predictions``.
-        sample_weight: Sampling weights. Their scale does not matter, and 0 leaves a row out.
+        losses: One loss for each row, or for each position as (batch, time). Or give ``targets``, and
+            ``predictions`` or ``logits``.
+        sample_weight: Sampling weights. Their scale does not matter, and 0 leaves a row out, so a mask serves.
         subgroups: One label for each row, columns to cross, or `Subgroups`.
         features: A data frame or a matrix, to describe who is in the tail.
         targets, predictions: Predictions are numbers (for the squared error), labels (the error rate), the
             probability of one of two classes, or one probability for each class (the cross-entropy): in columns named
             for them, or else in sorted order.
+        logits: A network's, with the classes on the last axis and ``targets`` as their numbers. For sequences, a
+            target of -100 leaves a position out.
         task: "classification" or "regression", where the values leave that open.
         positive: The class that a single probability and the rates are for. None is the later of two in sorted order.
         threshold: The probability from which the positive class is predicted. None predicts the likeliest class.
-        versus: Another model's losses or predictions for the same rows, for a paired comparison.
+        versus: Another model's losses, predictions or logits for the same rows, for a paired comparison.
         groups: One label for each row. Rows that share one, such as a customer's, are not taken as independent.
         protect: The share of the rows that counts as the tail.
         seed: Chooses the rows on which the tail's description is found.
+
+    Returns:
+        A report with ``verdict``, ``worst_case(risk)``, ``subgroups``, ``curve``, ``tail`` and ``to_dict()``.
 
     Examples:
         >>> report = audit([1.0] * 90 + [5.0] * 10, subgroups=["many"] * 90 + ["few"] * 10)
@@ -60,35 +65,78 @@ def audit(
         ('few', 3.0)
     """
     protect, seed, notes = check_share("protect", protect), check_integer("seed", seed, at_least=0), Notes(None)
-    if (losses is None) == (targets is None) or (targets is None) != (predictions is None):
-        raise InputError("audit takes either losses, or both targets= and predictions=.")
-    if losses is not None:
-        if task != "auto" or positive is not None or threshold is not None:
-            raise InputError("task, positive and threshold apply only to targets= and predictions=. Leave them out.")
-        outcomes = Outcomes(_numbers("losses", losses, None))
-        other = None if versus is None else Outcomes(_numbers("versus", versus, len(outcomes.losses)))
+    forms = [each for each in (losses, predictions, logits) if each is not None]
+    if len(forms) != 1 or (losses is None) == (targets is None):
+        raise InputError("audit takes either losses, or both targets= and predictions=, or both targets= and logits=.")
+    given = _Given(losses, targets, predictions, logits, versus, sample_weight, subgroups, groups, features)
+    check_same_order(**given._asdict())
+    given, question = _by_position(given), Question(task, positive, threshold)
+    if given.losses is not None:
+        outcomes, other = _outcomes_of_losses(given.losses, given.versus, question)
+    elif given.logits is not None:
+        outcomes, other = _outcomes_of_logits(given.targets, given.logits, given.versus, question)
     else:
-        check_targets(_column("targets", targets, None))
-        target, question = _series("targets", _column("targets", targets, None)), Question(task, positive, threshold)
-        outcomes = outcomes_of(target, _prediction_frame("predictions", predictions, len(target)), question, notes)
-        other = (
-            None
-            if versus is None
-            else outcomes_of(target, _prediction_frame("versus", versus, len(target)), question, notes)
-        )
+        outcomes, other = _outcomes_of_predictions(given.targets, given.predictions, given.versus, question, notes)
     rows = len(outcomes.losses)
     sample = Sample(
         outcomes.losses,
-        None if sample_weight is None else _numbers("sample_weight", sample_weight, rows),
-        None if subgroups is None else read_membership(subgroups, rows),
-        None if groups is None else Membership.of(_column("groups", groups, rows)).codes,
+        None if given.sample_weight is None else _numbers("sample_weight", given.sample_weight, rows),
+        None if given.subgroups is None else read_membership(given.subgroups, rows),
+        None if given.groups is None else Membership.of(_column("groups", given.groups, rows)).codes,
     )
-    report = make_audit(sample, outcomes, _feature_frame(features, rows), protect=protect, seed=seed, versus=other)
+    report = make_audit(
+        sample, outcomes, _feature_frame(given.features, rows), protect=protect, seed=seed, versus=other
+    )
     report.notes = notes.lines
-    for line in notes.lines:
-        if line.startswith("Warning: "):
-            warnings.warn(line.removeprefix("Warning: "), stacklevel=3)
     return report
+
+
+class _Given(NamedTuple):
+    """The arguments that have a value for each row."""
+
+    losses: Any
+    targets: Any
+    predictions: Any
+    logits: Any
+    versus: Any
+    sample_weight: Any
+    subgroups: Any
+    groups: Any
+    features: Any
+
+
+def _by_position(given: _Given) -> _Given:
+    """Sequences become one row for each position. Those of one sequence are not independent."""
+    positions = Positions.of(given.losses, given.logits, given.targets, given.sample_weight)
+    if positions is None:
+        return given
+    flat = _Given(*(positions.flatten(name, values) for name, values in given._asdict().items()))
+    return flat._replace(groups=positions.sequences) if flat.groups is None else flat
+
+
+def _outcomes_of_logits(targets: Any, logits: Any, versus: Any, question: Question) -> tuple[Outcomes, Outcomes | None]:
+    column = _column("targets", targets, None)
+    own = outcomes_of_logits(column, "logits", as_array("logits", logits), question)
+    return own, None if versus is None else outcomes_of_logits(column, "versus", as_array("versus", versus), question)
+
+
+def _outcomes_of_losses(losses: Any, versus: Any, question: Question) -> tuple[Outcomes, Outcomes | None]:
+    if question.task != "auto" or question.positive is not None or question.threshold is not None:
+        raise InputError("task, positive and threshold apply only to targets= and predictions=. Leave them out.")
+    own = _numbers("losses", losses, None)
+    return Outcomes(own), None if versus is None else Outcomes(_numbers("versus", versus, len(own)))
+
+
+def _outcomes_of_predictions(
+    targets: Any, predictions: Any, versus: Any, question: Question, notes: Notes
+) -> tuple[Outcomes, Outcomes | None]:
+    column = _column("targets", targets, None)
+    check_targets(column)
+    target = _series("targets", column)
+    own = outcomes_of(target, _prediction_frame("predictions", predictions, len(target)), question, notes)
+    if versus is None:
+        return own, None
+    return own, outcomes_of(target, _prediction_frame("versus", versus, len(target)), question, notes)
 
 
 def make_audit(
@@ -100,7 +148,19 @@ def make_audit(
     seed: int,
     versus: Outcomes | None = None,
 ) -> Audit:
-    weights = sample.weights
+    _check_losses(sample.weights, outcomes, versus)
+    if sample.weights is not None and sample.weights.min() == 0:
+        kept = np.flatnonzero(sample.weights)
+        sample, outcomes = sample.take(kept), outcomes.take(kept)
+        versus = None if versus is None else versus.take(kept)
+        features = None if features is None else features[kept]
+    if sample.subgroups is not None:
+        check_subgroup_count(len(sample.subgroups.present))
+        sample = replace(sample, subgroups=replace(sample.subgroups, missing=-1))  # here it is a subgroup
+    return Audit(sample, outcomes, features=features, protect=protect, seed=seed, versus=versus)
+
+
+def _check_losses(weights: np.ndarray | None, outcomes: Outcomes, versus: Outcomes | None) -> None:
     if weights is not None:
         check_finite("sample_weight", weights)
         if weights.min() < 0 or weights.max() == 0:
@@ -109,34 +169,19 @@ def make_audit(
         check_finite(name, each.losses if weights is None else np.where(weights > 0, each.losses, 0.0))
     if versus is not None and versus.loss_name != outcomes.loss_name:
         raise InputError(
-            f"The model's loss is the {outcomes.loss_name}, and that of --versus the {versus.loss_name}. "
-            "Give both in one form."
+            Message(
+                f"The model's loss is the {outcomes.loss_name}, and that of ",
+                Option("versus"),
+                f" the {versus.loss_name}. Give both in one form.",
+            )
         )
-    if weights is not None and weights.min() == 0:
-        kept = np.flatnonzero(weights)
-        sample, outcomes, versus = sample.take(kept), outcomes.take(kept), versus and versus.take(kept)
-        features = None if features is None else features[kept]
-    if sample.subgroups is not None:
-        sample = replace(sample, subgroups=replace(sample.subgroups, missing=-1))  # here it is a subgroup
-        if sample.subgroups and (count := len(sample.subgroups.present)) > MAX_SUBGROUPS:
-            raise too_many_subgroups(count)
-    return Audit(sample, outcomes, features=features, protect=protect, seed=seed, versus=versus)
-
-
-def _array(name: str, values: Any) -> np.ndarray:
-    check_unmasked(name, values)
-    if isinstance(values, torch.Tensor):
-        values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
-        return np.asarray(values.numpy())
-    return np.asarray(values)
 
 
 def _column(name: str, values: Any, rows: int | None) -> np.ndarray:
-    array = _array(name, values)
+    array = as_array(name, values)
     array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
     if array.ndim != 1 or not len(array) or rows not in (None, len(array)):
-        advice = ' Compute them with reduction="none", and flatten them.' * (name == "losses")
+        advice = ' Compute them with reduction="none", one for each row or position.' if name == "losses" else ""
         each = "each row" if rows is None else f"each of the {rows} rows"
         raise InputError(f"{name} must hold one value for {each}, got shape {array.shape}.{advice}")
     return array
@@ -162,9 +207,10 @@ def _series(name: str, values: np.ndarray) -> pl.Series:
 
 
 def _prediction_frame(argument: str, predictions: Any, rows: int) -> pl.DataFrame:
-    if not is_frame(predictions) and (named_columns := columns_of(predictions)) is not None:
-        predictions = pl.DataFrame([_series(name, _array(argument, each)) for name, each in named_columns.items()])
-    array = _array(argument, predictions)
+    named_columns = None if is_frame(predictions) else columns_of(predictions)
+    if named_columns is not None:
+        predictions = pl.DataFrame([_series(name, as_array(argument, each)) for name, each in named_columns.items()])
+    array = as_array(argument, predictions)
     if array.ndim != 2 or array.shape[1] < 2:
         name = predictions.columns[0] if is_frame(predictions) else getattr(predictions, "name", None)
         named = name if isinstance(name, str) and name else argument
@@ -178,7 +224,7 @@ def _feature_frame(features: Any, rows: int) -> pl.DataFrame | None:
     if features is None:
         return None
     if not is_frame(features):
-        array = _array("features", features)
+        array = as_array("features", features)
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise InputError(f"features must be a data frame or a dense matrix of numbers, got shape {array.shape}.")
         features = pl.DataFrame({f"x{j}": column.astype(np.float64) for j, column in enumerate(array.T)})

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from seawall._core import Option
 from seawall.tables import (
     Table,
     boolean_words,
@@ -71,9 +72,12 @@ def labels_named_by(columns: Sequence[str], classes: Sequence[Any]) -> list[str]
     return inner if inner in options and counts[0] and not is_numbered else None
 
 
-def identity_columns(target: str, predictions: Sequence[str], types: Mapping[str, str], cells: Table) -> list[str]:
+def verbatim_columns(target: str, predictions: Sequence[str], types: Mapping[str, str], cells: Table) -> list[str]:
     """A file's columns of labels, if the model has classes that the reader would merge, convert or take as missing."""
-    truth, names = cells.frame[cells.find(target, "--target")], find_listed(cells, predictions, "--prediction")
+    truth, names = (
+        cells.frame[cells.find(target, Option("target"))],
+        find_listed(cells, predictions, Option("prediction")),
+    )
     if truth.dtype != pl.String:
         return []
     classes = truth.drop_nulls().unique().implode()
@@ -83,7 +87,7 @@ def identity_columns(target: str, predictions: Sequence[str], types: Mapping[str
     named = pl.Series(headings, dtype=pl.String)
     named = named.filter(named.is_in(classes) | ("'" + named).is_in(classes))
     is_shown = any(
-        cells.find(name, "--types") == truth.name and kind in ("text", "verbatim") for name, kind in types.items()
+        cells.find(name, Option("types")) == truth.name and kind in ("text", "verbatim") for name, kind in types.items()
     )
     is_shown |= differ_only_in_spelling(truth) or any(map(_is_rewritten, named))
     is_shown |= any(map(_has_twins, [named, *(column.filter(column.is_in(classes)) for column in said)]))

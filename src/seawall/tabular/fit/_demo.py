@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from seawall._core import InputError, write_atomically
+from seawall._core import InputError, Message, Option, write_atomically
 
 CREDIT = "Adult census table: Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0."
 TARGET = "income"
@@ -16,13 +16,18 @@ def write_demo_table(folder: Path) -> Path:
     """Put a copy of the table where the user can look at it and fit it again."""
     path, content = folder / "adult.csv.gz", _packed()
     if path.is_file() and path.read_bytes() != content:
-        raise InputError(f"{path} exists and is not the demo's table. Choose another folder with --out.")
+        raise InputError(
+            Message(f"{path} exists and is not the demo's table. Choose another folder with ", Option("out"), ".")
+        )
     write_atomically({path: content})
     return path
 
 
 def demo_table() -> pl.DataFrame:
     """The Adult census table, to try things on (Becker and Kohavi, UCI Machine Learning Repository, CC BY 4.0).
+
+    Returns:
+        A polars frame, whose target is ``income``.
 
     Examples:
         >>> demo_table().shape

@@ -1,49 +1,54 @@
-"""From a table to a model and its held-out evidence."""
+"""The story of a fit: read, split, select and protect, calibrate, report, save."""
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from seawall._core import (
     InputError,
+    Log,
+    Message,
+    Notes,
+    Option,
     check_integer,
     check_number,
     check_outputs,
     check_share,
-    errors_for_caller,
-    for_caller,
+    limited_to,
     time_share,
 )
-from seawall._core import time_limit as limited_to
 from seawall._core.ranks import ALONE, RowRanks
 from seawall._core.scores import Objective
-from seawall.estimators.search import check_budget
+from seawall.estimators.selection import check_budget
 from seawall.risks import Risk, check_risk, parse_risk
 from seawall.tables import ReadOptions
-from seawall.tabular.fit._errors import for_deployment
-from seawall.tabular.fit._evidence import compare, summary_of
-from seawall.tabular.fit._models import fit_pair
-from seawall.tabular.folder import fit_outputs
-from seawall.tabular.notes import Log, Notes
+from seawall.tabular.fit._calibrate import calibrate
+from seawall.tabular.fit._read import read_whole_table
+from seawall.tabular.fit._report import Fitted, compare, is_worse_on_held_out, summary_of
+from seawall.tabular.fit._select import Selection, select
+from seawall.tabular.fit._spec import FitSpec
+from seawall.tabular.fit._split import split_in_memory
+from seawall.tabular.fit._stream import streamed_training, table_to_stream
+from seawall.tabular.fit._train import assemble, train
+from seawall.tabular.fit._training_rows import TrainingRows
+from seawall.tabular.fit._trials import Trials
+from seawall.tabular.model import Model, check_replaceable, model_outputs
 from seawall.tabular.predict import FittedModel
 from seawall.tabular.rows import Roles
-from seawall.tabular.selection import FitSpec, choose, chosen_again, in_memory_training
-from seawall.tabular.streamed import streamed_training, table_to_stream
 
 _SEARCH_TIME, _FIT_TIME = 0.6, 0.7  # of what is left of a time limit
 
 
-@errors_for_caller()
 def fit_table(
     table: Any,
     *,
     target: str,
     subgroups: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
     blind: bool = False,
-    protect: float = 0.1,
+    protect: float | None = None,
     risk: Risk | str | None = None,
     model: str = "auto",
     drop: str | Sequence[str] | None = None,
@@ -55,7 +60,7 @@ def fit_table(
     task: str = "auto",
     objective: str | None = None,
     max_mean_increase: float | None = None,
-    refit: bool = False,
+    refit: bool | None = None,
     time_limit: float | None = None,
     seed: int = 0,
     stream: bool | None = None,
@@ -73,7 +78,8 @@ def fit_table(
         subgroups: Columns whose crossed levels are protected, or a list of such families. With the target among them,
             a classifier's worst error rate is protected, and otherwise the worst loss.
         blind: Keep the subgroups' columns out of the model, so that it decides without them.
-        protect: The share of the rows to protect when there are no subgroups, and the tail that is reported.
+        protect: Without subgroups, protect this share of the rows with the highest losses, which tilts the
+            predictions. It is also the tail that is reported. None reports the worst 10%, and tilts nothing.
         risk: Fit this risk, such as ``CVaR(tail=0.2)`` or ``"chi2:penalty=1"``, and search for no other.
         model: "linear", "trees", or "auto" for the better of the two or their average.
         drop: Columns not to learn from.
@@ -86,7 +92,8 @@ def fit_table(
         objective: A quantity's loss, in place of "squared": "absolute", "pinball:quantile=0.9", "poisson", "gamma" or
             "tweedie:power=1.5".
         max_mean_increase: As in `RobustnessSearchCV`.
-        refit: After measuring the chosen model, train it again on all rows, and return that one.
+        refit: None returns a model that is trained on all of ``table``. False returns the one that was measured, and
+            True also adds the rows of ``test``.
         time_limit: Seconds, after which the search and the fits stop with the best model so far. Reading the table and
             measuring the model always finish.
         seed: Chooses the splits.
@@ -95,7 +102,8 @@ def fit_table(
         distributed: Stream, and divide the rows among the ranks of torch.distributed's default group. Every rank
             makes the same call and gets the model, and rank 0 writes.
         out: A folder to write model.seawall and report.html into.
-        log, progress: Called with each note on the data, and with each step of the work.
+        log, progress: Called with each note on the data, and with each step of the work. Without ``log``, a
+            note that puts the result in doubt is a `DataWarning`.
         **reading: Overrides of the reader's guesses.
 
     Returns:
@@ -115,59 +123,101 @@ def fit_table(
         task=task,
         objective=None if objective is None else Objective.parse(objective),
         model=model,
-        risk=None if risk is None else parse_risk(risk) if isinstance(risk, str) else check_risk(risk),
-        protect=check_share("protect", protect),
+        risk=_read_risk(risk),
+        protect=None if protect is None else check_share("protect", protect),
         max_mean_increase=check_budget(max_mean_increase),
         seed=check_integer("seed", seed, at_least=0),
-        refit=bool(refit),
+        refit=refit,
         stream=stream,
         ranks=RowRanks.of_default_group() if distributed else None,
         notes=Notes(log),
-        progress=lambda line: progress(for_caller(line)) if progress else None,
+        progress=progress or (lambda _: None),
     )
+    _check_time_limit(time_limit, spec)
     ranks = spec.ranks or ALONE
-    outputs = [] if out is None or ranks.rank else fit_outputs(Path(out))
+    outputs = [] if out is None or ranks.rank else model_outputs(Path(out))
     check_outputs(outputs, [table, test])
-    if time_limit is not None:
-        check_number("time_limit", time_limit, above=0, advice="It is in seconds: try 60.")
-        if distributed:
-            raise InputError("Ranks must stop at the same step, so they take no --time-limit. Leave it out.")
-    with limited_to(time_limit) as limit:
-        fitted = _fit(spec, limit.stops)
+    with limited_to(time_limit) as limit, _read_and_split(spec) as training:
+        if outputs:
+            check_replaceable(*outputs, target=training.table.roles.target)
+        fitted = _fit(training, spec, limit.stops)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
         fitted._write(*outputs)
     return fitted
 
 
-def _fit(spec: FitSpec, stops: list[float]) -> FittedModel:
+def _fit(training: TrainingRows, spec: FitSpec, stops: list[float]) -> FittedModel:
+    """``stops`` grows whenever the time limit cuts a step short."""
+    with spec.notes.recording_warnings():
+        trials = Trials(training, spec)
+        fitted = _select_and_train(trials)
+        calibration = calibrate(fitted.model, fitted.selection, trials)
+        report = compare(fitted, trials)
+        refitted = _train_on_all_rows(fitted.selection, trials, stops) if spec.trains_again else None
+    if stops:
+        spec.notes.warn("The time limit cut the work short. With more time, the model may be better.")
+        report = replace(report, _evidence=report._evidence._replace(is_cut_short=True))
+    summary = summary_of(report, fitted.selection, trials, is_refitted=refitted is not None)
+    return FittedModel(replace((refitted or fitted.model).with_stages(calibration), summary=summary), report)
+
+
+def _read_and_split(spec: FitSpec) -> AbstractContextManager[TrainingRows]:
     if _is_same(spec.table, spec.test):
-        spec.notes("Warning: --test is the training table itself, so the figures flatter the model. Leave --test out.")
-    long = table_to_stream(spec)
-    rows = nullcontext(in_memory_training(spec)) if long is None else streamed_training(long, spec)
-    with rows as training, spec.notes.of_warnings():
-        # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
-        with time_share(_SEARCH_TIME / (1 + spec.refit)):
-            choice = training.ranks.gather(choose(training, spec))[0]
-        with time_share(_FIT_TIME / (1 + 2 * spec.refit)):
-            ordinary, robust = fit_pair(training, choice, spec)
-        if stops:
-            spec.notes("The time limit cut the work short. With more time, the model may be better.")
-        held = training.held if spec.test is None else None
-        stored = robust.stored if spec.refit else for_deployment(robust.stored, training, choice, held, spec.seed)
-        report = compare(ordinary, robust, choice, training, spec, is_cut_short=bool(stops))
-        summary = summary_of(report, choice, training, spec)
-        if spec.refit:
-            with training.on_all_rows() as everything:
-                with time_share(_SEARCH_TIME):
-                    choice = training.ranks.gather(chosen_again(choice, everything, spec))[0]
-                stored = for_deployment(
-                    fit_pair(everything, choice, spec)[1].stored, everything, choice, None, spec.seed
-                )
-                spec.notes(
-                    f"The saved model was trained again on all {everything.rows:,} rows. The figures are from before."
-                )
-    return FittedModel(replace(stored, summary=summary), report)
+        spec.notes.warn(
+            Option("test"), " is the training table itself, so the figures flatter the model. Leave it out."
+        )
+    streamed = table_to_stream(spec)
+    if streamed is not None:
+        return streamed_training(streamed, spec)
+    return nullcontext(split_in_memory(read_whole_table(spec), spec))
+
+
+def _select_and_train(trials: Trials) -> Fitted:
+    ranks = trials.training.ranks
+    # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
+    with time_share(_SEARCH_TIME):
+        selection = ranks.gather(select(trials))[0]
+    ordinary, chosen = selection.ordinary.recipe, selection.chosen.recipe
+    with time_share(_FIT_TIME):
+        trained = train(trials, ordinary, chosen)
+    model = assemble(trials, trained, ordinary, chosen)
+    won_the_search = trials.spec.risk is None and selection.chosen is not selection.ordinary
+    if not (won_the_search and ranks.gather(is_worse_on_held_out(model, trials))[0]):
+        return Fitted(model, trained, selection)
+    trained, selection = trained._replace(chosen=trained.ordinary), selection._replace(chosen=selection.ordinary)
+    return Fitted(assemble(trials, trained, ordinary, ordinary), trained, selection, is_overruled=True)
+
+
+def _train_on_all_rows(selection: Selection, measured: Trials, stops: list[float]) -> Model | None:
+    """None if the time runs out, since half a fit to all rows is worse than the whole one that was measured."""
+    spec, ordinary, chosen = measured.spec, selection.ordinary.recipe, selection.chosen.recipe
+    if not stops:
+        with measured.training.with_held_out() as training:
+            trials = Trials(training, spec)
+            model = assemble(trials, train(trials, ordinary, chosen), ordinary, chosen)
+        if not stops:
+            spec.notes(
+                f"The saved model was trained again on all {training.count:,} rows. The figures are from before."
+            )
+            return model
+    spec.notes("There was no time to train again on all rows, so the saved model is the one that was measured.")
+    return None
+
+
+def _read_risk(risk: Risk | str | None) -> Risk | None:
+    if risk is None:
+        return None
+    return parse_risk(risk) if isinstance(risk, str) else check_risk(risk)
+
+
+def _check_time_limit(seconds: float | None, spec: FitSpec) -> None:
+    if seconds is not None:
+        check_number("time_limit", seconds, above=0, advice="It is in seconds: try 60.")
+        if spec.ranks is not None:
+            raise InputError(
+                Message("Ranks must stop at the same step, so they take no ", Option("time_limit"), ". Leave it out.")
+            )
 
 
 def _is_same(table: Any, test: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seawall._core import InputError, refuse
+from seawall._core import InputError, Message, Option, refuse
 from seawall.tables import Table, match_names
 
 Names = str | Sequence[str] | None
@@ -27,30 +27,29 @@ class Roles:
 
     @classmethod
     def named(cls, target: str, subgroups: Names | Sequence[Sequence[str]], drop: Names, **others: Any) -> Self:
-        def as_tuple(names: Any) -> tuple[Any, ...]:
-            return (
-                () if names is None else (names,) if isinstance(names, str) or not np.iterable(names) else tuple(names)
-            )
-
-        given = as_tuple(subgroups)
+        given = _as_tuple(subgroups)
         if not all(isinstance(each, str | int | list | tuple) for each in given):
             refuse(
                 "subgroups", "names of columns, or lists of them", type(subgroups).__name__, 'Try [["sex"], ["race"]].'
             )
-        families = map(as_tuple, given) if any(isinstance(each, list | tuple) for each in given) else [given]
-        return cls(target, tuple(filter(any, (tuple(map(str, each)) for each in families))), as_tuple(drop), **others)
+        is_nested = any(isinstance(each, list | tuple) for each in given)
+        families = [tuple(map(str, _as_tuple(family))) for family in (given if is_nested else [given])]
+        return cls(target, tuple(family for family in families if any(family)), _as_tuple(drop), **others)
 
     def found_in(self, table: Table) -> Self:
         """As the table spells them."""
-        target, dropped = table.find(self.target, "--target"), find_listed(table, self.drop, "--drop")
+        target, dropped = table.find(self.target, Option("target")), find_listed(table, self.drop, Option("drop"))
         single = {"weight": self.weight, "time": self.time, "id": self.id, "domain": self.domain}
         found: dict[str, Any] = {
-            role: table.find(name, f"--{role}") for role, name in single.items() if name is not None
+            role: table.find(name, Option(role)) for role, name in single.items() if name is not None
         }
-        for role in [role for role, name in found.items() if name == target] + ["drop"] * (target in dropped):
-            raise InputError(f"{target!r} is the target, so it cannot also be given to --{role}.")
-        families = tuple(filter(None, (find_listed(table, family, "--subgroups") for family in self.families)))
-        return replace(self, target=target, families=families, drop=dropped, **found)
+        for role, name in [*found.items(), *(("drop", name) for name in dropped)]:
+            if name == target:
+                raise InputError(
+                    Message(f"{target!r} is the target, so it cannot also be given to ", Option(role), ".")
+                )
+        families = [find_listed(table, family, Option("subgroups")) for family in self.families]
+        return replace(self, target=target, families=tuple(filter(None, families)), drop=dropped, **found)
 
     @property
     def attributes(self) -> list[str]:
@@ -67,22 +66,39 @@ class Roles:
         others.update(self.attributes if self.blind else ())
         return [name for name in table.frame.columns if name not in others]
 
+    @property
+    def hidden(self) -> set[str]:
+        """The columns of whose cells a report may say nothing."""
+        return set(self.drop) - set(self.attributes)
+
     def needed(self, features: Sequence[str]) -> list[str]:
         """Every column that is used."""
         named = [self.target, *self.attributes, self.weight, self.time, self.id, *features]
         return [name for name in dict.fromkeys(named) if name is not None]
 
 
-def find_listed(table: Table, lists: Sequence[str], role: str) -> tuple[str, ...]:
+def find_listed(table: Table, lists: Sequence[str], role: Option) -> tuple[str, ...]:
     """The columns in some ``COL,COL``. A comma within a column's own name separates nothing."""
     found, with_commas = [], [name for name in table.frame.columns if "," in name]
     for text in map(str, lists):
         parts = text.split(",")
         while parts:
-            joined = (
-                count for count in range(len(parts), 1, -1) if match_names([",".join(parts[:count])], with_commas)
-            )
-            count = next(joined, 1) if with_commas else 1
+            count = _parts_in_first_name(parts, with_commas)
             name, parts = ",".join(parts[:count]).strip(), parts[count:]
-            found += [table.find(name, role)] if name else []
+            if name:
+                found.append(table.find(name, role))
     return tuple(dict.fromkeys(found))
+
+
+def _parts_in_first_name(parts: list[str], with_commas: list[str]) -> int:
+    if with_commas:
+        for count in range(len(parts), 1, -1):
+            if match_names([",".join(parts[:count])], with_commas):
+                return count
+    return 1
+
+
+def _as_tuple(names: Any) -> tuple[Any, ...]:
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str) or not np.iterable(names) else tuple(names)

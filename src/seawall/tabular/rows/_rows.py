@@ -7,17 +7,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, check_choice
-from seawall._core.scores import Objective
-from seawall.estimators.scores import probabilities_of
-from seawall.evaluation import Outcomes, of_numbers, of_probabilities
-from seawall.subgroups import Grouping, Membership
+from seawall._core import InputError, Log, Message, Notes, Option, check_choice
+from seawall._core.scores import Objective, outputs_of
+from seawall.evaluation import Outcomes, Sample, of_outputs
+from seawall.subgroups import FEWEST_SHARING_ROWS, Grouping, Membership, Privacy
 from seawall.tables import Table
-from seawall.tabular.notes import Log
 from seawall.tabular.rows._roles import Roles
 
-MAX_CLASSES = 200
-FEW_VALUES = 12
+MAX_CLASSES = 200  # each has its own trees
+FEW_VALUES = 12  # a numeric target with no more may be classes
 TASKS = ("auto", "classification", "regression")
 
 
@@ -42,20 +40,23 @@ class Rows:
         return "regression" if self.classes is None else "classification"
 
     @property
-    def groups(self) -> np.ndarray | None:
-        """What stays on one side of a split."""
+    def entities(self) -> np.ndarray | None:
+        """Codes of what stays on one side of a split."""
         return self.copies if self.ids is None else self.ids
 
-    def outcomes(self, outputs: np.ndarray) -> Outcomes:
-        """From class probabilities, or one column of predictions."""
-        if self.classes is None:
-            return of_numbers(self.y, outputs[:, 0], self.objective or Objective())
-        outcomes = of_probabilities(self.y, outputs)
-        return outcomes._replace(positive=1, positive_name=str(self.classes[1])) if len(self.classes) == 2 else outcomes
+    def outcomes(self, outputs: np.ndarray, decisions: np.ndarray | None = None) -> Outcomes:
+        """From class probabilities, or one column of predictions. By default the likeliest class is decided."""
+        outcomes = of_outputs(self.y, outputs, self.objective, decisions)
+        if self.classes is not None and len(self.classes) == 2:
+            return outcomes._replace(positive=1, positive_name=str(self.classes[1]))
+        return outcomes
+
+    def sample(self, losses: np.ndarray) -> Sample:
+        return Sample(losses, self.weights, self.subgroups, self.entities)
 
     def outputs(self, scores: np.ndarray) -> np.ndarray:
         """From raw scores."""
-        return probabilities_of(scores) if self.objective is None else self.objective.predictions(scores)
+        return outputs_of(scores, self.objective)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -73,9 +74,11 @@ def usable_rows(table: Table, roles: Roles, log: Log) -> pl.DataFrame:
     """The rows that have a target and a positive weight."""
     untargeted, weightless = unusable_rows(table.frame, roles)
     if untargeted.all():
-        raise InputError(f"{table.name} has no row with a value in {roles.target!r}. Choose another --target.")
+        raise InputError(
+            Message(f"{table.name} has no row with a value in {roles.target!r}. Choose another ", Option("target"), ".")
+        )
     if (untargeted | weightless).all():
-        raise _bad_weights(roles)
+        raise bad_weights(roles.weight)
     note_unusable(int(untargeted.sum()), int(weightless.sum()), table=table.name, roles=roles, log=log)
     return table.frame.filter(~(untargeted | weightless))
 
@@ -86,7 +89,7 @@ def unusable_rows(frame: pl.DataFrame, roles: Roles) -> tuple[np.ndarray, np.nda
     if roles.weight is not None and not untargeted.all():
         weights = frame[roles.weight].filter(~untargeted)
         if not weights.dtype.is_numeric() or weights.null_count() or (weights < 0).any():
-            raise _bad_weights(roles)
+            raise bad_weights(roles.weight)
         weightless[~untargeted] = weights == 0
     return untargeted, weightless
 
@@ -98,10 +101,13 @@ def note_unusable(untargeted: int, weightless: int, *, table: str, roles: Roles,
         log(f"Left out {weightless:,} rows of weight 0.")
 
 
-def _bad_weights(roles: Roles) -> InputError:
+def bad_weights(name: str | None) -> InputError:
     return InputError(
-        f"--weight {roles.weight!r} must hold a number of 0 or more in every row, and not only zeros. "
-        "Correct the column, or leave --weight out."
+        Message(
+            Option("weight"),
+            f" names {name!r}, which must hold a number of 0 or more in every row, and not only zeros. "
+            "Correct the column, or leave it out.",
+        )
     )
 
 
@@ -114,7 +120,7 @@ def rows_of(
     frame: pl.DataFrame, roles: Roles, features: Sequence[str], classes: list[Any] | None, grouping: Grouping | None
 ) -> Rows:
     weights = None if roles.weight is None else frame[roles.weight].cast(pl.Float64).to_numpy()
-    times, ids = ranks_of(frame, roles.time, "--time"), ranks_of(frame, roles.id, "--id")
+    times, ids = time_ranks(frame, roles.time), entity_codes(frame, roles.id)
     return Rows(
         frame.select(pl.selectors.by_name(features)),
         targets_of(frame[roles.target], classes),
@@ -131,23 +137,36 @@ def rows_of(
 def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
     """The sorted classes, or None for regression."""
     check_choice("task", task, TASKS)
-    values, numeric = target.unique().sort(), target.dtype.is_numeric()
+    values, is_numeric = target.unique().sort(), target.dtype.is_numeric()
     if len(values) == 1:
         raise InputError(
-            f"The target {target.name!r} is {values[0]!r} in every row, so there is nothing to learn. "
-            "Choose another --target."
+            Message(
+                f"The target {target.name!r} is {values[0]!r} in every row, so there is nothing to learn. Choose "
+                "another ",
+                Option("target"),
+                ".",
+            )
         )
     if target.dtype.is_temporal():
         raise InputError(f"The target {target.name!r} holds dates. Predict a duration as a number in its place.")
-    if task == "regression" and not numeric:
-        raise InputError(
-            f"Regression needs numbers, but {target.name!r} holds {values[-1]!r}. Correct it, or leave --task out."
-        )
-    if task == "regression" or (task == "auto" and numeric and len(values) > 2):
-        if task == "auto" and len(values) <= FEW_VALUES:
+    if task == "regression":
+        if not is_numeric:
+            raise InputError(
+                Message(
+                    f"Regression needs numbers, but {target.name!r} holds {values[-1]!r}. Correct it, or leave ",
+                    Option("task"),
+                    " out.",
+                )
+            )
+        return None
+    if task == "auto" and is_numeric and len(values) > 2:
+        if len(values) <= FEW_VALUES:
             log(
-                f"{target.name!r} has {len(values)} values and is taken as a quantity. "
-                "For classes, use --task classification."
+                Message(
+                    f"{target.name!r} has {len(values)} values and is taken as a quantity. For classes, use ",
+                    Option("task", "classification"),
+                    ".",
+                )
             )
         return None
     if len(values) > MAX_CLASSES:
@@ -158,33 +177,66 @@ def find_classes(target: pl.Series, task: str, log: Log) -> list[Any] | None:
     return values.to_list()
 
 
-def grouping_of(frame: pl.DataFrame, roles: Roles, log: Log, *, min_rows: int, has_classes: bool) -> Grouping | None:
+def grouping_of(
+    frame: pl.DataFrame, roles: Roles, log: Log, *, min_rows: int, has_classes: bool, privacy: Privacy
+) -> Grouping | None:
     if not roles.families:
         return None
-    grouping = Grouping.fit(
-        frame.to_dict(), roles.families, min_rows=min_rows, classes=roles.target if has_classes else None
-    )
-    for note in grouping.notes:
-        log(note.replace("give them as text", "use --types COL=text"))
+    classes = roles.target if has_classes else None
+    grouping = Grouping.fit(frame.to_dict(), roles.families, min_rows=min_rows, privacy=privacy, classes=classes)
+    for each in grouping.attributes:
+        if each.cuts:
+            opening = f"Put {each.name!r} into {len(each.cuts) + 1} bands. To keep its values apart, use "
+            log(Message(opening, Option("types", {"COL": "text"}), "."))
+        elif each.pools_rare:
+            log(
+                f"Pooled the values of {each.name!r} that under {FEWEST_SHARING_ROWS} rows share, and left them "
+                "unnamed."
+            )
+    for note in grouping.pooling_notes(min_rows):
+        log(note)
     return grouping
 
 
 def check_filled(frame: pl.DataFrame, name: str | None, role: str) -> None:
-    if name is not None and (empty := frame[name].null_count()):
-        raise InputError(f"{role} {name!r} is empty in at least {empty:,} rows. Fill those in or remove them.")
+    if name is not None and frame[name].has_nulls():
+        count = frame[name].null_count()
+        raise InputError(
+            Message(
+                Option(role),
+                f" names {name!r}, which is empty in at least {count:,} rows. Fill those in or remove them.",
+            )
+        )
 
 
-def ranks_of(frame: pl.DataFrame, name: str | None, role: str) -> np.ndarray | None:
+def time_ranks(frame: pl.DataFrame, name: str | None) -> np.ndarray | None:
     if name is None:
         return None
-    check_filled(frame, name, role)
+    check_filled(frame, name, "time")
     column = frame[name]
-    if role == "--time" and not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-        raise InputError(f"--time {name!r} must hold dates or numbers, but holds text such as {column[0]!r}.")
-    if role == "--id":  # numbered by first appearance, so that the split does not depend on how they are spelled
-        return column.to_frame("id").with_row_index().select(pl.col("index").min().over("id")).to_series().to_numpy()
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        raise InputError(
+            Message(
+                Option("time"),
+                f" names {name!r}, which must hold dates or numbers, but holds text such as {column[0]!r}.",
+            )
+        )
     return column.rank("dense").to_numpy()
+
+
+def entity_codes(frame: pl.DataFrame, name: str | None) -> np.ndarray | None:
+    """Numbered by first appearance, so that a split does not depend on how they are spelled."""
+    if name is None:
+        return None
+    check_filled(frame, name, "id")
+    return frame[name].to_frame("id").with_row_index().select(pl.col("index").min().over("id")).to_series().to_numpy()
 
 
 def sampled(rows: Rows, most: int, seed: int) -> Rows:
     return rows if len(rows) <= most else rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:most]))
+
+
+def note_reading(table: Table, notes: Notes) -> None:
+    """A table's size, and the reader's guesses."""
+    notes(f"Read {table.frame.height:,} rows and {table.frame.width:,} columns.")
+    notes.extend(table.notes)

@@ -1,15 +1,15 @@
 """Reading the two tables, and keeping a sample of each."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, counted, listed
-from seawall.storage import StoredModel
+from seawall._core import InputError, Notes, Option, counted, listed
+from seawall.evaluation.shift import Column
 from seawall.tables import (
     ReadOptions,
     RowSampler,
@@ -21,98 +21,170 @@ from seawall.tables import (
     read_table,
     screen_columns,
 )
-from seawall.tabular.notes import Notes
-from seawall.tabular.rows import find_listed, read_for_model, row_keys, without_repeats
+from seawall.tabular.model import Model
+from seawall.tabular.new_rows import read_for_model, row_keys, weights_in, without_repeats
+from seawall.tabular.rows import find_listed
 
-FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 10, 50_000, 10_000_000
+FEWEST_ROWS = 10
+_MOST_ROWS, _MOST_CELLS = 50_000, 10_000_000  # more would find only shifts that are too small to matter
+
+
+class WeightedRows(NamedTuple):
+    frame: pl.DataFrame  # in random order
+    base: np.ndarray  # each row's share of its table
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, weights: np.ndarray | None) -> Self:
+        weights = np.ones(frame.height) if weights is None else weights
+        return cls(frame, weights / weights.sum())
+
+    def column(self, name: str) -> Column:
+        return Column(self.frame[name], self.base)
+
+    def where(self, is_kept: np.ndarray) -> "WeightedRows":
+        return WeightedRows.of(self.frame.filter(is_kept), self.base[is_kept])
 
 
 class Samples(NamedTuple):
-    """Samples in random order, of the compared columns and any target."""
+    """Of the compared columns and any target."""
 
-    old: pl.DataFrame
-    new: pl.DataFrame
-    labelled: pl.DataFrame | None  # of the new rows
+    old: WeightedRows
+    new: WeightedRows
+    labelled: WeightedRows | None  # of the new rows
     target: str | None
-    rows: tuple[int, int]
-    drawn: pl.DataFrame | None
+    rows: tuple[int, int]  # of the whole tables
+    to_label: pl.DataFrame | None
 
 
-def read_samples(
-    reference: Any,
-    new: Any,
-    model: StoredModel | None,
-    target: str | None,
-    drop: Sequence[str],
-    sample: int | None,
-    reading: ReadOptions,
-    rng: Any,
-    notes: Notes,
-) -> Samples:
-    """One table at a time, and of a long file only a sample."""
-    earlier, later = (
-        RowSampler(rng),
-        RowSampler(rng, partial(_by_label, target or (model.target if model else None)), by_missing=True),
-    )
-    first = (
-        read_table(reference, reading, target=target, drop=drop, draw=earlier)
-        if model is None
-        else read_for_model(model, reference, reading, None, earlier)[0]
-    )
-    old, count, keys = _drawn(first, first.frame, rng), earlier.height, None
-    if model is None:
-        target = None if target is None else first.find(target, "--target")
-        unused = {target, *first.index_columns, *find_listed(first, drop, "--drop")}
-        names = [name for name in old.columns if name not in unused]
-        useful = screen_columns(old.select(pl.selectors.by_name(names)), keep=first.declared)[0] if names else []
-        # A column that was constant or empty can still shift. An identifier cannot but do so.
-        kept = [name for name in names if name in useful or (old[name].n_unique() == 1 and old[name].count())]
-        if aside := [name for name in names if name not in kept]:
-            notes(f"Set aside {listed(aside)}, as identifiers or as empty; naming one in --types keeps it.")
-        old = old.select(pl.selectors.by_name([*kept, *filter(None, [target])]))
-    elif model.target in old.columns:
-        keys = row_keys(first.frame)
-    first = replace(first, frame=old)
-    for line in first.notes:
-        notes(line.after(f"{first.name}: "))
-    if model is None:
-        second, cells = read_new_table(
-            new, reading, types=first.types, trained=first.read_options, optional=old.columns, target=target, draw=later
+@dataclass(frozen=True)
+class SampleReader:
+    """It reads one table at a time, and of a long file only a sample."""
+
+    model: Model | None
+    options: ReadOptions
+    rng: np.random.Generator
+    notes: Notes
+
+    def read(self, reference: Any, new: Any, target: str | None, drop: Sequence[str], to_label: int | None) -> Samples:
+        labels = target if self.model is None or target is not None else self.model.target
+        old_sampler, new_sampler = (
+            RowSampler(self.rng),
+            RowSampler(self.rng, partial(_by_label, labels), by_missing=True),
         )
-        if absent := [name for name in old.columns if name not in second.frame.columns and name != target]:
-            notes(f"Warning: The new table lacks {listed(absent)}.")
-        second = align_labels(second, first)
-    else:
-        (second, cells), target = read_for_model(model, new, reading, target, later), model.target
-    for line in second.notes:
-        notes(line.after(f"{second.name}: "))
-    drawn, frame = None, second.frame
-    if sample is not None:
-        drawn = cells_as_written(cells[np.sort(rng.permutation(np.flatnonzero(later.is_uniform))[:sample])])
+        keys = None
+        if self.model is None:
+            first, target = self._read_reference(reference, target, drop, old_sampler)
+            second, cells = self._read_beside(first, new, target, new_sampler)
+        else:
+            first = read_for_model(self.model, reference, self.options, None, old_sampler)[0]
+            keys, first = row_keys(self.model, first.frame), self._sample_of(first)
+            (second, cells), target = (
+                read_for_model(self.model, new, self.options, target, new_sampler),
+                self.model.target,
+            )
+        for table in (first, second):
+            self.notes.extend(table.notes, f"{table.name}: ")
+        uniform = self._sample_of(replace(second, frame=second.frame.filter(new_sampler.is_uniform))).frame
+        labelled = self._labelled(second, uniform, target, keys)
+        drawn = (
+            None
+            if to_label is None
+            else self._rows_to_label(second.frame, cells, new_sampler.is_uniform, target, to_label)
+        )
+        return Samples(
+            *self._weighted(first.frame, uniform), labelled, target, (old_sampler.height, new_sampler.height), drawn
+        )
+
+    def _read_reference(
+        self, source: Any, target: str | None, drop: Sequence[str], sampler: RowSampler
+    ) -> tuple[Table, str | None]:
+        """Without a model, all columns but identifiers are compared."""
+        table = self._sample_of(read_table(source, self.options, target=target, drop=drop, draw=sampler))
+        target = None if target is None else table.find(target, Option("target"))
+        dropped, frame = find_listed(table, drop, Option("drop")), table.frame
+        names = [name for name in frame.columns if name not in {target, *table.index_columns, *dropped}]
+        useful = screen_columns(frame.select(pl.selectors.by_name(names)), keep=table.declared)[0]
+        # A column that was constant can still shift. An identifier cannot but do so.
+        kept = [name for name in names if name in useful or (frame[name].n_unique() == 1 and frame[name].count())]
+        if len(kept) < len(names):
+            aside = listed(name for name in names if name not in kept)
+            self.notes(f"Set aside {aside}, as identifiers or as empty; naming one in ", Option("types"), " keeps it.")
+        notes = tuple(note for note in table.notes if getattr(note, "column", None) not in dropped)
+        return replace(
+            table, frame=frame.select(pl.selectors.by_name([*kept, *filter(None, [target])])), notes=notes
+        ), target
+
+    def _read_beside(
+        self, first: Table, source: Any, target: str | None, sampler: RowSampler
+    ) -> tuple[Table, pl.DataFrame]:
+        names = first.frame.columns
+        second, cells = read_new_table(
+            source,
+            self.options,
+            types=first.types,
+            trained=first.read_options,
+            optional=names,
+            target=target,
+            draw=sampler,
+        )
+        absent = [name for name in names if name not in second.frame.columns and name != target]
+        if absent:
+            self.notes.warn(f"The new table lacks {listed(absent)}.")
+        return align_labels(second, first), cells
+
+    def _labelled(
+        self, table: Table, uniform: pl.DataFrame, target: str | None, keys: np.ndarray | None
+    ) -> WeightedRows | None:
+        """The new table's sample itself, if all of its rows are labelled."""
+        if target is None or target not in table.frame.columns:
+            return None
+        counting = self._counting(table.frame)
+        frame = counting.filter(counting[target].is_not_null())
+        if self.model is not None:
+            frame = without_repeats(self.model, frame, keys, self.notes)
+        if not frame.height:
+            return None
+        frame = uniform if frame.height == counting.height else self._shuffled(frame)
+        return WeightedRows.of(frame, self._weights(frame))
+
+    def _rows_to_label(
+        self, frame: pl.DataFrame, cells: pl.DataFrame, is_uniform: np.ndarray, target: str | None, count: int
+    ) -> pl.DataFrame:
+        weights = self._weights(frame)
+        candidates = np.flatnonzero(is_uniform if weights is None else is_uniform & (weights > 0))
+        drawn = cells_as_written(cells[np.sort(self.rng.permutation(candidates)[:count])])
         if target is not None and target not in frame.columns:
             drawn = drawn.with_columns(pl.lit(None, pl.String).alias(target))
-    fresh, labelled = _drawn(second, frame if later.weights is None else frame.filter(later.is_uniform), rng), None
-    if target is not None and target in frame.columns and frame[target].count():
-        own = without_repeats(
-            frame.filter(frame[target].is_not_null()) if frame[target].has_nulls() else frame, keys, notes
-        )
-        labelled = fresh if len(own) == len(frame) else _shuffled(own, rng) if len(own) else None
-    return Samples(old, fresh, labelled, target, (count, later.height), drawn)
+        return drawn
+
+    def _weighted(self, old: pl.DataFrame, new: pl.DataFrame) -> tuple[WeightedRows, WeightedRows]:
+        """A weighted table differs from itself unweighted, so weights count only if both have them."""
+        old_weights, new_weights = self._weights(old), self._weights(new)
+        if old_weights is None or new_weights is None:
+            old_weights = new_weights = None
+        return WeightedRows.of(old, old_weights), WeightedRows.of(new, new_weights)
+
+    def _weights(self, frame: pl.DataFrame) -> np.ndarray | None:
+        return None if self.model is None else weights_in(self.model, frame)
+
+    def _counting(self, frame: pl.DataFrame) -> pl.DataFrame:
+        weights = self._weights(frame)
+        return frame if weights is None else frame.filter(weights > 0)
+
+    def _sample_of(self, table: Table) -> Table:
+        frame = self._counting(table.frame)
+        if frame.height < FEWEST_ROWS:
+            raise InputError(
+                f"{table.name} has {counted(frame.height, 'row')}, and a comparison needs at least {FEWEST_ROWS}."
+            )
+        return replace(table, frame=self._shuffled(frame))
+
+    def _shuffled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        most = max(min(_MOST_ROWS, _MOST_CELLS // frame.width), FEWEST_ROWS)
+        return frame[self.rng.permutation(frame.height)[:most]]
 
 
 def _by_label(target: str | None, header: Table) -> list[list[str]]:
     """A long table's few labelled rows are all kept."""
     names = match_names([target] if target else [], header.frame.columns).values()
     return [[name] for name in names]
-
-
-def _drawn(table: Table, frame: pl.DataFrame, rng: Any) -> pl.DataFrame:
-    if frame.height < FEWEST_ROWS:
-        raise InputError(
-            f"{table.name} has {counted(frame.height, 'row')}, and a comparison needs at least {FEWEST_ROWS}."
-        )
-    return _shuffled(frame, rng)
-
-
-def _shuffled(frame: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    return frame[rng.permutation(frame.height)[: max(min(_MOST_ROWS, _MOST_CELLS // frame.width), FEWEST_ROWS)]]

@@ -7,22 +7,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, check_integer, errors_for_caller, listed, refuse
-from seawall.evaluation.shift import LEAST_OVERLAP, Overlap, column_shift
+from seawall._core import InputError, Log, Notes, Option, check_integer, listed, refuse
+from seawall.evaluation.shift import (
+    LEAST_OVERLAP,
+    ColumnShift,
+    Overlap,
+    classify_domains,
+    column_shift,
+    discriminate_linearly,
+)
 from seawall.report import Shift
 from seawall.tables import ReadOptions, Table
-from seawall.tabular.notes import Log, Notes
+from seawall.tabular.model import Model
 from seawall.tabular.predict import TableModel, load
-from seawall.tabular.rows import find_listed, labelled_rows
+from seawall.tabular.rows import find_listed
 from seawall.tabular.shift._cost import cost_of
-from seawall.tabular.shift._samples import FEWEST_ROWS, Samples, read_samples
-from seawall.tabular.shift._telling import told_apart
+from seawall.tabular.shift._embeddings import embedding_tables, is_matrix
+from seawall.tabular.shift._samples import FEWEST_ROWS, SampleReader, Samples, WeightedRows
 
-_FEW_ROWS = 200
+_FEW_ROWS = 200  # on fewer, the domain classifier learns little
 _FALSE_ALARMS = 0.005  # of each of the two tests: of the columns, and of the classifier
 
 
-@errors_for_caller()
 def shift(
     reference: Any,
     new: Any,
@@ -38,14 +44,17 @@ def shift(
     """Whether a new table differs from an earlier one, in which columns, and what that costs a model.
 
     Args:
-        reference, new: Paths or frames.
+        reference, new: Paths or frames; or arrays or tensors shaped (rows, columns), such as embeddings.
         model: A `TableModel` or its file. Its features are compared, and its loss on the new rows is forecast.
         target: The column of labels. A model finds its own, if the new table has it. Some rows may be unlabelled.
         drop: Columns not to compare.
         sample: Draw this many of the new rows at random, to be labelled, as the result's ``sample``.
         seed: Chooses that sample, and those of large tables.
-        log: Called with each note on the data.
+        log: Called with each note on the data. Without it, a note that puts the result in doubt is a `DataWarning`.
         **reading: Overrides of the reader's guesses, for both tables.
+
+    Returns:
+        A report with ``verdict``, ``shifted``, ``overlap``, ``columns``, ``forecast`` and ``to_dict()``.
 
     Examples:
         >>> old = np.random.default_rng(0).normal(size=500)
@@ -54,55 +63,85 @@ def shift(
     """
     notes, rng = Notes(log), np.random.default_rng(check_integer("seed", seed, at_least=0))
     sample = None if sample is None else check_integer("sample", sample, at_least=1)
-    if not isinstance(model, TableModel | str | os.PathLike | None):
-        refuse("model", "a TableModel or the path of a model file", type(model).__name__, "fit_table gives one.")
-    stored = None if model is None else (model if isinstance(model, TableModel) else load(model))._stored
-    dropped = [drop] if isinstance(drop, str) else drop or ()
-    tables = read_samples(reference, new, stored, target, dropped, sample, ReadOptions.of(**reading), rng, notes)
-    # A model needs its dropped columns, so they were read.
-    ignored = () if stored is None else find_listed(Table(tables.old, "The model"), dropped, "--drop")
-    names = [name for name in tables.old.columns if name in tables.new.columns]
-    features = [name for name in names if name != tables.target and name not in ignored]
-    dates = [name for name in features if tables.old[name].dtype.is_temporal()]
-    if dates:
-        notes(f"Later rows have later dates, so {listed(dates)} count towards neither the alarm nor the overlap.")
-    told = [name for name in features if name not in dates]
-    if not told:
-        raise InputError(
-            "The two tables share no column to compare, other than dates and the target. Check their names."
-        )
-    pairs = [(tables.old[name], tables.new[name]) for name in features]
-    if tables.target in names and tables.labelled is not None and tables.old[tables.target].count():
-        pairs.append((tables.old[tables.target].drop_nulls(), tables.labelled[tables.target]))
-    columns = sorted(
-        (column_shift(*pair, _FALSE_ALARMS / len(pairs)) for pair in pairs), key=lambda each: -each.distance
-    )
-    chosen = pl.selectors.by_name(told)
-    overlap = told_apart(tables.old.select(chosen), tables.new.select(chosen))
-    shifted = overlap.chance < _FALSE_ALARMS or any(each.shifted and each.name not in dates for each in columns)
+    saved, dropped = _saved_model(model), [drop] if isinstance(drop, str) else drop or ()
+    are_embeddings = is_matrix(reference) or is_matrix(new)
+    if are_embeddings:
+        reference, new = embedding_tables(reference, new, has_model=saved is not None)
+    tables = SampleReader(saved, ReadOptions.of(**reading), rng, notes).read(reference, new, target, dropped, sample)
+    features = _compared_features(tables, saved, dropped, notes)
+    undated = _without_dates(features, tables.old.frame, notes)
+    columns = _column_shifts(tables, features)
+    overlap = _overlap(tables.old, tables.new, undated)
+    p_value = overlap.p_value
+    if are_embeddings:
+        linear = discriminate_linearly(*(each.frame.select(undated).to_numpy() for each in (tables.old, tables.new)))
+        p_value = 2 * min(p_value, linear.p_value)
+        overlap = min(overlap, linear, key=lambda each: each.share)
+    moved = [each for each in columns if each.shifted and (each.name in undated or each.name == tables.target)]
     # No two tables overlap by more than one of their columns does, and on few rows the classifier misses that.
-    share = min(overlap.share, *(1 - each.distance * each.shifted for each in columns if each.name in told))
+    share = min([overlap.share, *(1 - each.distance for each in moved if each.name in undated)])
     if min(tables.rows) < _FEW_ROWS:
         notes(
             f"With {min(tables.rows)} rows, only a large shift shows, and the overlap and the worst case are too "
             "hopeful."
         )
     cost = None
-    if stored is not None:
-        labelled = None
-        if tables.labelled is not None:
-            labelled = (
-                labelled_rows(stored, tables.labelled, "The new table"),
-                _odds(tables, tables.labelled, told, overlap),
-            )
-        cost = cost_of(stored, tables.old, tables.new, overlap if share >= LEAST_OVERLAP else None, labelled, notes)
-    return Shift(tables.rows, shifted, share, columns, cost, tables.drawn, notes.lines, overlap)
+    if saved is not None:
+        odds = _labelled_log_odds(tables, undated, overlap)
+        cost = cost_of(saved, tables, overlap if share >= LEAST_OVERLAP else None, odds, notes)
+    differs = p_value < _FALSE_ALARMS or bool(moved)
+    return Shift(tables.rows, differs, share, columns, cost, tables.to_label, notes.lines, overlap)
 
 
-def _odds(tables: Samples, labelled: pl.DataFrame, told: list[str], overlap: Overlap) -> np.ndarray:
+def _saved_model(model: TableModel | str | os.PathLike[str] | None) -> Model | None:
+    if model is None:
+        return None
+    if not isinstance(model, TableModel | str | os.PathLike):
+        refuse("model", "a TableModel or the path of a model file", type(model).__name__, "fit_table gives one.")
+    return (model if isinstance(model, TableModel) else load(model))._model
+
+
+def _compared_features(tables: Samples, model: Model | None, drop: Sequence[str], notes: Notes) -> list[str]:
+    names = [name for name in tables.old.frame.columns if name in tables.new.frame.columns and name != tables.target]
+    if model is None:
+        return names
+    ignored = find_listed(Table(tables.old.frame, "The model"), drop, Option("drop"))  # the model needed them read
+    notes.forget_columns(ignored)
+    return [name for name in names if name in model.encoder.features and name not in ignored]
+
+
+def _without_dates(features: list[str], frame: pl.DataFrame, notes: Notes) -> list[str]:
+    dates = [name for name in features if frame[name].dtype.is_temporal()]
+    if dates:
+        notes(f"Later rows have later dates, so {listed(dates)} count towards neither the alarm nor the overlap.")
+    if len(dates) == len(features):
+        raise InputError(
+            "The two tables share no column to compare, other than dates and the target. Check their names."
+        )
+    return [name for name in features if name not in dates]
+
+
+def _column_shifts(tables: Samples, features: list[str]) -> list[ColumnShift]:
+    pairs = [(tables.old.column(name), tables.new.column(name)) for name in features]
+    if tables.target is not None and tables.labelled is not None and tables.target in tables.old.frame.columns:
+        has_label = tables.old.frame[tables.target].is_not_null().to_numpy()
+        if has_label.any():
+            pairs.append((tables.old.where(has_label).column(tables.target), tables.labelled.column(tables.target)))
+    shifts = [column_shift(old, new, _FALSE_ALARMS / len(pairs)) for old, new in pairs]
+    return sorted(shifts, key=lambda each: -each.distance)
+
+
+def _overlap(old: WeightedRows, new: WeightedRows, names: list[str]) -> Overlap:
+    chosen = pl.selectors.by_name(names)
+    return classify_domains(old.frame.select(chosen), new.frame.select(chosen), old.base, new.base)
+
+
+def _labelled_log_odds(tables: Samples, names: list[str], overlap: Overlap) -> np.ndarray:
     """The labelled rows' log-odds of being new."""
-    if labelled is tables.new:
+    if tables.labelled is None:
+        return np.empty(0)
+    if tables.labelled.frame is tables.new.frame:
         return overlap.new
-    if len(labelled) < FEWEST_ROWS:
-        return np.zeros(len(labelled))
-    return told_apart(*(each.select(pl.selectors.by_name(told)) for each in (tables.old, labelled))).new
+    if tables.labelled.frame.height < FEWEST_ROWS:
+        return np.zeros(tables.labelled.frame.height)
+    return _overlap(tables.old, tables.labelled, names).new

@@ -1,0 +1,3 @@
+"""Robust decisions on any classifier's probabilities."""
+
+from seawall.estimators.thresholds._classifier import RobustThresholdClassifier

@@ -1,0 +1,68 @@
+"""Reading the labelled rows that a model is adapted to, and noting what is doubtful about them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from seawall._core import InputError, Notes, listed, quoted
+from seawall.subgroups import numbered, strata_of
+from seawall.tables import Category, ReadOptions
+from seawall.tabular.model import DriftNotes, Model
+from seawall.tabular.new_rows import labelled_rows, read_for_model, row_keys, without_repeats
+from seawall.tabular.rows import Rows, copy_groups, note_reading, sampled
+
+_FEWEST_LABELS = 20  # on fewer, neither a change nor an interval can be trusted
+_MOST_LABELS, _MOST_OLD_ROWS = 20_000, 2000
+
+
+def read_labels(
+    model: Model, labelled: Any, reference: Any, options: ReadOptions, notes: Notes
+) -> tuple[Rows, Rows | None]:
+    """The new rows, and a sample of the reference's."""
+    old, keys = None, None
+    if reference is not None:
+        table = read_for_model(model, reference, options, model.target)[0]
+        old, keys = labelled_rows(model, table.frame, table.name, notes), row_keys(model, table.frame)
+    table = read_for_model(model, labelled, options, model.target)[0]
+    note_reading(table, notes)
+    rows = labelled_rows(model, without_repeats(model, table.frame, keys, notes), table.name, notes)
+    rows = _with_copies_merged(rows, notes) if len(rows) else rows
+    if len(rows) < _FEWEST_LABELS:
+        raise InputError(
+            f"{table.name} has {len(rows)} new rows with a value in {model.target!r}, and at least {_FEWEST_LABELS} "
+            "are needed. Label more: 200, drawn at random, is a good number."
+        )
+    _check_columns(model, rows, table.name, notes)
+    if not np.ptp(rows.y):
+        notes.warn("All the labels are the same. Check that the rows were drawn at random, or label more.")
+    if len(rows) > _MOST_LABELS:
+        notes(f"Used {_MOST_LABELS:,} of the {len(rows):,} labelled rows. With so many, a new fit may do better.")
+    return sampled(rows, _MOST_LABELS, 0), sampled(old, _MOST_OLD_ROWS, 0) if old else None
+
+
+def _with_copies_merged(rows: Rows, notes: Notes) -> Rows:
+    """A row that repeats beyond chance becomes one with their weights together, so that it can be left out whole."""
+    copies = copy_groups(rows.features)
+    if copies is None:
+        return rows
+    codes, firsts = numbered(strata_of(len(rows), copies, rows.y))
+    if len(firsts) < len(rows):
+        notes(f"Counted {len(rows) - len(firsts):,} labelled rows that repeat earlier ones as more weight on those.")
+    merged = replace(rows, copies=copies).take(firsts)
+    return replace(merged, weights=np.bincount(codes, rows.weights).astype(float))
+
+
+def _check_columns(model: Model, rows: Rows, name: str, notes: Notes) -> None:
+    drift = DriftNotes(model).add(rows.features)
+    if drift.without_known_labels:
+        column = drift.without_known_labels[0]
+        feature = model.encoder.features[column]
+        assert isinstance(feature, Category)
+        raise InputError(
+            f"{name} has no label in {quoted(column)} that the model knows. It has "
+            f"{listed(rows.features[column].drop_nulls().unique(maintain_order=True), 3)}, and training had "
+            f"{listed([level for level in feature.levels if level is not None], 3)}. Spell them as in training. If "
+            "they really are all new, leave the column's cells blank."
+        )
+    notes.extend(drift.notes())

@@ -1,0 +1,76 @@
+"""Calibrate: the model's errors on rows that it has not seen, for intervals, sets and forecasts."""
+
+import warnings
+
+import numpy as np
+
+from seawall._core.trees import StoredForest
+from seawall.estimators.boosting import DROBoostingRegressor
+from seawall.risks import Mean
+from seawall.tabular.fit._select import Selection
+from seawall.tabular.fit._trials import Trials
+from seawall.tabular.model import Model
+from seawall.tabular.rows import Rows
+from seawall.tabular.stages import (
+    ConformalCalibration,
+    ErrorSizes,
+    Features,
+    OrdinaryPredictor,
+    Predictions,
+    Predictor,
+    Protection,
+    ScoredRows,
+    Spread,
+    apply_stages,
+)
+
+_FEWEST_FOR_TREES = 200  # on fewer rows, every interval has the same width
+_CAPPED_AT = 0.995  # the quantile of the errors, so that a few wild ones do not decide every split
+# Small trees, since the size of a single error is mostly noise. The Poisson deviance keeps their values positive.
+_SIZE_TREES = {"loss": "poisson", "num_leaves": 8, "n_estimators": 150, "min_child_samples": 30, "n_iter_no_change": 10}
+
+
+def calibrate(model: Model, selection: Selection, trials: Trials) -> ConformalCalibration | None:
+    """The folds teach the errors' sizes, and the held-out rows give the scores.
+
+    A table to test on may be shifted, so then the folds' slightly larger errors serve for both, in halves.
+    """
+    rows, predictions = trials.rows, _out_of_fold(model, selection, trials)
+    if trials.spec.test is None:
+        sizes = _error_sizes(model, rows, predictions.outputs)
+        rows, predictions = trials.training.held, model.predict(trials.training.held.features)
+    else:
+        is_spent = np.zeros(len(rows), bool)
+        if model.classes is None and len(rows) >= 2 * _FEWEST_FOR_TREES:
+            is_spent = np.random.default_rng(trials.spec.seed).permutation(np.arange(len(rows)) % 2 == 0)
+        sizes = _error_sizes(model, rows.take(np.flatnonzero(is_spent)), predictions.outputs[is_spent])
+        rows, predictions = (
+            rows.take(np.flatnonzero(~is_spent)),
+            Predictions(*(each[~is_spent] for each in predictions)),
+        )
+    features = Features(rows.features, model.encoder)
+    return ConformalCalibration.measure(rows, features, predictions, sizes, trials.training.table.grouping)
+
+
+def _out_of_fold(model: Model, selection: Selection, trials: Trials) -> Predictions:
+    """The candidates' scores have passed the predictors and any protection already."""
+    scored = ScoredRows(
+        Features(trials.rows.features, model.encoder), selection.chosen.scores, selection.ordinary.scores
+    )
+    others = [each for each in model.stages if not isinstance(each, Predictor | OrdinaryPredictor | Protection)]
+    return model.predictions_of(apply_stages(others, scored))
+
+
+def _error_sizes(model: Model, rows: Rows, outputs: np.ndarray) -> ErrorSizes:
+    if model.classes is not None or len(rows) < _FEWEST_FOR_TREES:
+        return ErrorSizes()
+    sizes = np.abs(rows.y - outputs[:, 0])
+    sizes = np.minimum(sizes, np.quantile(sizes, _CAPPED_AT))
+    mean = float(sizes.mean())
+    if not 0 < mean < np.inf:
+        return ErrorSizes()
+    X = np.hstack([model.encoder.for_trees(rows.features), outputs])
+    trees = DROBoostingRegressor(Mean(), categorical_features=[*model.encoder.categorical_for_trees, False])
+    with warnings.catch_warnings(action="ignore"):  # errors of one size are no fault
+        trees.set_params(**_SIZE_TREES).fit(X, sizes / mean, rows.weights)
+    return ErrorSizes(Spread(mean), StoredForest.of(trees._forest) if trees.n_iter_ else None)

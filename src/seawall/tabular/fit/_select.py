@@ -1,0 +1,138 @@
+"""Select: the ordinary model and, if protection was asked for, a robust one, by cross-validation."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seawall._core import InputError, Message, Option, time_is_up, time_share
+from seawall._core.scores import output_count
+from seawall._core.trees import is_wide
+from seawall.estimators.selection import Candidate, Selector, Trial
+from seawall.evaluation import constant_losses, skill
+from seawall.risks import Mean, Risk
+from seawall.tabular.fit._protect import robust_candidates
+from seawall.tabular.fit._trials import Member, Paths, Recipe, Trials
+from seawall.tabular.stages import Linear, Predictor, Trees
+
+_HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
+_MANY_CLASSES = 20  # each has its own trees, so one fold must show that they can win
+_FIRST_KINDS_TIME = 0.75  # of the search's
+_LEAST_SKILL = 2.0  # over a constant, in standard errors; below it there is nothing to protect
+_NEGLIGIBLE_LOSS = 1e-4  # of a constant's; below it there is nothing left to gain
+_LINEAR_SHARES = np.linspace(0, 1, 11)
+_NEGLIGIBLE_COST = 0.002  # of the mean loss, for a larger share of the linear model
+_WORTH_CLIPPING = 0.99  # of the plain linear model's loss, which alone has a duality gap
+
+
+class Selection(NamedTuple):
+    ordinary: Candidate[Recipe]
+    chosen: Candidate[Recipe]
+    candidates: list[Candidate[Recipe]]
+    skill: float  # of the ordinary model over a constant, in standard errors
+    is_ridge_tuned: bool
+
+
+def select(trials: Trials) -> Selection:
+    spec, kinds = trials.spec, trials.spec.kinds(streamed=trials.training.is_streamed)
+    is_ridge_tuned = spec.risk is None or len(kinds) > 1
+    paths = _ordinary_trials(trials, kinds, is_ridge_tuned=is_ridge_tuned)
+    candidates = [trials.single(kind, trial) for kind, path in paths.items() for trial in path]
+    blend = _blend(trials, paths)
+    if blend is not None:
+        candidates.append(blend)
+    # The blend may have paid a little loss for its linear share, which holds up better under shift.
+    rivals = (
+        candidates
+        if blend is None
+        else [each for each in candidates if each is blend or _kind_of(each) not in (Linear, Trees)]
+    )
+    ordinary = min(rivals, key=lambda each: each.mean_loss)
+    constant = constant_losses(ordinary.losses, trials.rows.y, trials.rows.objective)
+    own_skill = skill(ordinary.losses, constant)
+    can_gain = own_skill >= _LEAST_SKILL and ordinary.mean_loss >= _NEGLIGIBLE_LOSS * (ordinary.losses.base @ constant)
+    chosen = ordinary
+    if spec.risk is not None and spec.risk != Mean():
+        named = _under_named_risk(trials, paths, spec.risk)
+        candidates += named
+        chosen = _least_risk(named)
+    elif spec.risk is None and spec.asks_for_protection and can_gain:
+        candidates += robust_candidates(trials, _promising(paths), ordinary)
+        chosen = Selector(ordinary, trials.goal, trials.rows.objective).choose(candidates)
+    return Selection(ordinary, chosen, candidates, own_skill, is_ridge_tuned)
+
+
+def _ordinary_trials(trials: Trials, kinds: Sequence[type[Predictor]], *, is_ridge_tuned: bool) -> Paths:
+    rows, paths = trials.training.sample, Paths()
+    outputs = output_count(len(rows.classes or ()))
+    # The likelier winner goes first and gets most of any time limit, unless it is slow.
+    order = kinds if is_wide(rows.features.width, outputs) else kinds[::-1]
+    for kind in order:
+        search = trials.search(kind)
+        is_screened = paths and kind.is_averaged and outputs >= _MANY_CLASSES and trials.spec.risk is None
+        with time_share(1.0 if kind is order[-1] else _FIRST_KINDS_TIME):
+            if is_screened and search.first_fold_loss() > _HOPELESS * _least_loss(paths):
+                trials.spec.progress(
+                    f"Leaving out {kind.kind}: far behind on the first fold, and slow on {outputs} classes"
+                )
+                continue
+            trials.spec.progress(f"Searching by cross-validation: {kind.kind}")
+            paths[kind] = search.ordinary_trials() if is_ridge_tuned else [search.trial({"risk": Mean()})]
+    return {kind: paths[kind] for kind in kinds if kind in paths}
+
+
+def _least_loss(paths: Paths) -> float:
+    return min(trial.mean_loss for path in paths.values() for trial in path)
+
+
+def _promising(paths: Paths) -> Paths:
+    most = _HOPELESS * _least_loss(paths)
+    return {kind: path for kind, path in paths.items() if _least_loss({kind: path}) <= most}
+
+
+def _kind_of(candidate: Candidate[Recipe]) -> type[Predictor]:
+    return candidate.recipe.members[0].kind
+
+
+def _under_named_risk(trials: Trials, paths: Paths, risk: Risk) -> list[Candidate[Recipe]]:
+    searches = {kind: trials.search(kind) for kind in paths if trials.search(kind).learner.takes_risks}
+    if not searches:
+        raise InputError(
+            Message(
+                Option("model", trials.spec.model), " is fitted only under the mean. Leave out ", Option("risk"), "."
+            )
+        )
+    return [
+        trials.single(kind, trial)
+        for kind, search in searches.items()
+        for trial in search.robust_trials(paths[kind], [risk], math.inf, is_required=True)
+    ]
+
+
+def _least_risk(candidates: list[Candidate[Recipe]]) -> Candidate[Recipe]:
+    if len(candidates) == 1:  # as under a risk of the features, which cannot weigh bare losses
+        return candidates[0]
+    return min(candidates, key=lambda each: float(each.losses.worst_case(each.risk).value))
+
+
+def _blend(trials: Trials, paths: Paths) -> Candidate[Recipe] | None:
+    """Trees, with as large a share of a linear model on clipped numbers as costs next to nothing."""
+    if not paths.keys() >= {Linear, Trees} or time_is_up():
+        return None
+    trees, linear = (min(paths[kind], key=lambda trial: trial.mean_loss) for kind in (Trees, Linear))
+    blends = [_with_linear_share(trials, trees, linear, float(share)) for share in _LINEAR_SHARES]
+    allowed = min(blend.mean_loss for blend in blends) * (1 + _NEGLIGIBLE_COST)
+    best = next(blend for blend in reversed(blends) if not blend.mean_loss > allowed)
+    most = linear.mean_loss * (_WORTH_CLIPPING if best is blends[-1] else 1.0)
+    return None if best is blends[0] or best.mean_loss > most else best
+
+
+def _with_linear_share(trials: Trials, trees: Trial, linear: Trial, share: float) -> Candidate[Recipe]:
+    members = [Member(Trees, trees.params, 1 - share), Member(Linear, linear.params, share, clips=True)]
+    first, second = sorted(members, key=lambda member: -member.share)
+    if second.share:
+        recipe = Recipe((first, second), f"Mean(), averaged with {second.share:.0%} {second.kind.kind}", "ordinary")
+    else:
+        recipe = Recipe((first,), "Mean(), on clipped numbers", "ordinary")
+    return trials.candidate(recipe, Mean(), trials.scores(recipe.members))

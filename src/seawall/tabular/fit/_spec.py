@@ -1,0 +1,118 @@
+"""What a fit is asked to do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seawall._core import InputError, Log, Message, Notes, Option, check_choice, refuse
+from seawall._core.ranks import RowRanks
+from seawall._core.scores import Objective
+from seawall.risks import Risk
+from seawall.tables import ReadOptions
+from seawall.tabular.rows import Roles
+from seawall.tabular.stages import MODEL_KINDS, Predictor
+
+_REPORTED_TAIL = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSpec:
+    """`fit_table` describes each field. The same spec serves a table in memory and a streamed one."""
+
+    table: Any
+    test: Any
+    reading: ReadOptions
+    roles: Roles  # as the user spelled them
+    task: str
+    objective: Objective | None
+    model: str
+    risk: Risk | None
+    protect: float | None  # None unless the user named a share
+    max_mean_increase: float | None
+    refit: bool | None
+    seed: int
+    stream: bool | None
+    ranks: RowRanks | None  # None unless it is distributed
+    notes: Notes
+    progress: Log
+
+    def __post_init__(self) -> None:
+        check_choice("model", self.model, ("auto", *(each.kind for each in MODEL_KINDS)))
+        for name in ("stream", "refit"):
+            if not isinstance(getattr(self, name), bool | np.bool_ | None):
+                refuse(name, "True, False or None", getattr(self, name))
+        if self.objective is not None and self.task == "classification":
+            raise InputError(
+                Message(
+                    Option("objective"),
+                    " applies only to a quantity. Leave it out, or use ",
+                    Option("task", "regression"),
+                    ".",
+                )
+            )
+        if self.objective is not None and any(
+            self.objective.name not in each.objectives for each in self.kinds(streamed=False)
+        ):
+            raise InputError(
+                Message(Option("model", self.model), f" cannot minimise the {self.objective.loss_name}. Leave it out.")
+            )
+        if self.roles.blind and not self.roles.families:
+            raise InputError(
+                Message(
+                    Option("blind", True),
+                    " hides the subgroups' columns from the model. Name them with ",
+                    Option("subgroups"),
+                    ".",
+                )
+            )
+        if self.risk is not None:
+            self._check_risk(self.risk)
+
+    def _check_risk(self, risk: Risk) -> None:
+        if risk._needs_features and (self.stream or self.ranks or not self.kinds(streamed=False)):
+            raise InputError(
+                Message(
+                    f"{risk!r} is for a linear model that is fitted in memory. Leave out ",
+                    Option("model", "trees"),
+                    " and ",
+                    Option("stream", True),
+                    ", or use a risk of the losses.",
+                )
+            )
+        if self.max_mean_increase is not None:
+            raise InputError(
+                Message(
+                    Option("max_mean_increase"),
+                    " steers the search for a risk, and ",
+                    Option("risk"),
+                    " replaces it. Leave one out.",
+                )
+            )
+        if risk._uses_subgroups and not self.roles.families:
+            raise InputError(Message(f"{risk!r} needs subgroups. Name their columns with ", Option("subgroups"), "."))
+
+    @property
+    def tail(self) -> float:
+        """The share of the rows that is reported, and without subgroups protected."""
+        return _REPORTED_TAIL if self.protect is None else self.protect
+
+    @property
+    def asks_for_protection(self) -> bool:
+        return bool(self.roles.families) or self.protect is not None
+
+    @property
+    def trains_again(self) -> bool:
+        """With a table to test on, the model that is measured has seen all of the first already."""
+        return self.test is None if self.refit is None else bool(self.refit)
+
+    def kinds(self, *, streamed: bool) -> list[type[Predictor]]:
+        """Those to try."""
+        kinds = [
+            each for each in MODEL_KINDS if each.kind == self.model or (self.model == "auto" and each.is_automatic)
+        ]
+        if streamed:
+            kinds = [each for each in kinds if each.streams]
+        if self.risk is not None and self.risk._needs_features:
+            kinds = [each for each in kinds if each.knows_features]
+        return kinds

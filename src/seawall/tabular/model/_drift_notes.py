@@ -1,0 +1,129 @@
+"""Notes on how a new table differs from the training one, as far as the model file can tell."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import polars as pl
+
+from seawall._core import Message, Note, Private, counted, listed, quoted
+from seawall.tables import Category
+from seawall.tabular.model._model import Model
+from seawall.tabular.stages import Profile, log_sizes, numbers_of
+
+_NOTABLE_SHARE = 0.01  # of the rows; fewer odd cells are to be expected of any long table
+_CLEAR_RISE = 0.2  # in the share of blanks or of rare labels, where training had some
+_OTHER_SCALE = 5.0  # the least factor that is taken for another unit
+_FEWEST_FOR_A_SCALE = 3
+_MOST_LABELS = 1000  # that are counted in one column
+_MOST_COLUMNS = 8  # that one note names
+_IMPROBABLE = 1e-3  # the chance that a column holds only rare labels, below which something else is the cause
+
+
+class DriftNotes:
+    """It counts over any number of parts of a table."""
+
+    def __init__(self, model: Model) -> None:
+        profile = model.one(Profile)
+        self._profiles = {} if profile is None else profile.columns
+        self._categories = {name: each for name, each in model.encoder.features.items() if isinstance(each, Category)}
+        self._rows = 0
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._log_sizes: dict[str, float] = defaultdict(float)
+        self._new_labels: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def add(self, frame: pl.DataFrame) -> Self:
+        self._rows += frame.height
+        for name, known in self._profiles.items():
+            self._counts[name]["blank"] += frame[name].null_count()
+            if known.has_numbers:
+                values = numbers_of(frame[name])
+                sizes = log_sizes(values)
+                self._counts[name].update(far=int(known.is_far(values).sum()), sized=len(sizes))
+                self._log_sizes[name] += float(sizes.sum())
+        for name, feature in self._categories.items():
+            labels = frame[name].filter(feature.own_codes(frame[name]).is_null()).drop_nulls()
+            self._counts[name].update(labels=frame[name].count(), new=len(labels))
+            if len(self._new_labels[name]) <= _MOST_LABELS:
+                self._new_labels[name] |= dict.fromkeys(labels.unique(maintain_order=True).head(_MOST_LABELS + 1))
+        return self
+
+    @property
+    def newly_blank(self) -> list[str]:
+        """The columns that are blank clearly more often than in training."""
+        names = []
+        for name, known in self._profiles.items():
+            usual = known.blank + _CLEAR_RISE + 1 / self._rows if known.blank else _NOTABLE_SHARE
+            if self._counts[name]["blank"] >= usual * self._rows:
+                names.append(name)
+        return names
+
+    @property
+    def without_known_labels(self) -> list[str]:
+        """The columns in which every label is new, though few were rare in training."""
+        names = []
+        for name, feature in self._categories.items():
+            counts, has_levels = self._counts[name], any(level is not None for level in feature.levels)
+            if has_levels and counts["new"] == counts["labels"] and _rare_share(feature) ** counts["new"] < _IMPROBABLE:
+                names.append(name)
+        return names
+
+    def notes(self) -> list[str]:
+        """One for each column with new labels, and at most one for each other kind of difference."""
+        rescaled, far = [], []
+        for name, known in self._profiles.items():
+            if self._change_of_scale(name):
+                rescaled.append(f"{quoted(name)} ({self._change_of_scale(name)})")
+            elif self._counts[name]["far"] >= _NOTABLE_SHARE * self._rows:
+                was = Private(f"; it was {known.low:.4g} to {known.high:.4g}")
+                far.append(Message(f"{quoted(name)} ({self._share(name, 'far')}", was, ")"))
+        blank = [
+            f"{quoted(name)} ({self._share(name, 'blank')}; it was {self._profiles[name].blank:.0%})"
+            for name in self.newly_blank
+        ]
+        return [
+            *(self._label_note(name) for name in self._categories if self._new_labels[name]),
+            *_doubt("Numbers are on another scale than in training", rescaled, "Check their units."),
+            *_doubt("Numbers lie far outside their training range", far, "Predictions there are guesses."),
+            *_doubt("Cells are blank more often than in training", blank, "Check how the table was exported."),
+        ]
+
+    def _change_of_scale(self, name: str) -> str:
+        """In words, if the numbers' typical size has moved beyond both a unit's factor and their own spread."""
+        known, count = self._profiles[name], self._counts[name]["sized"]
+        if count < _FEWEST_FOR_A_SCALE:
+            return ""
+        change = self._log_sizes[name] / count - known.log_size
+        if abs(change) <= max(math.log(_OTHER_SCALE), known.log_spread * max(1.5, 4 / math.sqrt(count))):
+            return ""
+        return f"about {math.exp(min(abs(change), 700)):,.0f} times {'larger' if change > 0 else 'smaller'}"
+
+    def _label_note(self, name: str) -> Note:
+        feature, labels, cells = self._categories[name], self._new_labels[name], self._counts[name]["new"]
+        examples = f"{listed(list(labels)[:3])} and thousands more" if len(labels) > _MOST_LABELS else listed(labels, 3)
+        history = "had rarely or never" if feature.pooled else "did not have"
+        are_more = cells > (_rare_share(feature) + _CLEAR_RISE) * self._rows + 1
+        return Note(
+            f"{quoted(name)} has {counted(cells, 'cell')} with labels that training {history}",
+            Private(f": {examples}"),
+            ".",
+            column=name,
+            casts_doubt=are_more or not feature.pooled,
+        )
+
+    def _share(self, name: str, kind: str) -> str:
+        return f"{self._counts[name][kind]:,} of {self._rows:,} rows"
+
+
+def _rare_share(feature: Category) -> float:
+    if feature.rare_share is not None:
+        return feature.rare_share
+    return 0.5 if feature.pooled else 0.0  # an older file does not say
+
+
+def _doubt(finding: str, columns: Sequence[str], advice: str) -> Iterator[Note]:
+    if columns:
+        parts = [part for column in columns[:_MOST_COLUMNS] for part in ("; ", column)][1:]
+        more = f"; and {len(columns) - _MOST_COLUMNS:,} more" if len(columns) > _MOST_COLUMNS else ""
+        yield Note(f"{finding}: ", *parts, f"{more}. {advice}", casts_doubt=True)

@@ -1,0 +1,116 @@
+"""Reading a new table's features, labels and weights, as the model's own were read."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seawall._core import InputError, Message, Notes, Option, quoted
+from seawall.evaluation import Estimate
+from seawall.tables import Category, ReadOptions, RowSampler, Table, match_labels, read_new_table
+from seawall.tabular.model import Model
+from seawall.tabular.rows import Rows, bad_weights, entity_codes
+from seawall.tabular.stages import ConformalCalibration
+
+_FLATTERING = 0.7  # of the held-out loss; a shift seldom makes a model this much better
+
+
+def read_for_model(
+    model: Model, source: Any, options: ReadOptions, target: str | None, sampler: RowSampler | None = None
+) -> tuple[Table, pl.DataFrame]:
+    """The features and any target, weights and ids, under the model's names; and all the cells.
+
+    A ``target`` that is given must be there.
+    """
+    name = model.target if target is None else target
+    if name in model.encoder.features:
+        raise InputError(
+            Message(
+                f"The model reads {quoted(name)} as a feature, so it cannot be the ",
+                Option("target"),
+                f". Its own is {quoted(model.target)}.",
+            )
+        )
+    has_labels = model.classes is not None and isinstance(model.classes[0], str)
+    roles = {column: kind for column, kind in ((model.id, "text"), (model.weight, "number")) if column is not None}
+    types = model.encoder.types | roles | {name: "text" if has_labels else "number"}
+    optional = [*roles, name] if target is None else [*roles]
+    table, cells = read_new_table(
+        source, options, types=types, trained=model.read_options, optional=optional, target=name, draw=sampler
+    )
+    if not table.frame.height:
+        raise InputError(f"{table.name} has no rows. Give a table with some.")
+    return replace(
+        table, frame=_spelled_as_in_training(model, table.frame.rename({name: model.target}, strict=False))
+    ), cells
+
+
+def weights_in(model: Model, frame: pl.DataFrame) -> np.ndarray | None:
+    """None unless the model was fitted with weights and the table has that column."""
+    if model.weight is None or model.weight not in frame.columns:
+        return None
+    weights = frame[model.weight].cast(pl.Float64).to_numpy()
+    if len(weights) and not (weights.min() >= 0 and weights.max() > 0):  # a blank is NaN
+        raise bad_weights(model.weight)
+    return weights
+
+
+def labelled_rows(model: Model, frame: pl.DataFrame, name: str, notes: Notes) -> Rows:
+    """Those of a table from `read_for_model` that have a target and a positive weight."""
+    frame = frame.filter(frame[model.target].is_not_null())
+    weights = weights_in(model, frame)
+    if weights is not None:
+        frame, weights = frame.filter(weights > 0), weights[weights > 0]
+    elif model.weight is not None:
+        notes.warn(
+            f"The model was fitted with the weights in {model.weight!r}. {name} has none, so its rows count equally."
+        )
+    has_ids = model.id is not None and model.id in frame.columns and not frame[model.id].has_nulls()
+    return Rows(
+        frame.select(pl.selectors.by_name(model.encoder.features)),
+        _targets(model, frame[model.target], name),
+        model.classes,
+        weights=weights,
+        ids=entity_codes(frame, model.id) if has_ids else None,
+        objective=model.objective,
+    )
+
+
+def warn_if_flattered(model: Model, loss: Estimate, notes: Notes) -> None:
+    calibration = model.one(ConformalCalibration)
+    if calibration is not None and loss.high < _FLATTERING * (calibration.losses.mean - 2 * calibration.losses.error):
+        notes.warn(
+            "The loss on these labels is far below the held-out one. If the model was trained on them, they flatter it."
+        )
+
+
+def _spelled_as_in_training(model: Model, frame: pl.DataFrame) -> pl.DataFrame:
+    features = model.encoder.features.items()
+    known: dict[str, Any] = {
+        name: each.levels for name, each in features if isinstance(each, Category) and not each.exact
+    }
+    if frame.schema.get(model.target) == pl.String:
+        known[model.target] = model.classes
+    for name, labels in known.items():
+        matches = match_labels(
+            frame[name].drop_nulls().unique().to_list(), [each for each in labels if each is not None]
+        )
+        frame = frame.with_columns(frame[name].replace({old: new for old, new in matches.items() if old != new}))
+    return frame
+
+
+def _targets(model: Model, target: pl.Series, name: str) -> np.ndarray:
+    if model.classes is None:
+        y = target.cast(pl.Float64).to_numpy()
+        if len(y) and model.objective is not None:
+            model.objective.check_targets(y)
+        return y
+    labels = target.unique().to_list()
+    unknown = [label for label in labels if label not in model.classes]
+    if unknown:
+        raise InputError(
+            f"{name} has the class {unknown[0]!r}, but the model's are {model.classes[:12]}. Spell them alike, or fit "
+            "a new model."
+        )
+    return target.replace_strict(labels, list(map(model.classes.index, labels)), return_dtype=pl.Int64).to_numpy()

@@ -1,0 +1,45 @@
+"""Linear models, whose fits come with a duality gap."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from seawall._core.scores import OBJECTIVES, Objective
+from seawall._core.trees import check_doubles
+from seawall.tables import Encoder
+from seawall.tabular.stages._predictor import Predictor, sum_by_feature
+from seawall.tabular.stages._stage import Layout
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Linear(Predictor):
+    kind = "linear"
+    encoding = "for_linear"
+    objectives = OBJECTIVES
+    is_automatic = streams = knows_features = True
+
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    @classmethod
+    def estimator(cls, objective: Objective | None, encoder: Encoder) -> Any:
+        from seawall.estimators.linear import DROLinearClassifier, DROLinearRegressor
+
+        return DROLinearClassifier() if objective is None else DROLinearRegressor(**objective.settings)
+
+    @classmethod
+    def from_estimator(cls, estimator: Any) -> Self:
+        return cls(coef=np.array(estimator.coef_, ndmin=2), intercept=np.array(estimator.intercept_, ndmin=1))
+
+    def scores(self, X: Any) -> np.ndarray:
+        scores = np.asarray(X @ self.coef.T + self.intercept)
+        return np.where(np.isfinite(scores), scores, np.nan)  # an overflow must not pass for certainty
+
+    def contributions(self, X: Any, outputs: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        return sum_by_feature(X * self.coef[outputs], owners)
+
+    def check(self, layout: Layout) -> None:
+        super().check(layout)
+        check_doubles("coef", self.coef, (layout.outputs, layout.encoder.linear_width))
+        check_doubles("intercept", self.intercept, (layout.outputs,))

@@ -1,0 +1,78 @@
+"""Summaries of the training columns, against which a new table is checked."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from seawall.subgroups import FEWEST_SHARING_ROWS, private_bounds
+from seawall.tabular.stages._stage import FitContext, Layout, Stage
+
+_FAR = 0.5  # beyond the training range, as a share of it
+
+
+class ColumnProfile(NamedTuple):
+    blank: float  # a share
+    low: float = 0.0  # this and the rest are of numbers
+    high: float = 0.0
+    log_size: float = 0.0  # the mean logarithm of those that are not 0
+    log_spread: float = -1.0  # negative if there were too few
+
+    @classmethod
+    def of(cls, column: pl.Series) -> Self:
+        blank, values = column.null_count() / len(column), numbers_of(column)
+        sizes = log_sizes(values)
+        if len(sizes) < FEWEST_SHARING_ROWS:
+            return cls(blank)
+        return cls(blank, *private_bounds(values), float(sizes.mean()), float(sizes.std()))
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.log_spread >= 0
+
+    def is_far(self, values: Any) -> Any:
+        reach = _FAR * self.high - _FAR * self.low
+        return (values < self.low - reach) | (values > self.high + reach)
+
+    def joined(self, new: "ColumnProfile") -> "ColumnProfile":
+        blank = max(self.blank, new.blank)
+        if not (self.has_numbers and new.has_numbers):
+            return self._replace(blank=blank)
+        low, high = min(self.low, new.low), max(self.high, new.high)
+        return ColumnProfile(blank, low, high, new.log_size, max(self.log_spread, new.log_spread))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Profile(Stage):
+    key = "profile"
+    columns: dict[str, ColumnProfile]
+    base_rates: list[float]  # of the classes
+
+    @classmethod
+    def fit(cls, context: FitContext) -> Self:
+        rows = context.training
+        totals = np.bincount(rows.y, rows.weights) if rows.classes else np.empty(0)
+        columns = {column.name: ColumnProfile.of(column) for column in rows.features}
+        return cls(columns=columns, base_rates=(totals / totals.sum()).tolist())
+
+    def widened(self, frame: pl.DataFrame) -> Self:
+        """To hold these rows too, once the model has learnt from them."""
+        return replace(
+            self, columns={name: old.joined(ColumnProfile.of(frame[name])) for name, old in self.columns.items()}
+        )
+
+    def check(self, layout: Layout) -> None:
+        if self.columns.keys() != layout.encoder.features.keys() or len(self.base_rates) != layout.classes:
+            raise ValueError("the profile is of another table")
+        blanks = (each.blank for each in self.columns.values())
+        if not (all(0 < rate <= 1 for rate in self.base_rates) and all(0 <= blank <= 1 for blank in blanks)):
+            raise ValueError("a share in the profile is out of range")
+
+
+def numbers_of(column: pl.Series) -> np.ndarray:
+    return column.drop_nulls().cast(pl.Float64).to_numpy() if column.dtype.is_numeric() else np.empty(0)
+
+
+def log_sizes(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(np.abs(values[values != 0])))
