@@ -11,7 +11,7 @@ import seawall as sw
 from seawall.estimators.selection import Selector
 from tests.support.customers import run
 from tests.support.line import line, quick_fit
-from tests.support.people import people
+from tests.support.people import FAMILIES, people, worst_accuracy
 
 pytestmark = pytest.mark.filterwarnings("error::seawall.DataWarning")
 
@@ -197,3 +197,15 @@ def test_a_fit_and_an_audit_have_one_limit_on_subgroups(tmp_path, capsys):
     for command in (["fit", "--out", tmp_path], ["audit", "--prediction", "x"]):
         code, _, err = run(capsys, *command, tmp_path / "t.parquet", "--target", "y", "--subgroups", "shop")
         assert (code, "There are 10,001 subgroups, and the limit is 10,000" in err) == (2, True)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3, 8])
+def test_a_few_unlucky_rows_do_not_cost_a_small_table_its_thresholds(seed):
+    model = sw.fit_table(people(800, seed), target="paid", subgroups=FAMILIES, model="linear", log=print)
+    new = people(5000, 99)
+    assert worst_accuracy(new, model.predict(new), FAMILIES[:1]) > 0.65  # the ordinary model has 0.4
+
+
+def test_a_search_that_finds_nothing_names_what_it_tried_to_lower():
+    model = sw.fit_table(people(600), target="job", subgroups="race", model="linear", log=print)
+    assert "no eligible robust candidate lowered the worst subgroup's loss by more" in model.summary["verdict"]

@@ -120,7 +120,7 @@ def test_the_latest_rows_and_whole_entities_are_held_out(saved):
     by_entity = sw.fit_table(saved(frame), target="spend", id="customer", risk="mean", stream=True)
     assert by_entity.summary["test_rows"] % 20 == 0
     assert by_entity.summary["test_rows"] + by_entity.summary["training_rows"] == 800
-    with pytest.raises(sw.InputError, match="Every test row has an id="):
+    with pytest.raises(sw.InputError, match=r"Every test row has an entity.*id="):
         sw.fit_table(saved(frame), target="spend", id="customer", time="day", risk="mean", stream=True)
 
 

@@ -36,7 +36,7 @@ def test_a_short_limit_still_protects_the_subgroups_and_a_long_one_changes_nothi
     assert worst_accuracy(NEW, short.predict(NEW), FAMILIES[:1]) > 0.6
     assert (long.predict_proba(NEW) == free.predict_proba(NEW)).all()
     assert not any("time limit" in note for note in notes)
-    assert any("balanced subgroups" in step for step in steps)
+    assert any("thresholds by subgroup" in step for step in steps)
     assert not any("WorstSubgroup(" in step or "Mean()" in step for step in steps)
 
 

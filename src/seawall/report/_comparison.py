@@ -105,14 +105,11 @@ class Comparison(Report):
         return {
             "named": "No robust model was trained: the risk that was asked for is the mean.",
             "unasked": "No robust model was trained, since no protection was asked for. To get one, name the "
-            "subgroups, "
-            "or the share of the hardest rows to protect.",
+            "subgroups, or the share of the hardest rows to protect.",
             "searched": "Robust training did not help here: no eligible robust candidate lowered the "
-            "{self._protected_name} "
-            "by more than noise, so the ordinary model was kept.",
+            f"{self._protected_name} by more than noise, so the ordinary model was kept.",
             "overruled": "Robust training did not help here: on the held-out rows, the candidate that won the search "
-            "was "
-            f"worse both overall and in the {self._protected_name}, so the ordinary model was kept.",
+            f"was worse both overall and in the {self._protected_name}, so the ordinary model was kept.",
         }[self._evidence.basis]
 
     def _of_robust_model(self) -> str:

@@ -68,9 +68,7 @@ class Selector(Generic[Recipe]):
             self._ranking = WorstSubgroup(penalty=_SOFTENING, shrinkage=_STEADYING_ROWS * typical_weight)
 
     def choose(self, candidates: Iterable[Candidate[Recipe]]) -> Candidate[Recipe]:
-        ahead = [
-            each for each in candidates if each.risk != Mean() and not self.objection(each) and self.gain(each).is_real
-        ]
+        ahead = [each for each in candidates if each.risk != Mean() and not self.objection(each) and self._wins(each)]
         return min(ahead, key=lambda each: self._figure(each, self._ranking), default=self._ordinary)
 
     def protected_figure(self, candidate: Candidate[Recipe]) -> float:
@@ -100,6 +98,11 @@ class Selector(Generic[Recipe]):
         if self._goal.keeps_calibration and self._is_less_calibrated(candidate):
             return "not calibrated"
         return ""
+
+    def _wins(self, candidate: Candidate[Recipe]) -> bool:
+        gain = self.gain(candidate)
+        # Thresholds are one candidate, not the luckiest of many, and leave the probabilities alone.
+        return gain.value > gain.error if self._goal.by_errors else gain.is_real
 
     def _is_less_calibrated(self, candidate: Candidate[Recipe]) -> bool:
         own = miscalibration(candidate.losses, candidate.outcomes, self._objective)[0]

@@ -30,7 +30,7 @@ from seawall.tabular.fit._read import read_whole_table
 from seawall.tabular.fit._report import Fitted, compare, is_worse_on_held_out, summary_of
 from seawall.tabular.fit._select import Selection, select
 from seawall.tabular.fit._spec import FitSpec
-from seawall.tabular.fit._split import split_in_memory
+from seawall.tabular.fit._split import check_periods, split_in_memory
 from seawall.tabular.fit._stream import streamed_training, table_to_stream
 from seawall.tabular.fit._train import assemble, train
 from seawall.tabular.fit._training_rows import TrainingRows
@@ -138,6 +138,8 @@ def fit_table(
     outputs = [] if out is None or ranks.rank else model_outputs(Path(out))
     check_outputs(outputs, [table, test])
     with limited_to(time_limit) as limit, _read_and_split(spec) as training:
+        if spec.risk is None:
+            check_periods(training.sample.times)
         if outputs:
             check_replaceable(*outputs, target=training.table.roles.target)
         fitted = _fit(training, spec, limit.stops)

@@ -110,8 +110,7 @@ def _test_frame(
         if unknown:
             raise InputError(
                 f"{table.name} has the class {unknown[0]!r}, which the training table lacks; its classes are "
-                f"{classes}. "
-                "Spell them alike, or remove those rows."
+                f"{classes}. Spell them alike, or remove those rows."
             )
     spec.notes(f"Testing on the {len(frame):,} rows of {table.name.replace('The table', 'the test table')}.")
     return frame

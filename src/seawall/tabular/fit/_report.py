@@ -52,6 +52,8 @@ def is_worse_on_held_out(model: Model, trials: Trials) -> bool:
         held.sample(each.errors if goal.by_errors and each.errors is not None else each.losses)
         for each in _outcomes(model, held)
     )
+    if goal.by_errors and not paired_gain(robust, ordinary, goal.protected).is_real:
+        return False  # thresholds leave the loss alone, and the worst of several small subgroups is mostly luck
     return all(robust.worst_case(risk).value > ordinary.worst_case(risk).value for risk in (Mean(), goal.protected))
 
 

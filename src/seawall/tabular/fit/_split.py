@@ -63,11 +63,15 @@ def _some_rows(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(drawn[groups])
 
 
-def first_held_time(times: np.ndarray) -> int:
-    if not np.ptp(times):
+def check_periods(times: np.ndarray | None) -> None:
+    if times is not None and not np.ptp(times):
         raise InputError(
             Message(Option("time"), " has too few distinct values: training, choosing and testing need three periods.")
         )
+
+
+def first_held_time(times: np.ndarray) -> int:
+    check_periods(times)
     return time_cut(times, 1 - HELD_OUT)
 
 

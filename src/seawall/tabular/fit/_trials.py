@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, Message, Option
 from seawall.estimators.selection import (
     Candidate,
     CrossValidation,
@@ -74,12 +73,6 @@ class Trials:
     @cached_property
     def validation(self) -> CrossValidation:
         rows = self.training.sample
-        if self.spec.risk is None and rows.times is not None and not np.ptp(rows.times):
-            raise InputError(
-                Message(
-                    Option("time"), " has too few distinct values: training, choosing and testing need three periods."
-                )
-            )
         return CrossValidation(as_data(rows), rows.objective, random_state=self.spec.seed % 2**32)
 
     @cached_property
