@@ -105,16 +105,24 @@ def halves(frame, seed):
     return frame[: len(frame) // 2], frame[len(frame) // 2 :]
 
 
+def with_new_columns_blank(labelled, old):
+    """`adapt` refuses a column in which it knows no label, and advises this if they really are all new."""
+    texts = labelled.select(pl.col(pl.String))
+    new = [column.name for column in texts if set(column).isdisjoint(old[column.name])]
+    return labelled.with_columns(pl.lit(None, pl.String).alias(name) for name in new)
+
+
 def adapting(shift, model, loss, oracle):
     """Each loss is measured on other rows than the labelled ones, and scaled to all by the default fit's."""
     found, before = {"adapted": [], "fresh": [], "with_reference": [], "pooled": []}, outputs(model, shift.new)
     for draw in range(DRAWS):
         order = np.random.default_rng(draw).permutation(len(shift.new))
         labelled, rest = shift.new[order[:LABELS]], order[LABELS : LABELS + MOST_SCORED]
-        others, adapted = shift.new[rest], model.adapt(labelled)
+        others, readable = shift.new[rest], with_new_columns_blank(labelled, shift.old)
+        adapted = model.adapt(readable)
         predictions = {"adapted": outputs(adapted, others)}
         if draw < COSTLY_DRAWS:
-            predictions["with_reference"] = outputs(model.adapt(labelled, reference=shift.old), others)
+            predictions["with_reference"] = outputs(model.adapt(readable, reference=shift.old), others)
             weights = np.append(np.ones(len(shift.old)), np.full(LABELS, 5.0))
             predictions["pooled"] = Peer(shift, pl.concat([shift.old, labelled]), draw, weights).outputs(others)
         for key, each in predictions.items():

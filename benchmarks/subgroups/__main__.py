@@ -52,13 +52,9 @@ def run_peers(frame, attributes, seed):
 def run_seawall(frame, attributes, protects, seed):
     (train, test), families = tasks.split(len(frame), seed), tasks.families(attributes, protects)
     model = sw.fit_table(frame[train], target="y", subgroups=families, test=frame[test], seed=seed)
-    calibrated = sw.audit(targets=frame["y"][test], predictions=model.predict_proba(frame[test], calibrated=True))
     return measure(model.predict(frame[test]), frame, families, train, test) | {
         "method": model.summary["method"],
-        "calibration": [
-            calibrated.calibration.error,
-            *(model.summary[each]["calibration_error"] for each in ("ordinary", "robust")),
-        ],
+        "calibration": model.summary["robust"]["calibration_error"],
     }
 
 
@@ -91,9 +87,9 @@ def main():
             gains = [100 * (mine["worst"] - other["worst"]) for mine, other in zip(own, best, strict=True)]
             leads.append(np.mean(gains))
             lead = f"{leads[-1]:+.1f} ± {np.std(gains, ddof=1) / len(gains) ** 0.5:.1f}"
-            errors = " / ".join(f"{100 * each:.1f}" for each in np.mean([each["calibration"] for each in own], 0))
+            error = f"{100 * np.mean([each['calibration'] for each in own]):.1f}"
             chosen = sum(each["method"] == "thresholds" for each in own)
-            lines.append([name, protects, *map(cell, by_peer), cell(own), lead, errors, chosen])
+            lines.append([name, protects, *map(cell, by_peer), cell(own), lead, error, chosen])
     if leads:
         print_table(["table", "protects", *PEERS, "seawall", "lead", "calibration error", "thresholds chosen"], lines)
         print(f"The mean lead is {np.mean(leads):+.1f} points, and the least {min(leads):+.1f}.")
