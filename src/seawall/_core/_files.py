@@ -56,7 +56,8 @@ def _signals_deferred() -> Iterator[None]:
     """Files that belong together are not parted by Ctrl-C or a plain kill."""
     caught: list[int] = []
     names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [each for name in names if (each := getattr(signal, name, None)) and signal.getsignal(each) is not None]
+    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    numbers = [number for number in known if signal.getsignal(number) is not None]  # None cannot be put back
     handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
     try:
         yield

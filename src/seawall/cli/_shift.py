@@ -16,7 +16,7 @@ _SAMPLE_NAME, _SAMPLE_FOLDER = "to-label.csv", Path("seawall-shift")
 @with_reading_options
 def shift(
     reference: Annotated[str, Argument(help="The earlier table, such as the one that the model was trained on.")],
-    new: Annotated[str, Argument(help="The later table, or - for standard input.")],
+    new: Annotated[str, Argument(help="The new table, or - for standard input.")],
     model: Annotated[Path | None, Option(metavar="FILE", help="A model.seawall, whose loss is then forecast.")] = None,
     target: Annotated[str | None, Option(metavar="COL", help="The column of labels. A model knows its own.")] = None,
     drop: Drop = None,

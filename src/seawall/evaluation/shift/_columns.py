@@ -127,12 +127,13 @@ def _separation(codes: np.ndarray, old_base: np.ndarray, new_base: np.ndarray) -
 
     Each row is assigned to the table in which the *other* rows have its label more often. Chance gets half right.
     """
-    base, is_new = np.append(old_base, new_base), np.repeat([0, 1], [len(old_base), len(new_base)])
+    base, own_table = np.append(old_base, new_base), np.repeat([0, 1], [len(old_base), len(new_base)])
+    other_table = 1 - own_table
 
     def lead_over_chance(labels: np.ndarray) -> float:
-        shares = np.stack([np.bincount(labels, np.where(is_new == side, base, 0.0)) for side in (0, 1)])
-        own = np.maximum(shares[is_new, labels] - base, 0.0) / np.maximum(1 - base, 1e-12)
-        return float(base @ np.sign((own - shares[1 - is_new, labels]).round(12))) / 2
+        shares = np.stack([np.bincount(labels, np.where(own_table == table, base, 0.0)) for table in (0, 1)])
+        own = np.maximum(shares[own_table, labels] - base, 0.0) / np.maximum(1 - base, 1e-12)
+        return float(base @ np.sign((own - shares[other_table, labels]).round(12))) / 2
 
     rng = np.random.default_rng(0)
     shuffled = np.array([lead_over_chance(rng.permutation(codes)) for _ in range(_SHUFFLES)])
