@@ -66,7 +66,7 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(fitted, width):
     assert "<i>c from" in page["text"]
     assert page["headings"][1:] == [
         "Subgroups",
-        "What robustness did to decisions",
+        "Decisions",
         "Errors in detail, of the saved model",
         "Worst case by protected share",
         "What robustness costs",

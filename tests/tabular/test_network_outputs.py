@@ -114,3 +114,17 @@ def test_sets_cover_each_subgroup():
     assert coverages(risk=sw.CVaR(tail=0.5))[0] == pytest.approx(0.95, abs=0.01)
     with pytest.raises(sw.InputError, match="at least 9 held-out rows in the subgroup"):
         sw.conformal_sets(new, logits=logits[:20], targets=y[:20], subgroups=groups[:20])
+
+
+@pytest.mark.parametrize("is_flattened", [False, True])
+def test_padding_is_left_out_in_every_form(is_flattened):
+    logits = torch.randn(40, 6, 5, generator=torch.Generator().manual_seed(0))
+    targets = (logits + logits.flip(0)).argmax(-1)
+    targets[:, 4:] = -100
+    error_rate = (logits.argmax(-1) != targets)[:, :4].double().mean().item()
+    loss = functional.cross_entropy(logits.flatten(0, 1), targets.flatten()).item()
+    if is_flattened:
+        logits, targets = logits.flatten(0, 1), targets.flatten()
+    assert sw.audit(targets=targets, logits=logits).figures()["mean_loss"] == pytest.approx(loss)
+    by_labels = sw.audit(targets=targets, predictions=logits.argmax(-1))
+    assert by_labels.figures()["mean_loss"] == pytest.approx(error_rate)

@@ -83,13 +83,13 @@ def test_a_useless_model_is_not_saved_in_silence(seed):
     table = people(2000, seed)["skill", "paid"]
     summary, notes = fit(table, target="paid", model="linear", risk="cvar:tail=0.05", seed=seed)
     assert "has collapsed" in summary["verdict"]
-    assert "Warning: The saved model has collapsed" in notes
+    assert "Warning: The measured model has collapsed" in notes
     assert "training helped" not in summary["verdict"]
     rng = np.random.default_rng(seed)
     rare = table.with_columns(paid=1 * (rng.random(2000) < np.where(table["skill"] > 0, 0.1, 0.03)))
     summary, notes = fit(rare, target="paid", model="linear", seed=seed)
     assert "predicts a single class" in summary["verdict"]
-    assert "Warning: The saved model predicts a single class" in notes
+    assert "Warning: The measured model predicts a single class" in notes
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -12,7 +12,7 @@ from seawall._core._checks import (
     refuse,
     suggestion,
 )
-from seawall._core._clock import limited_to, time_is_up, time_share
+from seawall._core._clock import Limit, limited_to, time_is_up, time_share
 from seawall._core._errors import CollapseWarning, DataWarning, InputError, SkippedStepWarning
 from seawall._core._files import check_outputs, write_atomically
 from seawall._core._forks import check_polars_can_run, is_forked

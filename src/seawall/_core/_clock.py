@@ -15,6 +15,10 @@ class Limit:
     end: float
     stops: list[float] = field(default_factory=list)  # when it cut something short; shared with its parts
 
+    @property
+    def was_hit(self) -> bool:
+        return bool(self.stops)
+
 
 _LIMIT: ContextVar[Limit | None] = ContextVar("limit", default=None)
 

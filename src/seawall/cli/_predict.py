@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from seawall._core import InputError, Notes, check_outputs, write_atomically
+from seawall._core import InputError, Notes, check_number, check_outputs, write_atomically
 from seawall.cli._output import note
 from seawall.cli._reading import with_reading_options
 
@@ -35,6 +35,8 @@ def predict(
 
     if risk is not None and interval is None:
         raise InputError("--risk widens intervals, and changes no prediction. Add --interval 0.9, or leave it out.")
+    if interval is not None:
+        check_number("--interval", interval, above=0, below=1, advice="It is a share of the rows: try 0.9.")
 
     from seawall.tabular.model import Coverage
     from seawall.tabular.predict import load, prediction_frames, writer_for

@@ -79,7 +79,7 @@ class Comparison(Report):
         """Whether robust training helped, in a sentence or two."""
         sentences = [self._finding()]
         if self._evidence.degenerate:
-            sentences.append(f"The saved model {self._evidence.degenerate}.")
+            sentences.append(f"The measured model {self._evidence.degenerate}.")
         if self._evidence.is_cut_short:
             sentences.append("The time limit cut the work short, so both models may be poorer than they could be.")
         return " ".join(sentences)
@@ -116,7 +116,7 @@ class Comparison(Report):
         gain, change = self._clearest_change()
         few = " Too few held-out rows stand behind this to be sure." if gain.rows < ENOUGH_ROWS - 1e-6 else ""
         why = "it won the search on the training rows" if self.searched else "its risk was asked for"
-        kept = f"The robust model was kept, as {why}; the risk 'mean' gives the ordinary one."
+        kept = f"The robust model was kept, as {why}; to get the ordinary one, set the option 'risk' to 'mean'."
         if not gain.is_real:
             margin = "" if gain.beyond_noise else " by more than noise"
             return f"Robust training did not help here{margin}: {change}. {kept}{few}"

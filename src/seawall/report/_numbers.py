@@ -17,7 +17,7 @@ def number(value: float) -> str:
 
 
 def percent(value: float) -> str:
-    return f"{value:.1%}"
+    return "no bound" if math.isinf(value) else f"{value:.1%}"
 
 
 def share(value: float) -> str:

@@ -25,8 +25,8 @@ def curve_plot(models: Models, *, errors: bool) -> Plot:
     def draw(axes: "Axes") -> None:
         for name, findings, colour in _coloured(models):
             shares = [point.share for point in findings.curve]
-            figures = [point.error_rate if errors else point.loss for point in findings.curve]
-            values, lows, highs = np.array([(each.value, each.low, each.high) for each in figures if each]).T
+            figures = list(filter(None, (point.error_rate if errors else point.loss for point in findings.curve)))
+            values, lows, highs = np.array([(each.value, each.low, each.high) for each in figures]).T
             # One wild upper bound must not flatten the curve.
             ceiling = values.max() + 0.5 * max(np.ptp(values), abs(values.max()))
             axes.fill_between(shares, lows, np.minimum(highs, ceiling), color=colour, alpha=0.15, linewidth=0)

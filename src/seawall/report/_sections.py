@@ -91,7 +91,7 @@ def decision_blocks(models: Models, turning: Mapping[str, Sequence[float]]) -> I
             "Take advice before you deploy either."
         )
     if rows:
-        grid = Grid("What robustness did to decisions", ["", *models], rows, note.strip())
+        grid = Grid("Decisions", ["", *models], rows, note.strip())
         yield Block(grid.title, grid=grid, summary=grid)
 
 

@@ -21,6 +21,6 @@ from seawall.tables.cells import (
     match_labels,
     type_name,
 )
-from seawall.tables.features import Category, Encoder, Typed, clipped, leak_warnings, screen_columns
+from seawall.tables.features import Category, Encoder, Typed, clipped, leak_warnings, screen_columns, tamed, wild_values
 from seawall.tables.formats import escape_notes, for_json, plain_frame, safe_csv, safe_rows, source_name
 from seawall.tables.reading import ReadOptions, StoredReadOptions, is_missing_marker, match_names

@@ -3,9 +3,10 @@
 import functools
 import json
 import random
+import re
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ import pytest
 import seawall as sw
 from seawall.estimators.selection import Selector
 from seawall.tabular.model import from_file, to_bytes
+from seawall.tabular.model._model import ModelFacts
 from seawall.tabular.stages import MODEL_KINDS, STAGES, Protection, apply_stages
 from tests.support.damage import altered_copy, damage
 from tests.support.people import people
@@ -28,6 +30,7 @@ PROTECTIONS = [stage for stage in STAGES if issubclass(stage, Protection)]
 CASES = {f"{kind.kind}, {task}": (task, {"model": kind.kind}) for kind in MODEL_KINDS for task in TASKS}
 CASES |= {
     "reweighted": ("two classes", {"model": "linear", "risk": "chi2:penalty=1"}),
+    "counts": ("a quantity", {"model": "linear", "objective": "poisson"}),  # its raw scores are logarithms
     "adapted": ("three classes", {"model": "linear"}),
     **{stage.key: ("two classes" if stage.moves_only_decisions else "a quantity", stage) for stage in PROTECTIONS},
 }
@@ -77,13 +80,24 @@ def outputs(model, rows):
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.key)
 def test_some_model_here_has_the_stage(stage):
     assert [each.key for each in STAGES].count(stage.key) == 1
+    assert stage.key.isidentifier()
+    assert stage.key not in {"format", "stages", *(each.name for each in fields(ModelFacts))}, "The file uses that key."
     assert any(fitted(case)[0]._model.every(stage) for case in CASES)
 
 
 @pytest.mark.parametrize("case", CASES)
 class TestEveryModel:
     def test_it_beats_a_constant(self, case):
-        assert "no better than a constant" not in fitted(case)[0].summary["verdict"]
+        model, new = fitted(case)
+        assert "no better than a constant" not in model.summary["verdict"]
+        assert model.classes or model.score(new, new["wage"]) > 0
+
+    def test_it_holds_no_extreme_cell(self, case):
+        table, content = table_for(CASES[case][0], 600), to_bytes(fitted(case)[0]._model)
+        for cell in (*table["wage"].sort()[[0, -1]], *table["skill"].sort()[[0, -1]]):
+            if round(cell, 1) != cell:  # a round number may be there by chance
+                assert not re.search(rf"(?<![\d.-]){re.escape(repr(cell))}(?!\d)".encode(), content)
+                assert np.float64(cell).tobytes() not in content
 
     def test_it_is_stored_whole(self, case, tmp_path):
         model, new = fitted(case)

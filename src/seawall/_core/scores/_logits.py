@@ -22,7 +22,8 @@ def read_logits(name: str, logits: np.ndarray) -> np.ndarray:
     """Each class's log-probability, from one logit for each class or from that of the second of two classes."""
     if logits.ndim not in (1, 2) or logits.dtype.kind not in "iuf" or not logits.size:
         raise InputError(
-            f"{name} must hold numbers shaped (rows, classes) or (rows,), got {logits.dtype} {logits.shape}."
+            f"{name} must hold numbers shaped (rows, classes) or (rows,), got shape {logits.shape}. For sequences, "
+            "give the positions that count, as logits[mask]."
         )
     scores = logits.astype(np.float64).reshape(len(logits), -1)
     with np.errstate(invalid="ignore"):

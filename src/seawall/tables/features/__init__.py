@@ -4,3 +4,4 @@ from seawall.tables.features._encoder import Encoder, clipped
 from seawall.tables.features._features import Category, Typed
 from seawall.tables.features._leaks import leak_warnings
 from seawall.tables.features._screen import screen_columns
+from seawall.tables.features._wild import tamed, wild_values

@@ -15,6 +15,7 @@ import scipy.sparse
 
 from seawall.subgroups import FEWEST_SHARING_ROWS, private_bounds, private_point
 from seawall.tables.cells import has_spelling_variants, match_labels
+from seawall.tables.features._wild import tamed
 
 MAX_LEVELS = 250  # LightGBM gives a feature at most 255 bins
 _CALENDAR = ("month", "weekday", "hour")
@@ -45,17 +46,19 @@ class Number:
     def fit(cls, column: pl.Series, weights: np.ndarray | None = None, *, is_time: bool = False) -> Self:
         values = column.drop_nulls().cast(pl.Float64).to_numpy()
         flagged = 0 < len(values) < len(column)
-        # A power of two, so that dividing by it is exact and squares cannot overflow.
-        size = float(np.ldexp(0.5, np.frexp(np.abs(values).max(initial=0))[1]))
         if len(values) < FEWEST_SHARING_ROWS:  # their mean would give them away
-            return cls(0.0, 0.0, size, flagged)
-        if values.min() == values.max():  # rounding would give a constant a tiny spread
-            return cls(float(values[0]), float(values[0]), 1.0, flagged, private_bounds(values) if is_time else None)
+            return cls(0.0, 0.0, _size_of(values), flagged)
+        bounds = private_bounds(values) if is_time else None
+        bulk = tamed(values)  # a wild cell would shrink the others to nothing, and could be read off the mean
+        if bulk.min() == bulk.max():  # rounding would give a constant a tiny spread
+            scale = 1.0 if values.min() == values.max() else _size_of(values)
+            return cls(float(bulk[0]), float(bulk[0]), scale, flagged, bounds)
         weights = None if weights is None else weights[column.is_not_null().to_numpy()]
-        centre = np.average(values / size, weights=weights)
-        spread = np.sqrt(np.average((values / size - centre) ** 2, weights=weights))
+        size = _size_of(bulk)
+        centre = np.average(bulk / size, weights=weights)
+        spread = np.sqrt(np.average((bulk / size - centre) ** 2, weights=weights))
         median = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-        fill, bounds = private_point(values, median, above=True), private_bounds(values) if is_time else None
+        fill = private_point(values, median, above=True)
         return cls(fill, float(size * centre), float(size * spread) or 1.0, flagged, bounds)
 
     @property
@@ -219,3 +222,8 @@ def _indicators(codes: np.ndarray, width: int) -> Any:
     is_set = ~np.isnan(codes)
     starts = np.concatenate([[0], np.cumsum(is_set)])
     return scipy.sparse.csr_array((np.ones(starts[-1]), codes[is_set].astype(np.int32), starts), (len(codes), width))
+
+
+def _size_of(values: np.ndarray) -> float:
+    """A power of two, so that dividing by it is exact and squares cannot overflow."""
+    return float(np.ldexp(0.5, np.frexp(np.abs(values).max(initial=0))[1]))

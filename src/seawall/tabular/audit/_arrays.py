@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from torch import Tensor
 
 from seawall._core import InputError, Message, Notes, Option, check_integer, check_same_order, check_share, is_frame
-from seawall._core.scores import as_array
+from seawall._core.scores import IGNORED_TARGET, as_array
 from seawall.estimators.base import check_finite, check_targets
 from seawall.evaluation import Outcomes, Sample
 from seawall.report import Audit
@@ -46,8 +47,8 @@ def audit(
         targets, predictions: Predictions are numbers (for the squared error), labels (the error rate), the
             probability of one of two classes, or one probability for each class (the cross-entropy): in columns named
             for them, or else in sorted order.
-        logits: A network's, with the classes on the last axis and ``targets`` as their numbers. For sequences, a
-            target of -100 leaves a position out.
+        logits: A network's, with the classes on the last axis and ``targets`` as their numbers. A target of
+            -100 leaves a position out, as it does with ``predictions`` if the targets are a tensor of integers.
         task: "classification" or "regression", where the values leave that open.
         positive: The class that a single probability and the rates are for. None is the later of two in sorted order.
         threshold: The probability from which the positive class is predicted. None predicts the likeliest class.
@@ -70,7 +71,9 @@ def audit(
         raise InputError("audit takes either losses, or both targets= and predictions=, or both targets= and logits=.")
     given = _Given(losses, targets, predictions, logits, versus, sample_weight, subgroups, groups, features)
     check_same_order(**given._asdict())
-    given, question = _by_position(given), Question(task, positive, threshold)
+    if task == "auto" and _is_padded(targets):
+        task = "classification"
+    given, question = _by_position(given, task), Question(task, positive, threshold)
     if given.losses is not None:
         outcomes, other = _outcomes_of_losses(given.losses, given.versus, question)
     elif given.logits is not None:
@@ -105,13 +108,21 @@ class _Given(NamedTuple):
     features: Any
 
 
-def _by_position(given: _Given) -> _Given:
+def _by_position(given: _Given, task: str) -> _Given:
     """Sequences become one row for each position. Those of one sequence are not independent."""
-    positions = Positions.of(given.losses, given.logits, given.targets, given.sample_weight)
+    are_class_numbers = given.logits is not None or (task != "regression" and _is_padded(given.targets))
+    positions = Positions.of(given.losses, given.targets, given.sample_weight, are_class_numbers=are_class_numbers)
     if positions is None:
         return given
     flat = _Given(*(positions.flatten(name, values) for name, values in given._asdict().items()))
     return flat._replace(groups=positions.sequences) if flat.groups is None else flat
+
+
+def _is_padded(targets: Any) -> bool:
+    """Whether it is a tensor of integers whose only negative one is torch's mark of padding."""
+    if not isinstance(targets, Tensor) or targets.is_floating_point():
+        return False
+    return bool(IGNORED_TARGET in targets and (targets[targets < 0] == IGNORED_TARGET).all())
 
 
 def _outcomes_of_logits(targets: Any, logits: Any, versus: Any, question: Question) -> tuple[Outcomes, Outcomes | None]:

@@ -171,7 +171,8 @@ def _all_probabilities(classes: _Classes, predictions: pl.DataFrame, question: Q
     wrong = (np.abs(values.sum(1) - 1) > _ROUNDED_SUM) | (values < 0).any(1)
     if wrong.any():
         raise InputError(
-            f"Probabilities must not be negative and must sum to 1, but one row has {values[wrong][0].tolist()}."
+            f"Probabilities must not be negative and must sum to 1, but one row has {values[wrong][0].tolist()}. "
+            "In Python, a network's raw outputs go in logits=."
         )
     if named is None and (values - values.mean(0))[np.arange(len(codes)), codes].mean() < -_SUSPECT_SHORTFALL:
         notes.warn("The probabilities are lower where their classes occur. They may be in another order.")

@@ -10,18 +10,19 @@ from seawall.subgroups import Subgroups, as_labels
 
 
 class Positions(NamedTuple):
-    counts: np.ndarray  # booleans shaped (batch, time)
+    counts: np.ndarray  # booleans shaped (batch, time), or (positions,) if they came flattened
 
     @classmethod
-    def of(cls, losses: Any, logits: Any, targets: Any, sample_weight: Any) -> Self | None:
-        """None unless there is a time axis. A position is left out by a weight of 0 or a target of -100."""
-        if losses is None and logits is None:
+    def of(cls, losses: Any, targets: Any, sample_weight: Any, *, are_class_numbers: bool) -> Self | None:
+        """None if there is neither a time axis nor padding. A weight of 0 or a target of -100 leaves a position out."""
+        if losses is None and not are_class_numbers:
             return None
-        values = as_array("losses", losses) if logits is None else as_array("targets", targets)
-        if values.ndim != 2 or values.shape[1] == 1:
-            return None
+        values = as_array("targets", targets) if losses is None else as_array("losses", losses)
         every = cls(np.ones(values.shape, bool))
-        counts = every.counts if logits is None else values != IGNORED_TARGET
+        counts = values != IGNORED_TARGET if losses is None else every.counts
+        has_time = values.ndim == 2 and values.shape[1] > 1
+        if not has_time and (values.ndim != 1 or counts.all()):
+            return None
         if sample_weight is not None:
             counts = counts & (every.flatten("sample_weight", sample_weight) != 0).reshape(values.shape)
         if not counts.any():
@@ -41,11 +42,12 @@ class Positions(NamedTuple):
             self._check_sequences(name, len(values))
             return values.iloc[self.sequences] if hasattr(values, "iloc") else values[self.sequences]
         array = as_labels(values) if isinstance(values, list | tuple) else as_array(name, values)
-        if array.shape[:2] == self.counts.shape and (name != "features" or array.ndim > 2):
+        if array.shape[: self.counts.ndim] == self.counts.shape and (name != "features" or array.ndim != 2):
             return array[self.counts]
         if array.ndim == 0 or (array.ndim > 1 and name != "features"):
             raise InputError(
                 f"{name} must be shaped {self.counts.shape}, or hold one value for each sequence, got {array.shape}."
+                " Any classes go on the last axis."
             )
         self._check_sequences(name, len(array))
         return array[self.sequences]

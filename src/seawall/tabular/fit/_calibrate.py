@@ -31,25 +31,24 @@ _SIZE_TREES = {"loss": "poisson", "num_leaves": 8, "n_estimators": 150, "min_chi
 
 
 def calibrate(model: Model, selection: Selection, trials: Trials) -> ConformalCalibration | None:
-    """The folds teach the errors' sizes, and the held-out rows give the scores.
+    """Some rows teach how large an error to expect, and others give the conformal scores.
 
-    A table to test on may be shifted, so then the folds' slightly larger errors serve for both, in halves.
+    Those are the folds and the held-out rows. A table to test on may be shifted, so then they are the folds' halves.
     """
-    rows, predictions = trials.rows, _out_of_fold(model, selection, trials)
+    folds, out_of_fold = trials.rows, _out_of_fold(model, selection, trials)
     if trials.spec.test is None:
-        sizes = _error_sizes(model, rows, predictions.outputs)
-        rows, predictions = trials.training.held, model.predict(trials.training.held.features)
+        sizes = _error_sizes(model, folds, out_of_fold.outputs)
+        calibration_rows = trials.training.held
+        predictions = model.predict(calibration_rows.features)
     else:
-        is_spent = np.zeros(len(rows), bool)
-        if model.classes is None and len(rows) >= 2 * _FEWEST_FOR_TREES:
-            is_spent = np.random.default_rng(trials.spec.seed).permutation(np.arange(len(rows)) % 2 == 0)
-        sizes = _error_sizes(model, rows.take(np.flatnonzero(is_spent)), predictions.outputs[is_spent])
-        rows, predictions = (
-            rows.take(np.flatnonzero(~is_spent)),
-            Predictions(*(each[~is_spent] for each in predictions)),
-        )
-    features = Features(rows.features, model.encoder)
-    return ConformalCalibration.measure(rows, features, predictions, sizes, trials.training.table.grouping)
+        teaches_sizes = np.zeros(len(folds), bool)
+        if model.classes is None and len(folds) >= 2 * _FEWEST_FOR_TREES:
+            teaches_sizes = np.random.default_rng(trials.spec.seed).permutation(np.arange(len(folds)) % 2 == 0)
+        sizes = _error_sizes(model, folds.take(np.flatnonzero(teaches_sizes)), out_of_fold.outputs[teaches_sizes])
+        calibration_rows = folds.take(np.flatnonzero(~teaches_sizes))
+        predictions = Predictions(*(each[~teaches_sizes] for each in out_of_fold))
+    features, grouping = Features(calibration_rows.features, model.encoder), trials.training.table.grouping
+    return ConformalCalibration.measure(calibration_rows, features, predictions, sizes, grouping)
 
 
 def _out_of_fold(model: Model, selection: Selection, trials: Trials) -> Predictions:

@@ -1,4 +1,4 @@
-"""The story of a fit: read, split, select and protect, calibrate, report, save."""
+"""The story of a fit: read, split, select and protect, calibrate, report, refit, save."""
 
 import os
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 from seawall._core import (
     InputError,
+    Limit,
     Log,
     Message,
     Notes,
@@ -27,15 +28,16 @@ from seawall.risks import Risk, check_risk, parse_risk
 from seawall.tables import ReadOptions
 from seawall.tabular.fit._calibrate import calibrate
 from seawall.tabular.fit._read import read_whole_table
-from seawall.tabular.fit._report import Fitted, compare, is_worse_on_held_out, summary_of
-from seawall.tabular.fit._select import Selection, select
+from seawall.tabular.fit._refit import train_on_all_rows
+from seawall.tabular.fit._report import Measured, compare, is_worse_on_held_out, summary_of
+from seawall.tabular.fit._select import select
 from seawall.tabular.fit._spec import FitSpec
 from seawall.tabular.fit._split import check_periods, split_in_memory
 from seawall.tabular.fit._stream import streamed_training, table_to_stream
 from seawall.tabular.fit._train import assemble, train
 from seawall.tabular.fit._training_rows import TrainingRows
 from seawall.tabular.fit._trials import Trials
-from seawall.tabular.model import Model, check_replaceable, model_outputs
+from seawall.tabular.model import check_replaceable, model_outputs
 from seawall.tabular.predict import FittedModel
 from seawall.tabular.rows import Roles
 
@@ -142,26 +144,25 @@ def fit_table(
             check_periods(training.sample.times)
         if outputs:
             check_replaceable(*outputs, target=training.table.roles.target)
-        fitted = _fit(training, spec, limit.stops)
+        fitted = _fit(training, spec, limit)
     ranks.gather(None)  # nothing is written unless every rank has come this far
     if outputs:
         fitted._write(*outputs)
     return fitted
 
 
-def _fit(training: TrainingRows, spec: FitSpec, stops: list[float]) -> FittedModel:
-    """``stops`` grows whenever the time limit cuts a step short."""
+def _fit(training: TrainingRows, spec: FitSpec, limit: Limit) -> FittedModel:
     with spec.notes.recording_warnings():
         trials = Trials(training, spec)
-        fitted = _select_and_train(trials)
-        calibration = calibrate(fitted.model, fitted.selection, trials)
-        report = compare(fitted, trials)
-        refitted = _train_on_all_rows(fitted.selection, trials, stops) if spec.trains_again else None
-    if stops:
+        measured = _select_and_train(trials)
+        calibration = calibrate(measured.model, measured.selection, trials)
+        report = compare(measured, trials)
+        refitted = train_on_all_rows(measured, trials, limit) if spec.trains_again else None
+    if limit.was_hit:
         spec.notes.warn("The time limit cut the work short. With more time, the model may be better.")
         report = replace(report, _evidence=report._evidence._replace(is_cut_short=True))
-    summary = summary_of(report, fitted.selection, trials, is_refitted=refitted is not None)
-    return FittedModel(replace((refitted or fitted.model).with_stages(calibration), summary=summary), report)
+    summary = summary_of(report, measured.selection, trials, is_refitted=refitted is not None)
+    return FittedModel(replace((refitted or measured.model).with_stages(calibration), summary=summary), report)
 
 
 def _read_and_split(spec: FitSpec) -> AbstractContextManager[TrainingRows]:
@@ -175,7 +176,7 @@ def _read_and_split(spec: FitSpec) -> AbstractContextManager[TrainingRows]:
     return nullcontext(split_in_memory(read_whole_table(spec), spec))
 
 
-def _select_and_train(trials: Trials) -> Fitted:
+def _select_and_train(trials: Trials) -> Measured:
     ranks = trials.training.ranks
     # Every rank searches, so that none waits long enough to seem dead. One result then holds for all.
     with time_share(_SEARCH_TIME):
@@ -183,28 +184,16 @@ def _select_and_train(trials: Trials) -> Fitted:
     ordinary, chosen = selection.ordinary.recipe, selection.chosen.recipe
     with time_share(_FIT_TIME):
         trained = train(trials, ordinary, chosen)
-    model = assemble(trials, trained, ordinary, chosen)
+    measured = Measured(assemble(trials, trained, ordinary, chosen), trained, selection)
     won_the_search = trials.spec.risk is None and selection.chosen is not selection.ordinary
-    if not (won_the_search and ranks.gather(is_worse_on_held_out(model, trials))[0]):
-        return Fitted(model, trained, selection)
-    trained, selection = trained._replace(chosen=trained.ordinary), selection._replace(chosen=selection.ordinary)
-    return Fitted(assemble(trials, trained, ordinary, ordinary), trained, selection, is_overruled=True)
+    is_overruled = won_the_search and ranks.gather(is_worse_on_held_out(measured.model, trials))[0]
+    return _ordinary_alone(measured, trials) if is_overruled else measured
 
 
-def _train_on_all_rows(selection: Selection, measured: Trials, stops: list[float]) -> Model | None:
-    """None if the time runs out, since half a fit to all rows is worse than the whole one that was measured."""
-    spec, ordinary, chosen = measured.spec, selection.ordinary.recipe, selection.chosen.recipe
-    if not stops:
-        with measured.training.with_held_out() as training:
-            trials = Trials(training, spec)
-            model = assemble(trials, train(trials, ordinary, chosen), ordinary, chosen)
-        if not stops:
-            spec.notes(
-                f"The saved model was trained again on all {training.count:,} rows. The figures are from before."
-            )
-            return model
-    spec.notes("There was no time to train again on all rows, so the saved model is the one that was measured.")
-    return None
+def _ordinary_alone(overruled: Measured, trials: Trials) -> Measured:
+    selection = overruled.selection._replace(chosen=overruled.selection.ordinary)
+    trained, recipe = overruled.trained._replace(chosen=overruled.trained.ordinary), selection.ordinary.recipe
+    return Measured(assemble(trials, trained, recipe, recipe), trained, selection, is_overruled=True)
 
 
 def _read_risk(risk: Risk | str | None) -> Risk | None:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from seawall._core import InputError, Message, Notes, Option, listed
+from seawall._core import InputError, Message, Notes, Option, Private, listed
 from seawall._core.scores import Objective
 from seawall.evaluation import Fold
 from seawall.subgroups import MIN_ROWS, Grouping
-from seawall.tables import Encoder, Table, leak_warnings, read_table, read_test_table, screen_columns
+from seawall.tables import Encoder, Table, leak_warnings, read_table, read_test_table, screen_columns, wild_values
 from seawall.tabular.fit._spec import FitSpec
 from seawall.tabular.rows import Roles, Rows, find_classes, grouping_of, note_reading, rows_of, usable_rows
+from seawall.tabular.stages import numbers_of
 
 
 class TrainingTable(NamedTuple):
@@ -63,6 +64,7 @@ def prepare(source: Table, spec: FitSpec, share: float | None = None) -> Trainin
     frame = usable_rows(source, roles, notes if share is None else Notes.silent())  # a sample's counts would mislead
     classes = find_classes(frame[roles.target], spec.task if spec.objective is None else "regression", notes)
     features = _useful_features(frame, source, roles, notes)
+    _warn_of_wild_cells(frame, features if classes else [*features, roles.target], notes)
     test = None if spec.test is None else _test_frame(spec, source, roles, features, classes)
     min_rows = math.ceil(MIN_ROWS * (share or 1))
     grouping = grouping_of(
@@ -95,6 +97,19 @@ def _useful_features(frame: pl.DataFrame, table: Table, roles: Roles, notes: Not
         )
     notes.extend(leak_warnings(frame.select(pl.selectors.by_name(features)), frame[roles.target]))
     return features
+
+
+def _warn_of_wild_cells(frame: pl.DataFrame, names: list[str], notes: Notes) -> None:
+    wild = {name: wild_values(numbers_of(frame[name])) for name in names}
+    found = [name for name in names if len(wild[name])]
+    if found:
+        notes.warn(
+            f"A few cells of {listed(found, 10)} lie very far from all the others",
+            Private(f", as {wild[found[0]][0]:g} does"),
+            ". If they are errors or codes for a missing value, correct them or name them in ",
+            Option("missing"),
+            ".",
+        )
 
 
 def _test_frame(

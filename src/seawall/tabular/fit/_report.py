@@ -36,8 +36,8 @@ _FEWEST_FOR_A_COLLAPSE = 10  # held-out rows; fewer may get one class by chance
 _RIVALS_BUDGET = 1.02  # of the robust model's mean loss, so that a near tie counts for the simpler rival
 
 
-class Fitted(NamedTuple):
-    """A model that has not seen the held-out rows."""
+class Measured(NamedTuple):
+    """The model that the figures are of. It has not seen the held-out rows."""
 
     model: Model
     trained: Trained
@@ -57,8 +57,8 @@ def is_worse_on_held_out(model: Model, trials: Trials) -> bool:
     return all(robust.worst_case(risk).value > ordinary.worst_case(risk).value for risk in (Mean(), goal.protected))
 
 
-def compare(fitted: Fitted, trials: Trials) -> Comparison:
-    model, selection, spec, training = fitted.model, fitted.selection, trials.spec, trials.training
+def compare(measured: Measured, trials: Trials) -> Comparison:
+    model, selection, spec, training = measured.model, measured.selection, trials.spec, trials.training
     held, table, goal = training.held, training.table, trials.goal
     ordinary, robust = (_audit(outcomes, held, spec) for outcomes in _outcomes(model, held))
     few, stacked = thinned(held, spec.seed), model.one(StackedModel)
@@ -66,7 +66,7 @@ def compare(fitted: Fitted, trials: Trials) -> Comparison:
     evidence = Evidence(
         label=selection.chosen.recipe.label,
         kinds=(_kinds_of(selection.ordinary.recipe), _kinds_of(selection.chosen.recipe)),
-        basis=_basis(fitted, spec),
+        basis=_basis(measured, spec),
         stacked_gap=None if stacked is None else stacked.gap,
         left_out=leave_domains_out(trials, selection.ordinary.recipe.members[0]),
         by_errors=goal.by_errors,
@@ -79,8 +79,8 @@ def compare(fitted: Fitted, trials: Trials) -> Comparison:
     )
     _warn_of_far_higher_loss(ordinary, selection.ordinary.mean_loss, held, spec.notes)
     if evidence.degenerate:
-        spec.notes.warn(f"The saved model {evidence.degenerate}.")
-    gaps = fitted.trained.ordinary.gap, fitted.trained.chosen.gap
+        spec.notes.warn(f"The measured model {evidence.degenerate}.")
+    gaps = measured.trained.ordinary.gap, measured.trained.chosen.gap
     return Comparison(
         f"{table.roles.target} from {Path(table.source.name).name}",
         ordinary,
@@ -137,10 +137,10 @@ def _audit(outcomes: Outcomes, held: Rows, spec: FitSpec) -> Audit:
     return make_audit(held.sample(outcomes.losses), outcomes, held.features, protect=spec.tail, seed=spec.seed)
 
 
-def _basis(fitted: Fitted, spec: FitSpec) -> Basis:
+def _basis(measured: Measured, spec: FitSpec) -> Basis:
     if spec.risk is not None:
         return "named"
-    if fitted.is_overruled:
+    if measured.is_overruled:
         return "overruled"
     return "searched" if spec.asks_for_protection else "unasked"
 

@@ -12,9 +12,10 @@ from seawall._core.trees import is_wide
 from seawall.estimators.selection import Candidate, Selector, Trial
 from seawall.evaluation import constant_losses, skill
 from seawall.risks import Mean, Risk
+from seawall.tables import wild_values
 from seawall.tabular.fit._protect import robust_candidates
 from seawall.tabular.fit._trials import Member, Paths, Recipe, Trials
-from seawall.tabular.stages import Linear, Predictor, Trees
+from seawall.tabular.stages import Linear, Predictor, Trees, numbers_of
 
 _HOPELESS = 1.1  # a kind whose ordinary loss is this many times another's gets no robust trials
 _MANY_CLASSES = 20  # each has its own trees, so one fold must show that they can win
@@ -24,6 +25,7 @@ _NEGLIGIBLE_LOSS = 1e-4  # of a constant's; below it there is nothing left to ga
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 _NEGLIGIBLE_COST = 0.002  # of the mean loss, for a larger share of the linear model
 _WORTH_CLIPPING = 0.99  # of the plain linear model's loss, which alone has a duality gap
+_CLIPPED = "Mean(), on clipped numbers"
 
 
 class Selection(NamedTuple):
@@ -39,6 +41,7 @@ def select(trials: Trials) -> Selection:
     is_ridge_tuned = spec.risk is None or len(kinds) > 1
     paths = _ordinary_trials(trials, kinds, is_ridge_tuned=is_ridge_tuned)
     candidates = [trials.single(kind, trial) for kind, path in paths.items() for trial in path]
+    candidates += _clipped_linear(trials, paths)
     blend = _blend(trials, paths)
     if blend is not None:
         candidates.append(blend)
@@ -122,10 +125,24 @@ def _blend(trials: Trials, paths: Paths) -> Candidate[Recipe] | None:
         return None
     trees, linear = (min(paths[kind], key=lambda trial: trial.mean_loss) for kind in (Trees, Linear))
     blends = [_with_linear_share(trials, trees, linear, float(share)) for share in _LINEAR_SHARES]
+    trees_only, linear_only = blends[0], blends[-1]
     allowed = min(blend.mean_loss for blend in blends) * (1 + _NEGLIGIBLE_COST)
-    best = next(blend for blend in reversed(blends) if not blend.mean_loss > allowed)
-    most = linear.mean_loss * (_WORTH_CLIPPING if best is blends[-1] else 1.0)
-    return None if best is blends[0] or best.mean_loss > most else best
+    best = next((blend for blend in reversed(blends) if blend.mean_loss <= allowed), trees_only)
+    if best is trees_only:
+        return None
+    needed = _WORTH_CLIPPING * linear.mean_loss if best is linear_only else linear.mean_loss
+    return best if best.mean_loss <= needed else None
+
+
+def _clipped_linear(trials: Trials, paths: Paths) -> list[Candidate[Recipe]]:
+    """One wild cell can bend a whole line, and without trees there is no blend to clip it."""
+    training = trials.training
+    if paths.keys() != {Linear} or training.is_streamed:
+        return []
+    if not any(len(wild_values(numbers_of(column))) for column in training.sample.features):
+        return []
+    members = [Member(Linear, trial.params, clips=True) for trial in paths[Linear]]
+    return [trials.candidate(Recipe((each,), _CLIPPED, "ordinary"), Mean(), trials.scores([each])) for each in members]
 
 
 def _with_linear_share(trials: Trials, trees: Trial, linear: Trial, share: float) -> Candidate[Recipe]:
@@ -134,5 +151,5 @@ def _with_linear_share(trials: Trials, trees: Trial, linear: Trial, share: float
     if second.share:
         recipe = Recipe((first, second), f"Mean(), averaged with {second.share:.0%} {second.kind.kind}", "ordinary")
     else:
-        recipe = Recipe((first,), "Mean(), on clipped numbers", "ordinary")
+        recipe = Recipe((first,), _CLIPPED, "ordinary")
     return trials.candidate(recipe, Mean(), trials.scores(recipe.members))

@@ -42,12 +42,7 @@ def train_average(trials: Trials, members: Sequence[Member], purpose: str) -> Av
 
 
 def assemble(trials: Trials, trained: Trained, ordinary: Recipe, chosen: Recipe) -> Model:
-    training, context, learnt = trials.training, trials.context(chosen, ordinary), list[Stage]()
-    for stage_type in STAGES:
-        stage = stage_type.fit(replace(context, earlier=tuple(learnt)))
-        if stage is not None:
-            learnt.append(stage)
-    learnt = training.ranks.gather(learnt)[0]
+    training, learnt = trials.training, _fit_stages(trials, ordinary, chosen)
     model = model_of(training, trained.chosen)
     if trained.chosen is not trained.ordinary:
         learnt += [OrdinaryPredictor(predictor=each) for each in trained.ordinary.predictors]
@@ -58,6 +53,16 @@ def assemble(trials: Trials, trained: Trained, ordinary: Recipe, chosen: Recipe)
         probabilities="ordinary" if moves_only_decisions else "own",
         balances_classes=trials.splits_by_class and (moves_only_decisions or risk._uses_subgroups),
     )
+
+
+def _fit_stages(trials: Trials, ordinary: Recipe, chosen: Recipe) -> list[Stage]:
+    """Those that learn from the predictors' scores. The others' ``fit`` gives None, and `model_of` builds them."""
+    context, learnt = trials.context(chosen, ordinary), list[Stage]()
+    for stage_type in STAGES:
+        stage = stage_type.fit(replace(context, earlier=tuple(learnt)))
+        if stage is not None:
+            learnt.append(stage)
+    return list(trials.training.ranks.gather(learnt)[0])
 
 
 def model_of(training: TrainingRows, average: Average) -> Model:

@@ -94,6 +94,7 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
     cost = Cost(name, float(before.base @ before.losses), loss=loss, newly_blank=forecaster.newly_blank)
     if overlap is not None:
         forecast = forecaster.mean(forecaster.expected(new.frame).losses, new.base)
+        forecast = replace(forecast, low=max(forecast.low, 0.0))
         worst = float(before.worst_case(Chi2(radius=max(overlap.radius, 1e-12))).value)
         cost = replace(cost, forecast=forecast, worst_case=max(worst, forecast.value), radius=overlap.radius)
     if tables.labelled is None or measured is None:

@@ -113,7 +113,7 @@ def _compared_features(tables: Samples, model: Model | None, drop: Sequence[str]
 def _without_dates(features: list[str], frame: pl.DataFrame, notes: Notes) -> list[str]:
     dates = [name for name in features if frame[name].dtype.is_temporal()]
     if dates:
-        notes(f"Later rows have later dates, so {listed(dates)} count towards neither the alarm nor the overlap.")
+        notes(f"Later rows have later dates, so the alarm and the overlap leave out {listed(dates)}.")
     if len(dates) == len(features):
         raise InputError(
             "The two tables share no column to compare, other than dates and the target. Check their names."

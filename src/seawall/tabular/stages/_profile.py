@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from seawall.subgroups import FEWEST_SHARING_ROWS, private_bounds
+from seawall.tables import tamed
 from seawall.tabular.stages._stage import FitContext, Layout, Stage
 
 _FAR = 0.5  # beyond the training range, as a share of it
@@ -22,7 +23,7 @@ class ColumnProfile(NamedTuple):
     @classmethod
     def of(cls, column: pl.Series) -> Self:
         blank, values = column.null_count() / len(column), numbers_of(column)
-        sizes = log_sizes(values)
+        sizes = log_sizes(tamed(values))
         if len(sizes) < FEWEST_SHARING_ROWS:
             return cls(blank)
         return cls(blank, *private_bounds(values), float(sizes.mean()), float(sizes.std()))
@@ -55,6 +56,14 @@ class Profile(Stage):
         totals = np.bincount(rows.y, rows.weights) if rows.classes else np.empty(0)
         columns = {column.name: ColumnProfile.of(column) for column in rows.features}
         return cls(columns=columns, base_rates=(totals / totals.sum()).tolist())
+
+    def has_far_cell(self, frame: pl.DataFrame) -> np.ndarray:
+        """For each row."""
+        found = np.zeros(frame.height, bool)
+        for name, profile in self.columns.items():
+            if profile.has_numbers:
+                found |= profile.is_far(frame[name].cast(pl.Float64).to_numpy())
+        return found
 
     def widened(self, frame: pl.DataFrame) -> Self:
         """To hold these rows too, once the model has learnt from them."""

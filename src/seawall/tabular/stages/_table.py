@@ -42,7 +42,7 @@ class Encoding(Stage):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Link(Stage):
-    """A quantity's loss, and with it the way from a raw score to a prediction."""
+    """A quantity's loss, which names the link that `Model.predictions_of` applies after the last stage."""
 
     key = "objective"
     loss: str
