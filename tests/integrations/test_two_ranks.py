@@ -1,6 +1,7 @@
 """Both frameworks on two real ranks give what a plain loop gives on the joined batches. One launch serves all."""
 
 import os
+import pkgutil
 import warnings
 from functools import partial
 
@@ -43,7 +44,8 @@ def train_everything(folder, filters):
     # As torchrun sets them. The ranks are joined already, so the address is not used.
     os.environ.update({key: str(value) for key, value in ranks.items()}, MASTER_ADDR="127.0.0.1", MASTER_PORT="0")
     for line in filters:
-        warnings.filterwarnings(*line.split(":"))
+        action, *rest = line.split(":")
+        warnings.filterwarnings(action, *rest[:1], *map(pkgutil.resolve_name, rest[1:]))
     results = {}
     for name, case in TRAINERS.items():
         trainer = make_trainer(folder, *case)
