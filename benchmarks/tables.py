@@ -93,6 +93,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=np.inf, help="start no new split after this long")
     options, start = parser.parse_args(), time.monotonic()
     warnings.filterwarnings("ignore", "X does not have valid feature names")
+    warnings.simplefilter("ignore", sw.DataWarning)
     folder = for_this_code(CACHE)
     lines = []
     for name, load in TABLES.items():

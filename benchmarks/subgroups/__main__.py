@@ -70,6 +70,7 @@ def main():
     parser.add_argument("--peers-only", action="store_true")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "X does not have valid feature names")
+    warnings.simplefilter("ignore", sw.DataWarning)
     # The peers' results do not depend on the package's source, apart from its encoder and its bands.
     code = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
     theirs = Cache(Path(f".cache/subgroups/peers-{code:x}.jsonl"), options.seconds, any_code=True)
