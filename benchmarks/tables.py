@@ -66,7 +66,8 @@ def peers(train, test, target, subgroups):
 def run_split(frame, target, subgroups, split):
     order = np.random.default_rng(split).permutation(len(frame))
     test, train = frame[order[: len(frame) // 4]], frame[order[len(frame) // 4 :]]
-    summary = sw.fit_table(train, target=target, subgroups=subgroups, test=test, seed=split).summary
+    protect = None if subgroups else 0.1
+    summary = sw.fit_table(train, target=target, subgroups=subgroups, protect=protect, test=test, seed=split).summary
     return summary | dict(peers(train, test, target, subgroups))
 
 
