@@ -55,5 +55,6 @@ def count_taken(verdicts: Sequence[Trust]) -> int:
 
 def warn_of_skipped(reason: str, count: int = 1) -> None:
     steps = "a step" if count == 1 else f"{count} steps"
-    message = f"DROSD skipped {steps} because {reason}. If this repeats, check the loss and the inputs."
+    advice = "If this repeats, check the loss and the inputs, and raise any kappa or smoothness that you gave."
+    message = f"DROSD skipped {steps} because {reason}. {advice}"
     warnings.warn(message, SkippedStepWarning, stacklevel=2)
