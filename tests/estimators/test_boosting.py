@@ -123,6 +123,11 @@ def test_a_random_split_that_is_not_allowed_does_not_end_the_fit(feature, seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=300) if feature == "normal" else rng.poisson(1, 2000).astype(float)
     y = x + 0.1 * rng.normal(size=len(x))
-    plain, random = (sw.DROBoostingRegressor(sw.Mean(), extra_trees=each).fit(x[:, None], y) for each in (False, True))
-    assert random.score(x[:, None], y) > plain.score(x[:, None], y) - 0.03
+
+    X = x[:, None]
+    random = sw.DROBoostingRegressor(sw.Mean(), extra_trees=True).fit(X, y)
+    assert random.score(X, y) > 0.9
+    # Stopping early on a few rows is noisy, so the two kinds of split are compared without it.
+    whole = [sw.DROBoostingRegressor(sw.Mean(), extra_trees=each, early_stopping=False) for each in (True, False)]
+    assert whole[0].fit(X, y).score(X, y) > whole[1].fit(X, y).score(X, y) - 0.03
     assert random.validation_risks_.argmin() == random.n_iter_

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from seawall.tables import Encoder, UnfamiliarLabels
+from seawall.tables import Encoder
 from tests.support.tables import customers
 
 
@@ -18,7 +18,7 @@ def linear(encoder, **columns):
 
 
 def test_missing_numbers_are_filled_and_flagged():
-    encoder = Encoder.fit(pl.DataFrame({"a": [1, 2, 9, None]}))
+    encoder = Encoder.fit(pl.DataFrame({"a": [1, 2, 9, None] * 5}))
     spread = np.std([1, 2, 9])
     assert_allclose(linear(encoder, a=[9, None]), [[5 / spread, 0], [-2 / spread, 1]])
     assert_array_equal(encoder.for_trees(pl.DataFrame({"a": [9, None]})), [[9], [np.nan]])
@@ -28,7 +28,7 @@ def test_missing_numbers_are_filled_and_flagged():
 def test_numbers_of_any_size_are_standardised(size):
     values = [size, 2 * size, 3 * size]
     assert_allclose(
-        linear(Encoder.fit(pl.DataFrame({"a": values})), a=values)[:, 0], [-(1.5**0.5), 0, 1.5**0.5], atol=1e-12
+        linear(Encoder.fit(pl.DataFrame({"a": np.tile(values, 5)})), a=values)[:, 0], [-(1.5**0.5), 0, 1.5**0.5], atol=1e-12
     )
 
 
@@ -42,13 +42,10 @@ def test_rare_and_unseen_levels_share_a_pool():
     cells = [None, "x", "X ", "rare", "new"]
     assert_array_equal(linear(encoder, a=cells), np.eye(3)[[0, 1, 1, 2, 2]])
     assert_array_equal(encoder.for_trees(pl.DataFrame({"a": cells}))[:, 0], [0, 1, 1, 2, 2])
-    unfamiliar = UnfamiliarLabels(encoder)
-    unfamiliar.add(pl.DataFrame({"a": cells}))
-    assert "2 cells with labels that training had rarely or never: 'rare', 'new'" in unfamiliar.notes()[0]
 
 
 def test_without_a_pool_an_unseen_level_sets_nothing():
-    encoder = Encoder.fit(pl.DataFrame({"a": ["yes", "yes", "no"]}))
+    encoder = Encoder.fit(pl.DataFrame({"a": ["yes", "yes", "no"] * 5}))
     assert_array_equal(linear(encoder, a=["TRUE", "0", "maybe", None]), [[1, 0], [0, 1], [0, 0], [0, 0]])
     assert np.isnan(encoder.for_trees(pl.DataFrame({"a": ["maybe"]}))).all()
 

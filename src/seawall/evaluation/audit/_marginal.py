@@ -8,7 +8,7 @@ import polars as pl
 from seawall._core.trees import boost
 from seawall.evaluation import ENOUGH_ROWS, FOLDS, Estimate, Fold, Sample, cross_fit, estimate, make_folds
 from seawall.evaluation.audit._conditions import Binned
-from seawall.risks import CVaR, Mean
+from seawall.risks import CVaR, Mean, Risk
 from seawall.subgroups import strata_of
 
 _MOST_ROWS = 50_000  # more would hardly narrow the interval
@@ -43,9 +43,14 @@ def marginal_tail(sample: Sample, features: pl.DataFrame, protect: float, seed: 
             rounds=_ROUNDS,
             categorical=levels,
         )
-        modelled = sample.take(fold.held).with_losses(boosted.forest.scores(X[fold.held], threads=1)[:, 0])
-        masses = modelled.worst_case(CVaR(tail=protect)).probabilities.numpy()
+        modelled = boosted.forest.scores(X[fold.held], threads=1)[:, 0]
+        masses = ranked_masses(sample.take(fold.held), modelled, CVaR(tail=protect))
         return np.asarray(sample.base[fold.held].sum() * masses[:, None])
 
     masses = cross_fit(tail_masses, folds).by_row(rows)[:, 0]
     return estimate(replace(sample, weights=masses).take(masses > 0), Mean(), binary=sample.is_binary)
+
+
+def ranked_masses(sample: Sample, modelled: np.ndarray, risk: Risk) -> np.ndarray:
+    """The worst case of the modelled losses. Its own value would count their noise as a finding."""
+    return sample.with_losses(modelled).worst_case(risk).probabilities.numpy()
