@@ -28,7 +28,9 @@ def test_missing_numbers_are_filled_and_flagged():
 def test_numbers_of_any_size_are_standardised(size):
     values = [size, 2 * size, 3 * size]
     assert_allclose(
-        linear(Encoder.fit(pl.DataFrame({"a": np.tile(values, 5)})), a=values)[:, 0], [-(1.5**0.5), 0, 1.5**0.5], atol=1e-12
+        linear(Encoder.fit(pl.DataFrame({"a": np.tile(values, 5)})), a=values)[:, 0],
+        [-(1.5**0.5), 0, 1.5**0.5],
+        atol=1e-12,
     )
 
 
