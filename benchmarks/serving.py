@@ -17,7 +17,7 @@ from benchmarks._timing import median_seconds
 from seawall.tabular.fit import SUBGROUPS, TARGET, write_demo_table
 from seawall.tabular.stages import Trees
 
-LIBRARIES = "numpy, polars, pydantic.main, safetensors.numpy, scipy.sparse, scipy.special"
+LIBRARIES = "numpy, polars, msgspec, safetensors.numpy, scipy.sparse, scipy.special"
 
 
 def python(*arguments):
