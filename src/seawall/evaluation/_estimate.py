@@ -63,6 +63,10 @@ class Sample:
         weights = np.ones(len(self.losses)) if self.weights is None else self.weights
         return np.asarray(weights / weights.sum())
 
+    @property
+    def mean(self) -> float:
+        return float(self.base @ self.losses)
+
     @cached_property
     def is_binary(self) -> bool:
         return bool(((self.losses == 0) | (self.losses == 1)).all())
@@ -137,7 +141,7 @@ def mean_estimate(sample: Sample, *, rate: bool = False) -> Estimate | None:
     """The mean of values of either sign, or of a ``rate``'s 0 and 1. None if there are no rows."""
     if not len(sample.losses):
         return None
-    value, rows = float(sample.base @ sample.losses), sample.effective_rows(sample.base)
+    value, rows = sample.mean, sample.effective_rows(sample.base)
     low, high = (
         _rate_interval(sample, Z95) if rate else hall(value, sample.by_cluster(sample.base * (sample.losses - value)))
     )
@@ -160,7 +164,7 @@ class _Measured(NamedTuple):
 
 def _measure(sample: Sample, risk: Risk) -> _Measured:
     if type(risk) is Mean:  # without torch, whose overhead adds up over thousands of subgroups
-        value = float(sample.base @ sample.losses if np.ptp(sample.losses) else sample.losses[0])  # without rounding
+        value = sample.mean if np.ptp(sample.losses) else float(sample.losses[0])  # without rounding
         return _Measured(value, sample.effective_rows(sample.base), sample.base * (sample.losses - value))
     ambiguity = known_ambiguity(risk)
     if ambiguity is None:

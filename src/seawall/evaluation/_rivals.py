@@ -48,7 +48,7 @@ def is_flat(outcomes: Outcomes) -> bool:
 
 def skill(sample: Sample, constant: np.ndarray) -> float:
     """By how many standard errors the losses lie below a constant's."""
-    loss, constant_loss = float(sample.base @ sample.losses), float(sample.base @ constant)
+    loss, constant_loss = sample.mean, float(sample.base @ constant)
     # Under heavy tails the difference of the two is very noisy, though their ratio is not.
     ratio = loss / constant_loss if loss < (1 - _MOST_OF_THE_LOSS) * constant_loss else 1.0
     error = paired_gain(sample.with_losses(ratio * constant), sample, Mean()).error

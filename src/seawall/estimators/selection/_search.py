@@ -84,7 +84,7 @@ class Trial(NamedTuple):
 
     @property
     def mean_loss(self) -> float:
-        return float(self.losses.base @ self.losses.losses)
+        return self.losses.mean
 
 
 class Search:

@@ -32,7 +32,7 @@ class Candidate(Generic[Recipe]):
 
     @property
     def mean_loss(self) -> float:
-        return float(self.losses.base @ self.losses.losses)
+        return self.losses.mean
 
     @property
     def errors(self) -> Sample:

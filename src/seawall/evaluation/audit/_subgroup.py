@@ -93,7 +93,7 @@ def _saving(sample: Sample, reference: np.ndarray) -> Estimate | None:
     scale = float(sample.base @ reference)
     if not 0 < scale < math.inf:
         return None
-    ratio = float(sample.base @ sample.losses) / scale
+    ratio = sample.mean / scale
     saving = mean_estimate(sample.with_losses(1 - ratio - (sample.losses - ratio * reference) / scale))
     assert saving is not None
     return replace(saving, high=min(saving.high, 1.0))

@@ -71,9 +71,9 @@ def audit(
         raise InputError("audit takes either losses, or both targets= and predictions=, or both targets= and logits=.")
     given = _Given(losses, targets, predictions, logits, versus, sample_weight, subgroups, groups, features)
     check_same_order(**given._asdict())
-    if task == "auto" and _is_padded(targets):
-        task = "classification"
-    given, question = _by_position(given, task), Question(task, positive, threshold)
+    is_padded = task != "regression" and _is_padded(targets)
+    question = Question("classification" if is_padded and task == "auto" else task, positive, threshold)
+    given = _by_position(given, are_class_numbers=is_padded or logits is not None)
     if given.losses is not None:
         outcomes, other = _outcomes_of_losses(given.losses, given.versus, question)
     elif given.logits is not None:
@@ -108,9 +108,8 @@ class _Given(NamedTuple):
     features: Any
 
 
-def _by_position(given: _Given, task: str) -> _Given:
+def _by_position(given: _Given, *, are_class_numbers: bool) -> _Given:
     """Sequences become one row for each position. Those of one sequence are not independent."""
-    are_class_numbers = given.logits is not None or (task != "regression" and _is_padded(given.targets))
     positions = Positions.of(given.losses, given.targets, given.sample_weight, are_class_numbers=are_class_numbers)
     if positions is None:
         return given

@@ -210,7 +210,7 @@ def _rival(ordinary: Audit, robust: Audit, selection: Selection, trials: Trials)
     protected, own = trials.goal.protected, robust._sample
     if not paired_gain(ordinary._sample, own, protected).is_real:
         return ""
-    rivals = _simple_changes(ordinary, _RIVALS_BUDGET * float(own.base @ own.losses), selection, trials)
+    rivals = _simple_changes(ordinary, _RIVALS_BUDGET * own.mean, selection, trials)
     return next((name for name, sample in rivals if not paired_gain(sample, own, protected).is_real), "")
 
 

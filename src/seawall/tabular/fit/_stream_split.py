@@ -9,7 +9,7 @@ import polars as pl
 
 from seawall.tabular.fit._split import HELD_OUT, first_held_time
 from seawall.tabular.fit._stream_sample import draws
-from seawall.tabular.rows import Roles, time_ranks
+from seawall.tabular.rows import Roles, joint_keys, time_ranks
 
 MEASURED_ROWS = 250_000  # more would hardly narrow an interval
 _FEWEST_STRATA = 25  # so that each of a few strata does not claim a large share of those
@@ -59,9 +59,9 @@ class StreamedSplit:
         if self.roles.id is not None:
             keys = entity_keys(frame[self.roles.id])
         elif self.copy_columns:
-            keys = np.zeros(len(frame), np.uint64)
-            for column in frame.select(pl.selectors.by_name(self.copy_columns)):
-                keys = keys * np.uint64(1_000_003) ^ np.where(column.is_null(), np.uint64(0), entity_keys(column))
+            columns = frame.select(pl.selectors.by_name(self.copy_columns))
+            cells = (np.where(column.is_null(), np.uint64(0), entity_keys(column)) for column in columns)
+            keys = joint_keys(cells, len(frame))
         return draws(keys, self.seed, 1) < self.share
 
     def measuring_weights(self, held: pl.DataFrame, positions: np.ndarray) -> np.ndarray:

@@ -7,20 +7,18 @@ import polars as pl
 
 from seawall._core import Notes
 from seawall.tabular.model import Model
+from seawall.tabular.rows import joint_keys
 
-_CHANCE_REPEATS = (
-    0.2  # where more of a table's rows than this have a twin, it has few distinct rows and a repeat shows nothing
-)
+# Where more of a table's rows than this have a twin, it has few distinct rows and a repeat shows nothing.
+_CHANCE_REPEATS = 0.2
 _BEYOND_CHANCE = 3.0  # standard errors
 
 
 def row_keys(model: Model, frame: pl.DataFrame) -> np.ndarray:
     """A hash of each row's features, whatever their numbers' types."""
     alike = {"number": pl.Float32(), "date": pl.Datetime("us"), "text": pl.String()}
-    keys = np.zeros(frame.height, np.uint64)
-    for name, kind in model.encoder.types.items():
-        keys = keys * np.uint64(1_000_003) ^ frame[name].cast(alike[kind]).hash().to_numpy()
-    return keys
+    columns = (frame[name].cast(alike[kind]) for name, kind in model.encoder.types.items())
+    return joint_keys((column.hash().to_numpy() for column in columns), frame.height)
 
 
 def without_repeats(model: Model, frame: pl.DataFrame, reference: np.ndarray | None, notes: Notes) -> pl.DataFrame:

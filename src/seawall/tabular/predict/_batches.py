@@ -1,4 +1,4 @@
-"""A model model's outputs for a table, a batch of rows at a time."""
+"""A saved model's outputs for a table, a batch of rows at a time."""
 
 import copy
 from collections.abc import Iterator, Sequence

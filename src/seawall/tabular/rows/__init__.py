@@ -1,6 +1,6 @@
 """A table's rows, with each column in its role."""
 
-from seawall.tabular.rows._copies import copy_groups, note_copies, with_copies
+from seawall.tabular.rows._copies import copy_groups, joint_keys, note_copies, with_copies
 from seawall.tabular.rows._roles import Roles, find_listed
 from seawall.tabular.rows._rows import (
     FEW_VALUES,

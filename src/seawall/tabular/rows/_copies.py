@@ -1,6 +1,6 @@
 """Rows that repeat beyond chance. On both sides of a split they would reward a model for learning by heart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +28,14 @@ def with_copies(rows: Rows, time: str | None, *, joins_ids: bool) -> Rows:
     links = scipy.sparse.coo_array((np.ones(count), (entities, count + copies)), (2 * count, 2 * count))
     joined = connected_components(links, directed=False)[1][entities]
     return replace(rows, copies=copies, ids=joined if np.bincount(joined).max() <= count / 10 else rows.ids)
+
+
+def joint_keys(column_keys: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """One hash for each row, from those of its cells."""
+    keys = np.zeros(rows, np.uint64)
+    for each in column_keys:
+        keys = keys * np.uint64(1_000_003) ^ each
+    return keys
 
 
 def note_copies(copies: np.ndarray | None, split: Fold, notes: Notes, where: str = "") -> None:

@@ -91,7 +91,7 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
     forecaster = _Forecaster(model, calibration, old, [])
     before = Sample(forecaster.expected(old.frame).losses, old.base)
     forecaster = replace(forecaster, newly_blank=_newly_blank(model, tables))
-    cost = Cost(name, float(before.base @ before.losses), loss=loss, newly_blank=forecaster.newly_blank)
+    cost = Cost(name, before.mean, loss=loss, newly_blank=forecaster.newly_blank)
     if overlap is not None:
         forecast = forecaster.mean(forecaster.expected(new.frame).losses, new.base)
         forecast = replace(forecast, low=max(forecast.low, 0.0))
@@ -101,7 +101,7 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
         return cost
     is_familiar = _is_familiar(tables.labelled.frame, forecaster) & is_covered(log_odds) & (overlap is not None)
     expected = forecaster.expected(tables.labelled.frame)
-    return replace(cost, parts=_parts(forecaster, measured, expected, is_familiar, float(before.base @ before.losses)))
+    return replace(cost, parts=_parts(forecaster, measured, expected, is_familiar, before.mean))
 
 
 def _newly_blank(model: Model, tables: Samples) -> list[str]:
@@ -130,12 +130,12 @@ def _is_familiar(frame: pl.DataFrame, forecaster: _Forecaster) -> np.ndarray:
 def _parts(
     forecaster: _Forecaster, measured: Sample, expected: _Expected, is_familiar: np.ndarray, before: float
 ) -> LossParts:
-    loss, blanks = float(measured.base @ measured.losses), float(measured.base @ expected.for_blanks)
+    loss, blanks = measured.mean, float(measured.base @ expected.for_blanks)
     if is_familiar.sum() < min(_FEWEST_COVERED, len(is_familiar)):
         return LossParts(None, None, loss - before - blanks, blanks)
     familiar, modelled = measured.take(is_familiar), expected.if_complete[is_familiar]
     surprise = forecaster.mean(familiar.losses - modelled, familiar.base)
-    elsewhere = 0.0 if is_familiar.all() else loss - float(familiar.base @ familiar.losses) - blanks
+    elsewhere = 0.0 if is_familiar.all() else loss - familiar.mean - blanks
     return LossParts(float(familiar.base @ modelled) - before, surprise, elsewhere, blanks)
 
 
