@@ -32,7 +32,8 @@ def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) 
     """Try the methods from the quickest to the surest, until one proves its fit. ``first`` is a start, if any."""
     aimed_tol = tol * TOL_BEFORE_PRUNING if problem.penalty.l1 else tol
     progress = Progress(problem, Best.of(_origin(problem)), aimed_tol, max_iter)
-    if not math.isfinite(progress.best.objective):
+    at_origin = progress.best.objective
+    if not math.isfinite(at_origin):
         raise InputError("The loss overflows on these targets. Rescale them to a smaller unit.")
     if first is None:
         first = _from_sample(problem)
@@ -40,6 +41,8 @@ def minimise(problem: Problem, first: Tensor | None, tol: float, max_iter: int) 
         first = _try(run_minimax, progress, first)
     if not progress.finished and suits_quasi_newton(problem):
         first = _try(run_quasi_newton, progress, first)
+        if progress.best.objective >= at_origin and not progress.finished:  # it is stuck on the kink at the origin
+            first = _try(run_quasi_newton, progress, _ordinary_step(problem).parameters)
     if not progress.finished:
         _try_newton(progress, first)
     if not progress.finished and suits_proximal_point(problem):

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,26 +19,19 @@ class History:
         self._shape, self._pairs = parameters.shape, 0
         self._moves, self._changes = parameters.new_empty(2, _MEMORY, parameters.numel())
         self._products = parameters.new_zeros(_MEMORY, _MEMORY)  # of each move with the changes from its own on
-        self._decrement, self._may_rise = 0.0, False
-        self._falls: list[float] = []  # of the decrement's logarithm, at each step
+        self._decrements: list[float] = []
 
     @property
     def steps(self) -> int:
-        return len(self._falls)
+        return len(self._decrements)
 
     def add(self, move: Tensor, change: Tensor, decrement: float) -> None:
-        fall = math.log(self._decrement / decrement) if min(self._decrement, decrement) > 0 else 0.0
-        self._falls.append(max(fall, 0.0) if self._may_rise else fall)
-        self._decrement, self._may_rise = decrement, False
+        self._decrements.append(decrement)
         move, change, place = move.flatten(), change.flatten(), self._pairs % _MEMORY
         if float(move @ change) > EPS * decrement:
             self._moves[place], self._changes[place], self._products[place] = move, change, 0.0
             self._pairs += 1
             self._products[: self._pairs, place] = self._moves[: self._pairs] @ change
-
-    def excuse_rise(self) -> None:
-        """The objective has changed, so a rise of the decrement is no sign of slow steps."""
-        self._may_rise = True
 
     def solve(self, targets: Tensor, precondition: Solve) -> Tensor:
         """The inverse Hessian times each row of ``targets``, which are flat parameters."""
@@ -59,8 +53,9 @@ class History:
         return solutions.addmm_((shares * products.diagonal() - solutions @ changes.T) @ inverse, moves)
 
     def steps_to(self, goal: float) -> float:
-        """How many more bring the decrement to ``goal``, at the rate of the later half of the steps."""
-        later = self._falls[self.steps // 2 :]
-        if not min(sum(later), self._decrement, goal) > 0:
+        """How many more bring the decrement to ``goal``. A fitted line sees through the rise at each new smoothing."""
+        later = self._decrements[self.steps // 4 :]
+        if not min(*later, goal) > 0:
             return math.inf
-        return math.log(self._decrement / goal) * len(later) / sum(later)
+        rise, last = np.polyfit(np.arange(1 - len(later), 1), np.log(later), 1)
+        return float((math.log(goal) - last) / rise) if rise < 0 else math.inf

@@ -73,7 +73,6 @@ def run_quasi_newton(progress: Progress, point: Point) -> None:
             return
         else:
             continue
-        history.excuse_rise()
         gradient = _gradient(surrogate.exact, point)
 
 
