@@ -3,12 +3,14 @@
 The default device is "meta" meanwhile. So even on a CPU, a tensor that is made without naming its device fails.
 """
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 
 import seawall as sw
-from tests.support.fits import TASKS, fit, make_data
+from tests.support.fits import MORE_TASKS, TASKS, fit, make_data
 from tests.support.risks import RISKS, labels_for
 
 CPU = torch.device("cpu")
@@ -112,9 +114,26 @@ def test_double_steps(kind, options, device):
     assert_same(movement, device, 1e-3)
 
 
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("risk", [sw.KL(radius=0.05), sw.CVaR(tail=0.6), sw.WorstSubgroup()], ids=repr)
-def test_certified_fits(task, risk, device):
-    expected = fit(task, risk, *make_data(task)).objective_
+def test_wasserstein_losses(device):
+    def losses(*place):
+        weight = draw(*place, 8)
+        return sw.wasserstein_losses(lambda moved: (moved @ weight).tanh(), draw(*place, 16, 8), penalty=20)
+
+    assert_same(losses, device, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "risk", "l1"),
+    [
+        *product(TASKS + MORE_TASKS, [sw.KL(radius=0.05), sw.CVaR(tail=0.6), sw.WorstSubgroup()], [0]),
+        *product(["logistic", "absolute"], [sw.Mean(), sw.Extremile(), sw.Wasserstein(radius=0.05)], [0, 0.01]),
+        *product(["squared"], [sw.Marginal(sw.CVaR(tail=0.3), lipschitz=0.7), sw.MMD(radius=0.05)], [0]),
+        ("squared", sw.Wasserstein(radius="auto", order=2), 0),
+    ],
+    ids=repr,
+)
+def test_certified_fits(task, risk, l1, device):
+    expected = fit(task, risk, *make_data(task), l1=l1).objective_
     with torch.device("meta"):
-        assert fit(task, risk, *make_data(task), device=str(device)).objective_ == pytest.approx(expected, rel=1e-7)
+        found = fit(task, risk, *make_data(task), l1=l1, device=str(device)).objective_
+    assert found == pytest.approx(expected, rel=1e-7)

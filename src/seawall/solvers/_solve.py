@@ -105,7 +105,7 @@ def _ambiguity_of(risk: Risk) -> AmbiguitySet:
 def centred_design(features: Any, intercept: bool, device: torch.device) -> tuple[Design, Tensor]:
     """The design, and what was subtracted from each column. Only a column far from zero forces a copy."""
     if isinstance(features, Design):
-        return features, torch.zeros(features.features, dtype=torch.float64)
+        return features, torch.zeros(features.features, dtype=torch.float64, device=device)
     sparse = scipy.sparse.issparse(features)
     if sparse and device.type != "cpu":
         raise InputError(f'Sparse input is fitted on the CPU, got device="{device}". Use "cpu", or make X dense.')

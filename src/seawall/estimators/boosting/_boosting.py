@@ -127,7 +127,7 @@ class BoostingEstimator(RiskEstimator):
         """Grow all ``n_estimators`` rounds on checked rows. A classifier must have its ``classes_`` already."""
         _, y, categorical, trends = self._read_features(X.sample, sample_y)
         y = y if is_classifier(self) else y - targets.centre
-        weights = None if sample_weights is None else torch.tensor(sample_weights, dtype=torch.float64)
+        weights = None if sample_weights is None else torch.tensor(sample_weights, dtype=torch.float64, device="cpu")
         sample = RowsInMemory(X.sample, y, self._loss, weights, sample_subgroups)
         train = StreamedRows(X, targets.values, rows, sample)
         self._grow(train, None, targets, self._settings() | _settings_for(train, trends), categorical)

@@ -83,7 +83,7 @@ def _best_constant(risk: Risk, train: RowsInMemory) -> Tensor:
         return _searched_constant(risk, train)
     # The solver cannot fit a risk that is known only by its worst case.
     risk = Mean() if known_ambiguity(risk) is None else risk
-    zeros = torch.zeros(train.X.shape[0], dtype=torch.float64)
+    zeros = torch.zeros(train.X.shape[0], dtype=torch.float64, device="cpu")
     _, base, labels, *_ = read_batch(zeros, train.weights, train.subgroups if risk._uses_subgroups else None)
     nothing = np.zeros((train.X.shape[0], 1))
     options: dict[str, Any] = {"penalty": Ridge(1.0), "tol": 1e-4, "max_iter": 30, "device": torch.device("cpu")}

@@ -32,8 +32,8 @@ class LipschitzSet(CoupledSet):
             )
         nearest = NearestNeighbors(n_neighbors=count).fit(points.cpu().numpy()).kneighbors(return_distance=False)
         pairs = np.sort([np.arange(len(points)).repeat(count), nearest.ravel()], axis=0)
-        self._ends = torch.tensor(np.array(np.divmod(np.unique(pairs[0] * len(points) + pairs[1]), len(points))))
-        self._ends, self._size = self._ends.to(points.device), len(points)
+        ends = np.array(np.divmod(np.unique(pairs[0] * len(points) + pairs[1]), len(points)))
+        self._ends, self._size = torch.tensor(ends, device=points.device), len(points)
         distances = [(points[ends[0]] - points[ends[1]]).norm(dim=1) for ends in self._ends.split(1024, 1)]
         self._limits = risk.lipschitz * torch.cat(distances)
         self._has_few_dimensions = points.shape[1] <= _FEW_DIMENSIONS

@@ -36,7 +36,7 @@ class Duals(NamedTuple):
             for value, move in zip(bound, change.bounds[name], strict=True)
             if value.numel()
         ]
-        fastest = -problem.design.ranks.extremes(torch.stack(rates) if rates else torch.empty(0))[0]
+        fastest = -problem.design.ranks.extremes(torch.stack(rates) if rates else problem.base[:0])[0]
         return 1 / fastest if fastest > 0 else math.inf
 
     def complementarity(self, problem: Problem) -> float:

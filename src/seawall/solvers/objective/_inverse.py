@@ -39,8 +39,8 @@ def dual_regularisation(ordinary: Hessian, moves_of: Solve) -> Tensor:
     proximal step on the worst case: the optimum stays the same, and the Hessian's condition stays bounded.
     """
     scales = inverse_diagonal(ordinary).sqrt()
-    generator = torch.Generator().manual_seed(0)
-    probes = (torch.randn(scales.shape, generator=generator, dtype=scales.dtype).to(scales) for _ in range(_PROBES))
+    generator, empty = torch.Generator().manual_seed(0), torch.empty_like(scales, device="cpu")
+    probes = (empty.normal_(generator=generator).to(scales) for _ in range(_PROBES))
     total: Tensor = reduce(
         torch.add, (moves_of(ordinary.problem.design.predict(scales * each)) ** 2 for each in probes)
     )

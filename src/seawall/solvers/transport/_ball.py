@@ -83,6 +83,6 @@ def _covering_radius(features: Tensor, weights: Tensor, cost: str) -> float:
     if cost == "linf":  # by the union bound
         return NormalDist().inv_cdf(1 - 0.025 / features.shape[1]) * math.sqrt((weights @ centred.square()).max())
     values, vectors = torch.linalg.eigh(((centred.T * weights) @ centred).cpu())
-    draws = torch.randn(_DRAWS, len(values), generator=torch.Generator().manual_seed(0), dtype=values.dtype)
+    draws = values.new_empty(_DRAWS, len(values)).normal_(generator=torch.Generator().manual_seed(0))
     root = (vectors * values.clamp(min=0).sqrt()) @ vectors.T
     return float((draws @ root).norm(1 if cost == "l1" else 2, dim=1).quantile(0.95))
