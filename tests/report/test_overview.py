@@ -83,6 +83,15 @@ def test_each_command_prints_one_screen_unless_verbose(tmp_path, capsys):
         assert len(long) > len(short) or command[0] == "adapt"
 
 
+def test_the_pages_of_an_audit_and_a_shift_name_the_target(tmp_path, capsys):
+    rows = log(4).drop("day").rename({"y": "rent"})
+    rows.write_csv(tmp_path / "flats.csv")
+    run(capsys, "audit", tmp_path / "flats.csv", "--target", "rent", "--prediction", "theirs", "--out", tmp_path)
+    assert "<title>Audit of rent in flats.csv" in (tmp_path / "report.html").read_text()
+    model = sw.fit_table(rows, target="rent", prediction="theirs")
+    assert "The model predicts 'rent'." in sw.shift(rows, rows, model=model)._overview().subject
+
+
 @pytest.mark.parametrize("command", ["fit", "predict", "audit", "shift", "adapt", "monitor"])
 def test_help_gives_every_option_a_task(command, capsys):
     others = run(capsys, command, "--help")[1].partition("Other options:")[2]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from seawall._core import counted, listed
+from seawall._core import counted, listed, quoted
 from seawall.evaluation import Estimate
 from seawall.evaluation.shift import LEAST_OVERLAP, ColumnShift, Overlap
 from seawall.report._answers import CERTAINTY, COST, NEXT, doubts_in, in_range
@@ -37,6 +37,7 @@ class LossParts:
 
 @dataclass(frozen=True)
 class Cost:
+    target: str
     loss_name: str
     reference_loss: float | None
     forecast: Estimate | None = None
@@ -143,6 +144,8 @@ class Shift(Report):
     def _overview(self) -> Overview:
         answers = {COST: self._price(), CERTAINTY: self._certainty() + doubts_in(self.notes), NEXT: self._next_step()}
         subject = f"How {self.rows[1]:,} new rows differ from the {self.rows[0]:,} of an earlier table, the reference."
+        if self._cost is not None:
+            subject += f" The model predicts {quoted(self._cost.target)}."
         caption = "The columns that changed most. A distance of 0 means no change, and 100% means nothing in common."
         grid = self._column_grid(_IN_OVERVIEW)
         return Overview("Shift between two tables", subject, self.verdict, answers, self._column_plot(), caption, grid)

@@ -65,7 +65,7 @@ def audit_table(
     sample = Sample(own.losses, _weights(table, frame, roles, sampler, notes), members, entity_codes(frame, roles.id))
     features = _describing_columns(table, frame, roles, [*predicted, *rival])
     report = make_audit(sample, own, features, protect=protect, seed=seed, versus=other)
-    report.notes, report.title = notes.lines, f"Audit of {Path(table.name).name}"
+    report.notes, report.title = notes.lines, f"Audit of {roles.target} in {Path(table.name).name}"
     report._splits_by_target = roles.splits_by_target and own.errors is None
     return report
 
