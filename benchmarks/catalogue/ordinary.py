@@ -1,6 +1,7 @@
 """Poisson and lasso fits under the mean, beside scikit-learn, glum and skglm: python -m benchmarks.catalogue.ordinary
 
 Every library keeps its default tolerance. seawall's proves a relative gap of 1e-8, and the peers' prove nothing.
+Each peer runs on one thread or two, whichever is faster.
 """
 
 import copy
@@ -14,6 +15,7 @@ from sklearn.linear_model import Lasso, PoissonRegressor
 import seawall as sw
 from benchmarks._markdown import print_table
 from benchmarks._timing import median_seconds
+from benchmarks.shapes import on_one_thread
 from tests.support.fits import make_data, make_model, objective_at
 
 # The peers halve the deviance and the squared error, so the same penalty is half as large there.
@@ -40,16 +42,18 @@ def lasso():
 
 
 def lines(work, task, ours, peers):
-    by_rows = {}
+    ratios = {}
     for rows in (10_000, 200_000):
         X, y = make_data(task, rows=rows, features=50)[:2]
         jobs = {name: partial(model.fit, X, y) for name, model in (peers | {"": ours}).items()}
-        by_rows[rows] = median_seconds(jobs, 15 if rows == 10_000 else 3, pause=0.05)
+        jobs |= {(name, "alone"): partial(on_one_thread, jobs[name]) for name in peers}
+        seconds = median_seconds(jobs, 15 if rows == 10_000 else 3, pause=0.2)
+        ratios[rows] = {name: seconds[""] / min(seconds[name], seconds[name, "alone"]) for name in peers}
     for name, peer in peers.items():
         theirs = copy.copy(ours)
         theirs.coef_, theirs.intercept_ = np.ravel(peer.coef_), float(np.ravel(peer.intercept_)[0])
         excess = objective_at(task, theirs, X, y) / ours.objective_ - 1
-        yield [work, name, *(f"{seconds[''] / seconds[name]:.2f}" for seconds in by_rows.values()), f"{excess:.0e}"]
+        yield [work, name, *(f"{each[name]:.2f}" for each in ratios.values()), f"{excess:.0e}"]
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def lines(path, options):
             yield [*line, theirs, ""]
             continue
         if "parameters" in theirs:
-            model = fit(case.task, case.risk, X[:200], y[:200], l2=0.1).set_params(l2=0)
+            model = fit(case.task, case.risk, X[:200], y[:200], l2=0.1)
+            model.l2_ = 0  # that fit only makes a model to put the peer's coefficients in
             model.coef_, model.intercept_ = np.array([theirs["parameters"][:-1]]), theirs["parameters"][-1]
             theirs["objective"] = objective_at(case.task, model, X, y)
         yield [

@@ -1,10 +1,7 @@
 """The time and memory of `seawall monitor` on long logs: python -m benchmarks.monitoring.length"""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +9,7 @@ import polars as pl
 
 import seawall as sw
 from benchmarks._markdown import print_table
+from benchmarks._process import run_measured
 
 PART_ROWS = 250_000
 
@@ -25,11 +23,9 @@ def part(rows, seed):
 
 
 def seconds_and_megabytes(*arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "seawall", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - start:.0f}", f"{usage.ru_maxrss / 1000:,.0f}"
+    finished = run_measured([sys.executable, "-m", "seawall", *arguments])
+    assert finished.code == 0, finished.errors
+    return f"{finished.seconds:.0f}", f"{finished.peak_bytes / 1e6:,.0f}"
 
 
 def lines(folder):
