@@ -87,6 +87,20 @@ class TestFreeText:
             assert report.columns[0].name == "review"
             assert "plain" not in json.dumps(report.to_dict()["columns"])
 
+    def test_the_training_table_as_a_reference_is_as_hard_as_held_out_rows(self):
+        def rich(rows, seed):
+            """Many rare words, which let the model learn its rows by heart."""
+            words = np.random.default_rng(seed).integers(1500, size=(rows, 60))
+            rare = pl.Series([" ".join(f" w{word}" for word in each) for each in words])
+            table = reviews(rows, seed)
+            cue = pl.Series(np.where(table["liked"].to_numpy() ^ (words[:, 0] < 75), " fine" * 4, " poor" * 4))
+            return pl.DataFrame({"review": rare + cue, "liked": table["liked"]})
+
+        train, new = rich(500, 0), rich(2000, 1)
+        model = sw.fit_table(train, target="liked", model="linear")
+        report = sw.shift(train, new, model=model).to_dict()
+        assert report["reference_loss"] == pytest.approx(model.summary["robust"]["mean_loss"], rel=0.1)
+
     def test_it_is_a_reason_and_can_be_adapted(self, text_model, tmp_path, capsys):
         text_model.adapt(reviews(100, 4), log=len).save(tmp_path / "m")
         reviews(60, 5).write_csv(tmp_path / "new.csv")
@@ -148,6 +162,13 @@ class TestExposure:
         ends, y = count_model.predict_interval(new), new["claims"].to_numpy()
         np.testing.assert_array_equal(ends, ends.round())
         assert 0.87 < ((ends[:, 0] <= y) & (y <= ends[:, 1])).mean() < 0.94
+
+    def test_intervals_widen_as_poisson_noise_does_beyond_the_training_exposures(self, count_model):
+        long, longer = (claims(500, 1).with_columns(years=years) for years in (100.0, 400.0))
+        widths = [np.diff(count_model.predict_interval(each)).mean() for each in (long, longer)]
+        assert widths[1] / widths[0] == pytest.approx(2, rel=0.05)
+        deviation = np.sqrt(count_model.predict(long)).mean()
+        assert widths[0] == pytest.approx(2 * 1.645 * deviation, rel=0.2)
 
     def test_shift_measures_and_forecasts_the_deviance_of_the_counts(self, count_model):
         new = claims(2000, 1)
@@ -252,7 +273,7 @@ class TestMonotone:
             ({"monotone": {"x": "higher"}}, "direction of 'x'"),
             ({"monotone": ["x"]}, "pairs of a column"),
             ({"monotone": "x=up,x=down"}, "both directions"),
-            ({"monotone": "kind=up"}, "labels or dates"),
+            ({"monotone": "kind=up"}, "labels, text or dates"),
             ({"monotone": "x=up", "drop": "x"}, "does not learn from"),
             ({"monotone": "y=up"}, "no column 'y'"),
             ({"monotone": "x=up", "target": "kind"}, "two classes"),

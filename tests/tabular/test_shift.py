@@ -265,3 +265,12 @@ def test_new_blanks_are_named_and_forecast(task):
         parts = labelled["parts"]
         total = parts["features"] + parts["target_given_features"]["value"] + parts["new_regions"] + parts["new_blanks"]
         assert total == pytest.approx(labelled["loss"]["value"] - labelled["reference_loss"])
+
+
+def test_a_reference_of_easier_rows_keeps_its_lower_loss():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=6000)
+    table = pl.DataFrame({"x": x, "y": 3 * x + rng.logistic(size=6000) > 0})
+    model, easy = sw.fit_table(table[:3000], target="y", model="linear"), table[3000:].filter(pl.col("x").abs() > 1)
+    real = -np.log(model.predict_proba(easy)[np.arange(len(easy)), easy["y"].cast(int)]).mean()
+    assert sw.shift(easy, table[3000:], model=model).to_dict()["reference_loss"] == pytest.approx(real, abs=0.04)

@@ -20,7 +20,7 @@ def minimise_trimmed(
 ) -> Solution:
     """A fit that is proved optimal for the rows that it keeps. Nothing is proved of other choices of rows."""
     if first is None:
-        # Outliers second_order_term a robust fit towards them most, so they are first found under the mean.
+        # Outliers pull a robust fit towards them most, so they are first found under the mean.
         averaged = replace(problem, ambiguity=MEAN_SET, groups=None)
         first = minimise(averaged, None, _START_TOL, max_iter).best.parameters
         if labels is None:

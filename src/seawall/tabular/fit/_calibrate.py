@@ -65,15 +65,18 @@ def _out_of_fold(model: Model, selection: Selection, trials: Trials) -> Predicti
 
 
 def _error_sizes(model: Model, rows: Rows, outputs: np.ndarray) -> ErrorSizes:
+    # A new row may have any exposure, and a count's variance grows as its mean to the objective's power.
+    power = model.objective.power if model.objective and model.encoder.exposure else None
+    spread = Spread(growth=(power or 0) / 2)
     if model.classes is not None or len(rows) < _FEWEST_FOR_TREES:
-        return ErrorSizes()
-    sizes = np.abs(rows.y - outputs[:, 0])
+        return ErrorSizes(spread)
+    sizes = np.abs(rows.y - outputs[:, 0]) / spread.units(outputs)
     sizes = np.minimum(sizes, np.quantile(sizes, _CAPPED_AT))
     mean = float(sizes.mean())
     if not 0 < mean < np.inf:
-        return ErrorSizes()
+        return ErrorSizes(spread)
     X = np.hstack([model.encoder.for_trees(rows.features), outputs])
     trees = DROBoostingRegressor(Mean(), categorical_features=[*model.encoder.categorical_for_trees, False])
     with warnings.catch_warnings(action="ignore"):  # errors of one size are no fault
         trees.set_params(**_SIZE_TREES).fit(X, sizes / mean, rows.weights)
-    return ErrorSizes(Spread(mean), StoredForest.of(trees._forest) if trees.n_iter_ else None)
+    return ErrorSizes(spread._replace(mean=mean), StoredForest.of(trees._forest) if trees.n_iter_ else None)

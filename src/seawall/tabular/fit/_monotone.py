@@ -43,7 +43,7 @@ def found_trends(
         if name not in features.columns:
             fault = "which the model does not learn from. Leave it out."
         elif not features[name].dtype.is_numeric():
-            fault = "which holds labels or dates. Give the order as a column of numbers."
+            fault = "which holds labels, text or dates. Give the order as a column of numbers."
         else:
             continue
         raise InputError(Message(Option("monotone"), f" names {quoted(name)}, {fault}"))

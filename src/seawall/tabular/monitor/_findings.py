@@ -16,9 +16,8 @@ from seawall.tabular.monitor._ledger import Ledger
 from seawall.tabular.monitor._periods import LENGTHS, Periods
 from seawall.tabular.monitor._selection import has_chosen_labels
 from seawall.tabular.monitor._streams import WatchedLosses
-from seawall.tabular.stages import Histogram, Policy
+from seawall.tabular.stages import Policy
 
-_NOTABLE_DRIFT, _FALSE_DRIFT = 0.05, 0.005  # a distance; and the chance that any column of a period is marked
 _LOSS_SUMS = ("labels", "label weight", "label squares", "loss", "capped loss")
 
 
@@ -139,8 +138,7 @@ class Findings:
         histograms, drifts = self._ledger.histograms, []
         for name, histogram in histograms.items() if self._sums["predicted"][at] else ():
             counts = self._sums["bins", name][at]
-            distance, chance = histogram.distance(counts), _by_chance(histogram, counts.sum(), len(histograms))
-            drifts.append(Drift(name, distance, distance > max(chance, _NOTABLE_DRIFT)))
+            drifts.append(Drift(name, histogram.distance(counts), histogram.has_drifted(counts, len(histograms))))
         return sorted(drifts, key=lambda each: -each.distance)
 
     def _faults(self, at: int) -> list[Fault]:
@@ -151,15 +149,6 @@ class Findings:
             (name, "unusable cells") for name, each in self._ledger.unusable.items() if self._periods.sums(each)[at]
         ]
         return [Fault(*each) for each in faults]
-
-
-def _by_chance(histogram: Histogram, rows: float, columns: int) -> float:
-    """The distance that two samples of one population seldom pass, by the DKW or McDiarmid's inequality."""
-    variance = 1 / rows + 1 / histogram.rows
-    usual = (
-        0.0 if histogram.cuts else float(np.sqrt(np.abs(histogram.shares)).sum()) * math.sqrt(variance / 2 / math.pi)
-    )
-    return usual + math.sqrt(variance * math.log(2 * columns / _FALSE_DRIFT) / 2)
 
 
 def _rates_of(sums: dict[Any, np.ndarray]) -> Rates:

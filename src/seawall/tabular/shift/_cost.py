@@ -15,7 +15,14 @@ from seawall.risks import Chi2, Mean
 from seawall.tabular.model import DriftNotes, Model
 from seawall.tabular.new_rows import labelled_rows, warn_if_flattered
 from seawall.tabular.shift._samples import Samples, WeightedRows
-from seawall.tabular.stages import ConformalCalibration, Features, Predictions, expected_cross_entropy
+from seawall.tabular.stages import (
+    ConformalCalibration,
+    Features,
+    HeldOutLoss,
+    Predictions,
+    Profile,
+    expected_cross_entropy,
+)
 
 _FEWEST_COVERED = 10  # labelled rows of a kind that the reference has, to say what changed on those
 
@@ -89,7 +96,7 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
         return Cost(model.target, name, _held_out_loss(model), loss=loss)
     old, new = tables.old, tables.new
     forecaster = _Forecaster(model, calibration, old, [])
-    before = Sample(forecaster.expected(old.frame).losses, old.base)
+    before = _as_if_held_out(Sample(forecaster.expected(old.frame).losses, old.base), forecaster)
     forecaster = replace(forecaster, newly_blank=_newly_blank(model, tables))
     cost = Cost(model.target, name, before.mean, loss=loss, newly_blank=forecaster.newly_blank)
     if overlap is not None:
@@ -102,6 +109,18 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
     is_familiar = _is_familiar(tables.labelled.frame, forecaster) & is_covered(log_odds) & (overlap is not None)
     expected = forecaster.expected(tables.labelled.frame)
     return replace(cost, parts=_parts(forecaster, measured, expected, is_familiar, before.mean))
+
+
+def _as_if_held_out(expected: Sample, forecaster: _Forecaster) -> Sample:
+    """A model is too sure of the rows that it was trained on. Rows like those are as hard as its held-out ones."""
+    model, held = forecaster.model, forecaster.calibration.losses
+    profile, own = model.one(Profile), HeldOutLoss.of(expected.losses, expected.base)
+    noise = own.error * math.sqrt(1 + own.rows / (held.rows or own.rows))
+    if not 0 < own.mean < held.mean - Z95 * noise:
+        return expected
+    if profile is None or profile.has_drifted(forecaster.reference.frame, model.encoder):
+        return expected
+    return Sample(expected.losses * (held.mean / own.mean), expected.base)
 
 
 def _newly_blank(model: Model, tables: Samples) -> list[str]:

@@ -24,6 +24,10 @@ _EVEN_SHARE = 0.15  # of an error's expected size, so that no interval is far to
 class Spread(NamedTuple):
     mean: float = 1.0  # of the errors' sizes
     power: float = 1.0  # 0 makes all rows alike
+    growth: float = 0.0  # the sizes are in units of the prediction to this power, since trees cannot extrapolate
+
+    def units(self, outputs: np.ndarray) -> np.ndarray:
+        return np.asarray(outputs[:, 0] ** self.growth)
 
 
 class ErrorSizes(NamedTuple):
@@ -33,10 +37,11 @@ class ErrorSizes(NamedTuple):
     trees: StoredForest | None = None  # of its logarithm, from the features and the prediction
 
     def of(self, features: Features, outputs: np.ndarray) -> np.ndarray:
+        typical = self.spread.mean * self.spread.units(outputs)
         if self.trees is None:
-            return np.full(len(outputs), self.spread.mean)
+            return np.asarray(typical)
         relative = np.exp(self.trees.scores(np.hstack([features.for_trees, outputs]))[:, 0].clip(-30, 30))
-        return np.asarray(self.spread.mean * (_EVEN_SHARE + (1 - _EVEN_SHARE) * relative) ** self.spread.power)
+        return np.asarray(typical * (_EVEN_SHARE + (1 - _EVEN_SHARE) * relative) ** self.spread.power)
 
     def modelled_losses(self, features: Features, predictions: Predictions, objective: Objective | None) -> np.ndarray:
         """Up to one factor, each row's expected loss if y depends on X as it did. No label is read."""
@@ -149,6 +154,7 @@ class ConformalCalibration(Stage):
     def check(self, layout: Layout) -> None:
         parts = 1 if self.subgroups is None else 1 + len(self.subgroups.names)
         is_in_range = min(*self.losses, *self.sizes) >= 0 and self.spread.mean > 0 and 0 <= self.spread.power <= 1
+        is_in_range &= 0 <= self.spread.growth <= 1
         is_in_range &= self.miss_factor > 0 and all(min(each) >= 0 for each in self.subgroup_losses)
         if not is_in_range or len(self.sizes) != parts or len(self.subgroup_losses) not in (0, parts - 1):
             raise ValueError("the record of errors is out of range")

@@ -1,5 +1,6 @@
 """A column's training distribution in a few bins, so that drift shows without the training table."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from seawall.subgroups import FEWEST_SHARING_ROWS, private_point
 from seawall.tables import Category, Encoder, FreeText, word_counts
 
 _BINS, _MOST_LEVELS = 10, 20
+_NOTABLE_DRIFT, _FALSE_DRIFT = 0.05, 0.005  # a distance; and the chance that any column of a table is marked
 
 
 class Histogram(NamedTuple):
@@ -42,6 +44,13 @@ class Histogram(NamedTuple):
         """The largest change in the share of the rows below a value, or within a set of labels."""
         changes = counts / counts.sum() - self.shares
         return float(np.abs(changes.cumsum()).max() if self.cuts else np.abs(changes).sum() / 2)
+
+    def has_drifted(self, counts: np.ndarray, columns: int) -> bool:
+        """Notably, and further than two samples of one population do, by the DKW or McDiarmid's inequality."""
+        variance = 1 / counts.sum() + 1 / self.rows
+        usual = 0.0 if self.cuts else np.sqrt(np.abs(self.shares)).sum() * math.sqrt(variance / 2 / math.pi)
+        by_chance = usual + math.sqrt(variance * math.log(2 * columns / _FALSE_DRIFT) / 2)
+        return bool(self.distance(counts) > max(by_chance, _NOTABLE_DRIFT))
 
 
 def bin_count(cuts: list[float], name: str, encoder: Encoder) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from seawall.subgroups import FEWEST_SHARING_ROWS, private_bounds
-from seawall.tables import tamed
+from seawall.tables import Encoder, tamed
 from seawall.tabular.stages._histogram import Histogram, bin_count
 from seawall.tabular.stages._stage import FitContext, Layout, Stage
 
@@ -68,6 +68,14 @@ class Profile(Stage):
             if profile.has_numbers:
                 found |= profile.is_far(frame[name].cast(pl.Float64).to_numpy())
         return found
+
+    def has_drifted(self, frame: pl.DataFrame, encoder: Encoder) -> bool:
+        """Whether any of its columns differs from the training rows'."""
+        for name, histogram in self.histograms.items():
+            counts = np.bincount(histogram.bins(frame[name], encoder), minlength=len(histogram.shares))
+            if histogram.has_drifted(counts, len(self.histograms)):
+                return True
+        return False
 
     def widened(self, frame: pl.DataFrame) -> Self:
         """To hold these rows too, once the model has learnt from them."""
