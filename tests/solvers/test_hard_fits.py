@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import seawall as sw
-from tests.support.fits import TASKS, fit, make_data, objective_at
+from tests.support.fits import TASKS, conic_optimum, fit, make_data, objective_at
 
 pytestmark = pytest.mark.filterwarnings("ignore::seawall.CollapseWarning")
 every_task = pytest.mark.parametrize("task", TASKS)
@@ -72,3 +72,31 @@ def test_the_input_is_left_as_it_was():
     fit("squared", sw.WorstSubgroup(), X, y, weights, labels)
     for array, copy in zip(data, copies, strict=True):
         np.testing.assert_array_equal(array, copy)
+
+
+@pytest.mark.parametrize("task", ["squared", "absolute", "huber", "logistic", "hinge"])
+@pytest.mark.parametrize("l1", [0, 0.01])
+def test_wasserstein_bears_one_column_of_huge_numbers(task, l1):
+    X, y, *_ = make_data(task, rows=300, features=8)
+    population = np.exp(np.random.default_rng(0).normal(15, 2, len(y)))
+    risk = sw.Wasserstein(radius=0.01, order=2 if task == "squared" else 1)
+    model = fit(task, risk, np.column_stack([X, population]), y, l1=l1, l2=1e-4)
+    assert 0.9 < model.objective_ / fit(task, risk, X, y, l1=l1, l2=1e-4).objective_ <= 1 + 1e-8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_kinks_of_subgroups_without_mass_do_not_block_the_steps(seed):
+    X, y, *_ = make_data("absolute", rows=3000, features=20, seed=seed)
+    labels = np.digitize(X[:, 0], [-0.5, 0.5, 1.9])
+    X, y = np.column_stack([X, np.eye(4)[labels]]), y * np.exp(labels)
+    assert fit("absolute", sw.WorstSubgroup(), X, y, None, labels).converged_
+
+
+def test_a_lasso_is_proved_after_a_whole_class_is_trimmed():
+    X, y, *_ = make_data("multinomial", rows=200)
+    y[:2] = 3
+    model = fit("multinomial", sw.Trimmed(sw.Mean(), outliers=0.05), X, y, l1=0.01, l2=1e-4)
+    kept = np.argsort(model.losses(X, y))[:190]
+    assert 3 not in y[kept]
+    expected = conic_optimum("multinomial", sw.Mean(), X[kept], y[kept], np.ones(190), None, l1=0.01, l2=1e-4)
+    assert model.objective_ == pytest.approx(expected, rel=1e-6)

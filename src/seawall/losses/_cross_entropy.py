@@ -55,13 +55,15 @@ class Multinomial(Loss):
 
     def admit(self, slopes: Tensor, average: Average | None) -> Tensor:
         shares = (slopes + self.targets).clamp_(min=0)
+        if average is None:
+            return shares / shares.sum(0) - self.targets
+        wanted = average(self.targets)
+        shares[wanted == 0] = 0.0  # such as a class whose rows were all trimmed
         shares /= shares.sum(0)
-        if average is not None:
-            # Mix in the least amount of one fixed distribution that makes the class totals right.
-            wanted, found = average(self.targets), average(shares)
-            kept = float(torch.where(found > wanted, wanted / found, 1.0).min())
-            shares = kept * shares + (wanted - kept * found).clamp_(min=0)[:, None]
-        return shares - self.targets
+        # Mix in the least amount of one fixed distribution that makes the class totals right.
+        found = average(shares)
+        kept = float(torch.where(found > wanted, wanted / found, 1.0).min())
+        return kept * shares + (wanted - kept * found).clamp_(min=0)[:, None] - self.targets
 
     def tangent_gaps(self, predictions: Tensor, slopes: Tensor) -> Tensor:
         return _entropy_terms(slopes + self.targets, predictions.log_softmax(0)).sum(0)

@@ -161,14 +161,14 @@ class LinearEstimator(RiskEstimator):
         if time_is_up():
             advice = "Allow it more time"
         elif fit.iterations >= self.max_iter:
-            advice = "Raise max_iter"
+            advice = "Raise max_iter or tol, or standardise the features if their units differ"
         else:
-            advice = "Standardise the features, or raise l2 or tol"
+            advice = "Raise l2 or tol, or standardise the features if their units differ"
         if math.isinf(fit.gap):
             return f"The trimmed fit had not settled on its outliers after {fit.iterations} iterations. {advice}."
         return (
             f"The fit stopped after {fit.iterations} iterations with a gap of {fit.gap:.3g}: its objective, "
-            f"{fit.objective:.6g}, is at most that far above the optimum, but tol={self.tol:g} was not proved. "
+            f"{fit.objective:.6g}, is at most that far above the optimum, but tol={self.tol:g} of it was not proved. "
             f"{advice}."
         )
 

@@ -11,7 +11,7 @@ from seawall.solvers.interior._kinks import first_pieces, kinks_at
 from seawall.solvers.objective import Point, Problem
 
 PER_ATOM = ("floor", "cap")  # the bounds on each ratio. They count by the atoms' probabilities
-_LEAST_RATIO = 0.1
+_LEAST_RATIO, _LEAST_SUBGROUP_RATIO = 0.1, 1e-4
 
 
 class Duals(NamedTuple):
@@ -58,10 +58,13 @@ class Duals(NamedTuple):
         slack = self.bounds[name].slack
         if name != "loss":
             return gap / slack.numel()
-        if problem.groups is not None or "floor" not in self.bounds:
+        if "floor" not in self.bounds:
             return gap / len(slack)
         # A row's kink counts by its ratio. That of a row without weight stays blunt, or it would block the steps.
-        return gap / len(slack) / self.ratios(problem).clamp(min=_LEAST_RATIO)
+        ratios, least = self.ratios(problem), _LEAST_RATIO
+        if problem.groups is not None:
+            ratios, least = problem.spread(problem.base * ratios) / problem.spread(problem.base), _LEAST_SUBGROUP_RATIO
+        return gap / len(slack) / ratios.clamp(min=least)
 
 
 def starting_duals(problem: Problem, point: Point) -> Duals:

@@ -114,8 +114,7 @@ class Program:
         """Variables with these parameters that lie well within the cones."""
         variables, coefficients = parameters.new_zeros(self.size), parameters[:, : self.problem.design.features]
         variables[: self.multiplier], differences = parameters.flatten(), contrasts(coefficients)
-        spread = float((self.problem.base @ self._features.square()).sum().sqrt()) or 1.0
-        unit = (self._residual_of(objective) / spread + float(differences.norm())) / math.sqrt(differences.shape[1])
+        unit = (self._usual_coefficient(objective) + float(differences.norm())) / math.sqrt(differences.shape[1])
         if self.ball.norm == 1:
             variables[self._places.contrast_bounds] = (differences.abs() + unit).flatten()
         if self.l1:
@@ -126,14 +125,20 @@ class Program:
             variables[self.multiplier + 1] = 2 * math.sqrt(objective)
         return variables
 
-    def _residual_of(self, objective: float) -> float:
+    def _usual_coefficient(self, objective: float) -> float:
+        """The narrowest columns may need the largest. From cones too tight for those, the steps jam."""
+        squares = self.problem.base @ self._features.square()
+        narrow = float(squares[squares > 0].reciprocal().mean().sqrt()) if squares.any() else 1.0
+        return self.residual_of(objective) * min(narrow / math.sqrt(len(squares)), 1 / self.ball.radius)
+
+    def residual_of(self, objective: float) -> float:
         """About the size of a residual whose loss is ``objective``."""
         return objective / self.problem.loss.max_slope if self.ball.order == 1 else math.sqrt(objective)
 
     def box(self, objective: float) -> Tensor:
         """For each variable, a size that it does not exceed at some optimum, since no objective is above this one."""
         ball, loss, features = self.ball, self.problem.loss, self._features
-        root = self._residual_of(objective)
+        root = self.residual_of(objective)
         box = features.new_full((self.size,), root / ball.radius)
         largest = float(box[0])
         if self.l1:

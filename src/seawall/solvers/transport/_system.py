@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seawall.losses import Curvature
+from seawall.losses import EPS, Curvature
 from seawall.risks.sets import Bound
 from seawall.solvers.interior import Pieces
 from seawall.solvers.objective import Sketch, factored, summed_hessian
@@ -136,6 +136,12 @@ def lower_bound(program: Program, now: Iterate, objective: float) -> float:
             (shares * (program.line_moves(variables, now.predictions) + program.lines.offsets)).sum(0) @ problem.base
         )
     gradient = _gradient(program, variables, smooth_derivatives(program, now.predictions, 0.0)[0], shares, duals)
+    if problem.design.intercept:
+        # Its box is vast beside a column of large numbers. As in the other proofs, a sum's rounding counts as zero.
+        usual_slope = objective / (program.residual_of(objective) or 1.0)
+        of_intercepts, noise = program.parameters(gradient)[:, -1], 16 * EPS * usual_slope
+        of_intercepts -= of_intercepts.clamp(-noise, noise)
+        value -= noise * float(program.parameters(variables)[:, -1].abs().sum())
     falls = gradient * variables + gradient.abs() * program.box(objective)
     if program.l2:
         falls = torch.where(program.is_coefficient > 0, falls.minimum(gradient.square() / (2 * program.l2)), falls)
