@@ -37,7 +37,6 @@ class LossParts:
 
 @dataclass(frozen=True)
 class Cost:
-    target: str
     loss_name: str
     reference_loss: float | None
     forecast: Estimate | None = None
@@ -67,6 +66,7 @@ class Shift(Report):
     sample: Any
     notes: Sequence[str]
     _odds: Overlap
+    _target: str | None  # that the model predicts
 
     @property
     def shifted(self) -> bool:
@@ -144,8 +144,8 @@ class Shift(Report):
     def _overview(self) -> Overview:
         answers = {COST: self._price(), CERTAINTY: self._certainty() + doubts_in(self.notes), NEXT: self._next_step()}
         subject = f"How {self.rows[1]:,} new rows differ from the {self.rows[0]:,} of an earlier table, the reference."
-        if self._cost is not None:
-            subject += f" The model predicts {quoted(self._cost.target)}."
+        if self._target is not None:
+            subject += f" The model predicts {quoted(self._target)}."
         caption = "The columns that changed most. A distance of 0 means no change, and 100% means nothing in common."
         grid = self._column_grid(_IN_OVERVIEW)
         return Overview("Shift between two tables", subject, self.verdict, answers, self._column_plot(), caption, grid)

@@ -93,12 +93,12 @@ def cost_of(model: Model, tables: Samples, overlap: Overlap | None, log_odds: np
         warn_if_flattered(model, loss, notes)
     if calibration is None:
         notes("This model was saved without the held-out errors that a forecast needs. Refit it, or adapt it first.")
-        return Cost(model.target, name, _held_out_loss(model), loss=loss)
+        return Cost(name, _held_out_loss(model), loss=loss)
     old, new = tables.old, tables.new
     forecaster = _Forecaster(model, calibration, old, [])
     before = _as_if_held_out(Sample(forecaster.expected(old.frame).losses, old.base), forecaster)
     forecaster = replace(forecaster, newly_blank=_newly_blank(model, tables))
-    cost = Cost(model.target, name, before.mean, loss=loss, newly_blank=forecaster.newly_blank)
+    cost = Cost(name, before.mean, loss=loss, newly_blank=forecaster.newly_blank)
     if overlap is not None:
         forecast = forecaster.mean(forecaster.expected(new.frame).losses, new.base)
         forecast = replace(forecast, low=max(forecast.low, 0.0))

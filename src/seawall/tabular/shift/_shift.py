@@ -94,8 +94,8 @@ def shift(
     if saved is not None:
         odds = _labelled_log_odds(tables, undated, overlap)
         cost = cost_of(saved, tables, overlap if share >= LEAST_OVERLAP else None, odds, notes)
-    differs = p_value < _FALSE_ALARMS or bool(moved)
-    return Shift(tables.rows, differs, share, columns, cost, tables.to_label, notes.lines, overlap)
+    differs, predicted = p_value < _FALSE_ALARMS or bool(moved), None if saved is None else saved.target
+    return Shift(tables.rows, differs, share, columns, cost, tables.to_label, notes.lines, overlap, predicted)
 
 
 def _compared_features(tables: Samples, model: Model | None, drop: Sequence[str], notes: Notes) -> list[str]:
