@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 
 import seawall as sw
 from benchmarks._markdown import print_table
-from benchmarks.catalogue.sweep import PAIRINGS, PENALTIES, RISKS, fit_with_defaults
+from benchmarks.catalogue.sweep import PAIRINGS, fit_with_defaults, penalty_in_turn
 from benchmarks.shift import tasks
 
 ROWS, SMALL_GAP = 1000, 1e-6
@@ -40,7 +40,7 @@ def gaps_of(table):
     X, y, labels = sample_of(table)
     pairings = [pairing for pairing in PAIRINGS if pairing[0] in tasks_for(table, y)]
     for (row, features), (column, (task, risk)) in itertools.product(enumerate([X, scale(X)]), enumerate(pairings)):
-        penalty = PENALTIES[(row + column + column // len(RISKS)) % len(PENALTIES)]
+        penalty = penalty_in_turn(column, row)
         model = fit_with_defaults(task, risk, penalty, features, y, None, labels)
         gap = 0.0 if model.converged_ else model.gap_ / model.objective_
         if gap:

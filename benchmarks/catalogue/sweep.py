@@ -85,11 +85,15 @@ def fit_with_defaults(task, risk, penalty, X, y, weights, labels):
     return model.fit(X, y, weights, **labels_for(risk, labels))
 
 
+def penalty_in_turn(pairing, shift):
+    return PENALTIES[(pairing + pairing // len(RISKS) + shift) % len(PENALTIES)]
+
+
 def cases(seed):
     """The problem, the task, the risk and the penalty of each fit."""
     for (row, problem), (column, (task, risk)) in itertools.product(enumerate(PROBLEMS), enumerate(PAIRINGS)):
         if not (problem.startswith("target") and task in CLASS_LOSSES):
-            yield problem, task, risk, PENALTIES[(row + column + column // len(RISKS) + seed) % len(PENALTIES)]
+            yield problem, task, risk, penalty_in_turn(column, row + seed)
 
 
 def main():

@@ -209,28 +209,23 @@ class Comparison(Report):
         subject += performance(self.robust)
         if policy is not None and policy.requirements:
             subject += f" It must keep {', and '.join(policy.requirements_in_words)}."
-        sureness = certainty(self.robust, usual_measure(self.robust))
-        if policy is not None and evidence.basis == "costs":
-            sureness = policy.certainty
         audit, measure = self.robust, usual_measure(self.robust)
-        if evidence.basis == "costs" and audit.overall.true_positive_rate is not None:
-            audit, measure = evidence.by_attribute or audit, CAUGHT
-        answers = {
-            WHERE: where_it_fails(audit, measure) + (false_alarms_in_words(audit) if measure is CAUGHT else ""),
-            COST: self._price(),
-            CERTAINTY: sureness + doubts_in(self.notes),
-            NEXT: self._next_step(),
-        }
         if policy is not None and evidence.basis == "costs":
-            return Overview(self.title, subject, self.verdict, answers, *policy.cost_plot(), policy.count_grid())
-        grid = brief_grid(self._models, with_losses=not (evidence.by_errors and policy))
-        return Overview(self.title, subject, self.verdict, answers, *failure_plot(self._models), grid)
+            price, sureness, plot, grid = policy.price, policy.certainty, policy.cost_plot(), policy.count_grid()
+        else:
+            price, sureness, plot = self._price(), certainty(audit, measure), failure_plot(self._models)
+            grid = brief_grid(self._models, with_losses=not (evidence.by_errors and policy))
+        if evidence.basis == "costs" and audit.overall.true_positive_rate is not None:
+            audit = evidence.by_attribute or audit
+            where = where_it_fails(audit, CAUGHT) + false_alarms_in_words(audit)
+        else:
+            where = where_it_fails(audit, measure)
+        answers = {WHERE: where, COST: price, CERTAINTY: sureness + doubts_in(self.notes), NEXT: self._next_step()}
+        return Overview(self.title, subject, self.verdict, answers, *plot, grid)
 
     def _price(self) -> str:
         """What the model's errors cost, and what protection adds to that."""
-        policy, before, after = self._evidence.policy, self.ordinary.overall, self.robust.overall
-        if policy is not None and self._evidence.basis == "costs":
-            return policy.price
+        before, after = self.ordinary.overall, self.robust.overall
         if len(self._models) == 1:
             return errors_in_words(self.robust)
         if before.error_rate is None or after.error_rate is None:

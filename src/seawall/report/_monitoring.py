@@ -203,16 +203,22 @@ class Monitoring(Report):
             "in two years is under 5%."
         )
 
-    def _main_plot(self) -> tuple[Plot, str]:
-        """Of the first harm, or else of all rows; and its caption."""
+    @property
+    def _plotted_harm(self) -> Harm | None:
+        """The first harm, unless that is to the loss of all rows. The overview then plots that loss."""
         harm = self.harms[0] if self.harms else None
-        if harm is not None and harm.requirement is not None:
+        return None if harm is None or (harm.requirement is None and harm.where == "all rows") else harm
+
+    def _main_plot(self) -> tuple[Plot, str]:
+        """And its caption."""
+        harm = self._plotted_harm
+        if harm is None:
+            return self._loss_plot()
+        if harm.requirement is not None:
             plot = requirement_timeline(self.periods, harm.requirement, harm.limit)
             return plot, f"The worst figure under '{harm.requirement}' in each {self.every}."
-        if harm is not None and harm.where != "all rows":
-            place = [each.name for each in self.periods[-1].subgroups].index(harm.where)
-            return subgroup_timeline(self.periods, place), f"The loss in [{harm.where}] in each {self.every}."
-        return self._loss_plot()
+        place = [each.name for each in self.periods[-1].subgroups].index(harm.where)
+        return subgroup_timeline(self.periods, place), f"The loss in [{harm.where}] in each {self.every}."
 
     def _loss_plot(self) -> tuple[Plot, str]:
         caption = (
@@ -225,7 +231,7 @@ class Monitoring(Report):
     def _blocks(self) -> list[Block]:
         keys = "verdict alarm standing next_step every tolerance loss_name held_out_loss limit harms periods"
         data, (plot, caption) = {key: getattr(self, key) for key in keys.split()}, self._loss_plot()
-        plots = [] if caption == self._main_plot()[1] else [plot]
+        plots = [] if self._plotted_harm is None else [plot]
         grid, latest = self._period_grid(len(self.periods)), self._period_grid(_IN_TERMINAL)
         return [
             *self._harm_blocks(),
@@ -280,7 +286,7 @@ class Monitoring(Report):
                     last.alarm,
                     sum(each.labelled * (each.loss or 0) for each in figures) / labelled / last.limit,
                 )
-        if ranks and not (self.harms and self.harms[0].requirement is None and self.harms[0].where != "all rows"):
+        if ranks and (self._plotted_harm is None or self._plotted_harm.requirement is not None):
             place = max(ranks, key=ranks.__getitem__)
             text = f"{self.periods[-1].subgroups[place].name} has the highest loss for its limit."
             yield Block("The worst subgroup", text, [subgroup_timeline(self.periods, place)])

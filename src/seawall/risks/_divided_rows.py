@@ -30,10 +30,7 @@ class DividedRows:
 
     @property
     def labels(self) -> SubgroupRows | None:
-        if self.subgroups is None:
-            return None
-        pairs = None if self.subgroups.pairs is None else torch.from_numpy(self.subgroups.pairs)
-        return SubgroupRows(torch.from_numpy(self.subgroups.codes), pairs, self.total_weight)
+        return None if self.subgroups is None else SubgroupRows.of(self.subgroups, self.total_weight)
 
     def probabilities(self, risk: Risk, losses: Tensor) -> Tensor:
         """Of this rank's rows, in the worst case of all rows."""

@@ -127,10 +127,7 @@ class _Problem:
         return float(worst_case_among(self.risk, losses, None, self.subgroups).value)
 
     def fit(self, rows: np.ndarray, l2: float, tol: float, start: Fit | None = None) -> Fit:
-        labels = None
-        if self.subgroups is not None:
-            pairs = None if self.subgroups.pairs is None else torch.from_numpy(self.subgroups.pairs)
-            labels = SubgroupRows(torch.from_numpy(self.subgroups.codes[rows]), pairs)
+        labels = None if self.subgroups is None else SubgroupRows.of(self.subgroups[rows])
         return fit_linear(
             self.features[rows],
             self.loss.take(torch.from_numpy(rows)),

@@ -8,6 +8,7 @@ from torch import Tensor
 from seawall._core import InputError
 from seawall._core.ranks import ALONE, RowRanks
 from seawall.risks.sets._base import widest_float
+from seawall.subgroups import Membership
 
 
 class SubgroupRows(NamedTuple):
@@ -16,6 +17,11 @@ class SubgroupRows(NamedTuple):
     codes: Tensor  # any labels, or with ``pairs`` numbers of cells
     pairs: Tensor | None = None
     total: float | None = None  # of the rows' weights, read as counts; None if each row is one
+
+    @classmethod
+    def of(cls, membership: Membership, total: float | None = None) -> Self:
+        pairs = None if membership.pairs is None else torch.from_numpy(membership.pairs)
+        return cls(torch.from_numpy(membership.codes), pairs, total)
 
     def to(self, device: torch.device) -> "SubgroupRows":
         return SubgroupRows(self.codes.to(device), None if self.pairs is None else self.pairs.to(device), self.total)

@@ -64,7 +64,7 @@ def policy_evidence(model: Model, selection: Selection, trials: Trials, audit: A
         costs=None if costs is None else costs.tolist(),
         miss_and_false_alarm=_two_costs(costs, held.positive),
         confidence=fit.aim.confidence if fit is not None and fit.aim.requirements else None,
-        rule=rule_of(model, held),
+        rule=rule_of(model, held, predictions),
         is_single=is_single,
         one_threshold=_rounded_range(model.thresholds(baseline))[0] if is_binary and baseline else None,
         counts={
@@ -78,8 +78,8 @@ def policy_evidence(model: Model, selection: Selection, trials: Trials, audit: A
     )
 
 
-def rule_of(model: Model, held: Rows) -> Rule:
-    predictions, reads = model.predict(held.features), _what_it_reads(model)
+def rule_of(model: Model, held: Rows, predictions: Predictions) -> Rule:
+    reads = _what_it_reads(model)
     if len(model.classes or ()) != 2:
         return Rule(reads, None, None)
     mixed = None if reads == "nothing" else _mixed_range(held, predictions)

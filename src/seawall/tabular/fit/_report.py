@@ -106,7 +106,8 @@ def with_saved_rule(report: Comparison, saved: Model, held: Rows) -> Comparison:
     policy = report._evidence.policy
     if policy is None or saved.classes != held.classes:
         return report
-    return replace(report, _evidence=report._evidence._replace(policy=replace(policy, rule=rule_of(saved, held))))
+    policy = replace(policy, rule=rule_of(saved, held, saved.predict(held.features)))
+    return replace(report, _evidence=report._evidence._replace(policy=policy))
 
 
 def summary_of(report: Comparison, selection: Selection, trials: Trials, *, is_refitted: bool) -> dict[str, Any]:

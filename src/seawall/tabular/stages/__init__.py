@@ -9,7 +9,6 @@ from seawall.tabular.stages._conformal import (
     expected_cross_entropy,
 )
 from seawall.tabular.stages._given import Given
-from seawall.tabular.stages._histogram import Histogram
 from seawall.tabular.stages._linear import Linear
 from seawall.tabular.stages._policy import Policy, policy_fit
 from seawall.tabular.stages._predictor import OrdinaryPredictor, Predictor
